@@ -1,0 +1,179 @@
+"""The algorithms behind `Tree`, on bare lists. All are iterative, and linear up to a logarithm."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+
+class Nodes(NamedTuple):
+    """One entry per node. Parents and word positions are 1-based, and 0 is "none"."""
+
+    parents: list[int]
+    positions: list[int]
+    labels: list[str | None]
+
+    def add(self, position: int = 0, label: str | None = None, children: Iterable[int] = ()) -> int:
+        """Append a node, make it the parent of `children`, and return its number."""
+        self.parents.append(0)
+        self.positions.append(position)
+        self.labels.append(label)
+        for child in children:
+            self.parents[child - 1] = len(self.parents)
+        return len(self.parents)
+
+    def append_shifted(self, other: Nodes, words_before: int) -> None:
+        """Append the nodes of a following sentence."""
+        nodes_before = len(self.parents)
+        self.parents.extend([parent and parent + nodes_before for parent in other.parents])
+        self.positions.extend([position and position + words_before for position in other.positions])
+        self.labels.extend(other.labels)
+
+    def children(self) -> list[list[int]]:
+        """Entry 0 lists the roots, and entry n the children of node n."""
+        children: list[list[int]] = [[] for _ in range(len(self.parents) + 1)]
+        for node, parent in enumerate(self.parents, 1):
+            children[parent].append(node)
+        return children
+
+
+def postorder(nodes: Nodes) -> Nodes:
+    """Renumber the nodes children first, with siblings in reading order."""
+    children = nodes.children()
+    top_down = [0]
+    for node in top_down:
+        top_down.extend(children[node])
+    if len(top_down) < len(children):
+        node = min(set(range(len(children))) - set(top_down))
+        raise ValueError(f"Node {node} never reaches a root: its heads form a cycle. Give each sentence a head of 0.")
+    place = [0, *nodes.positions]
+    for node in reversed(top_down):
+        if below := children[node]:
+            below.sort(key=place.__getitem__)
+            place[node] = place[node] or place[below[0]]
+    order, stack = [], children[0]
+    while stack:
+        order.append(stack.pop())
+        stack.extend(children[order[-1]])
+    order.reverse()
+    number = [0] * len(children)
+    for new, old in enumerate(order, 1):
+        number[old] = new
+    return Nodes(
+        [number[nodes.parents[old - 1]] for old in order],
+        [nodes.positions[old - 1] for old in order],
+        [nodes.labels[old - 1] for old in order],
+    )
+
+
+def nodes_from_nested(root: Any, unfold: Callable[[Any], tuple[Any, Sequence[Any] | None]]) -> tuple[list[str], Nodes]:
+    """Flatten another library's tree. `unfold` gives a node's label and children, or a leaf's word and None."""
+    words: list[str] = []
+    nodes = Nodes([], [], [])
+    stack = [(root, 0)]
+    while stack:
+        item, parent = stack.pop()
+        text, children = unfold(item)
+        if children is None:
+            words.append(text)
+            nodes.add(len(words))
+        elif len(children) == 1 and unfold(children[0])[1] is None:  # A tag and its word are one node.
+            words.append(unfold(children[0])[0])
+            nodes.add(len(words), text or None)
+        else:
+            node = nodes.add(label=text or None)
+            stack.extend((child, node) for child in reversed(children))
+        nodes.parents[-1] = parent
+    return words, nodes
+
+
+def prune_nodes(nodes: Nodes, keep: Sequence[bool]) -> Nodes:
+    """Drop the words not kept, and inner nodes left with fewer than two children. `nodes` are children first."""
+    new_position = [0]
+    for stays in keep:
+        new_position.append(new_position[-1] + stays)
+    pruned = Nodes([], [], [])
+    survivors: list[list[int]] = [[] for _ in range(len(nodes.parents) + 1)]
+    for node, (parent, position, label) in enumerate(zip(*nodes, strict=True), 1):
+        below = survivors[node]
+        if keep[position - 1] if position else len(below) > 1:
+            below = [pruned.add(new_position[position], label, below)]
+        elif below and not position and label:
+            pruned.labels[below[0] - 1] = label
+        if survivors[parent]:
+            survivors[parent] += below
+        else:
+            survivors[parent] = below
+    return pruned
+
+
+def binarize_nodes(nodes: Nodes) -> Nodes:
+    """Branch wide nodes to the right: (a b c) becomes (a (b c)). The new nodes have no label."""
+    binary = Nodes(*map(list, nodes))  # type: ignore[arg-type]
+    for parent, children in enumerate(nodes.children()):
+        if parent and len(children) > 2:
+            rest = children[-1]
+            for child in reversed(children[1:-1]):
+                rest = binary.add(children=(child, rest))
+            binary.parents[rest - 1] = parent
+    return binary
+
+
+def split_at_gaps(ranks: Sequence[Any]) -> Nodes:
+    """The binary tree that splits every span at its lowest-ranked gap. `ranks[i]` lies after word i (0-based)."""
+    nodes = Nodes([], [], [])
+    waiting: list[tuple[Any, int]] = []  # A gap, and the finished subtree on its left.
+    for word in range(len(ranks) + 1):
+        node = nodes.add(word + 1)
+        is_last = word == len(ranks)
+        while waiting and (is_last or waiting[-1][0] > ranks[word]):
+            node = nodes.add(children=(waiting.pop()[1], node))
+        if not is_last:
+            waiting.append((ranks[word], node))
+    return nodes
+
+
+def binarize_heads(heads: Sequence[int]) -> Nodes:
+    """Turn dependencies into binary constituents: a head takes its right dependents, then its left, nearest first.
+
+    A gap between two words is ranked by the depth of their lowest common ancestor. That needs no projectivity, so
+    crossing arcs still give a tree with the words in order.
+    """
+    ancestors = _Ancestors(heads)
+    nodes = Nodes([], [], [])
+    ranks: list[tuple[int, bool, int]] = []
+    for word in range(1, len(heads) + 1):
+        head = ancestors.lowest_common(word, word + 1) if word < len(heads) else 0
+        if head:
+            ranks.append((ancestors.depth[head], word >= head, -word if word >= head else word))
+        else:  # The sentence ends.
+            nodes.append_shifted(split_at_gaps(ranks), word - len(ranks) - 1)
+            ranks = []
+    return nodes
+
+
+class _Ancestors:
+    """Lowest common ancestors in logarithmic time, by skew-binary jump pointers. Word 0 stands above the roots."""
+
+    def __init__(self, heads: Sequence[int]) -> None:
+        self.head = [0, *heads]
+        self.depth = depth = [0] * len(self.head)
+        self.jump = jump = [0] * len(self.head)
+        children = Nodes(list(heads), [], []).children()
+        top_down = children[0]
+        for word in top_down:
+            head = self.head[word]
+            depth[word] = depth[head] + 1
+            evenly_spaced = depth[head] - depth[jump[head]] == depth[jump[head]] - depth[jump[jump[head]]]
+            jump[word] = jump[jump[head]] if evenly_spaced else head
+            top_down.extend(children[word])
+
+    def lowest_common(self, a: int, b: int) -> int:
+        head, depth, jump = self.head, self.depth, self.jump
+        if depth[a] < depth[b]:
+            a, b = b, a
+        while depth[a] > depth[b]:
+            a = jump[a] if depth[jump[a]] >= depth[b] else head[a]
+        while a != b:
+            a, b = (head[a], head[b]) if jump[a] == jump[b] else (jump[a], jump[b])
+        return a
