@@ -1,0 +1,126 @@
+"""What all parsers share: splitting text, keeping to limits, and joining sentences into one tree per text."""
+
+from __future__ import annotations
+
+import importlib
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any
+
+from .tree import Tree, TreeKind
+from .words import Sentence, split_sentences
+
+MAX_SENTENCE_WORDS = 8192
+OTHER_PARSERS = (
+    "Or choose another parser: stanza, spacy, builtin or balanced (--parser when training, "
+    'parser="..." in AutoTokenizer.from_pretrained). Ready-made trees need no parser.'
+)
+
+
+class TextError(ValueError):
+    """One text of a batch cannot be used. `index` says which, so that callers can name its file and line."""
+
+    def __init__(self, index: int, problem: str) -> None:
+        super().__init__(index, problem)
+        self.index, self.problem = index, problem
+
+    def __str__(self) -> str:
+        return f"The text at index {self.index} {self.problem}"
+
+
+class Parser(ABC):
+    """Turns raw text into trees. Making one is cheap: its model loads at first use, and is never pickled."""
+
+    name: str
+    """What a checkpoint calls this parser. Never a local path."""
+    max_sentence_words = MAX_SENTENCE_WORDS
+    gives_noun_chunks = True
+
+    def __init__(self, language: str = "en") -> None:
+        self.language = language
+        self._loaded: dict[Any, Any] = {}
+
+    @property
+    def version(self) -> str | None:
+        """The installed model's version, where trees depend on one."""
+        return None
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes whenever the trees may, so that caches can tell."""
+        return f"{self.name} {self.version} {self.language}"
+
+    def parse(
+        self,
+        texts: Sequence[str | Sequence[str]],
+        kind: TreeKind | None,
+        *,
+        noun_chunks: bool = False,
+        max_words: int = MAX_SENTENCE_WORDS,
+        truncation: bool = False,
+    ) -> list[Tree]:
+        """One tree per text, where a text is a string or the words of one sentence.
+
+        Constituency trees are binary. With `kind=None` only the words are wanted, and each may be a root.
+        """
+        if noun_chunks and not self.gives_noun_chunks:
+            raise ValueError(f"This model needs noun chunks, and the {self.name} parser gives none. {OTHER_PARSERS}")
+        needs_model = kind is not None or noun_chunks
+        sentence_limit = self.max_sentence_words if needs_model else MAX_SENTENCE_WORDS
+        split = iter(self._split([text for text in texts if isinstance(text, str)], max_words + 1))
+        documents = [
+            self._fit(
+                index,
+                next(split) if isinstance(text, str) else [Sentence(list(text))],
+                max_words,
+                sentence_limit,
+                truncation,
+            )
+            for index, text in enumerate(texts)
+        ]
+        sentences = [sentence for document in documents for sentence in document]
+        if needs_model and sentences:
+            trees = iter(self._parse(sentences, kind or "dependency", noun_chunks))
+        else:
+            trees = (Tree.from_heads(words, [0] * len(words), offsets=offsets) for words, offsets in sentences)
+        return [Tree.join(list(islice(trees, len(document)))) for document in documents]
+
+    @abstractmethod
+    def _parse(self, sentences: list[Sentence], kind: TreeKind, noun_chunks: bool) -> list[Tree]:
+        """One tree per sentence, with the sentence's own words and offsets."""
+
+    def _split(self, texts: list[str], max_words: int) -> list[list[Sentence]]:
+        return [list(split_sentences(text, max_words)) for text in texts]
+
+    def _fit(
+        self, index: int, sentences: list[Sentence], max_words: int, sentence_limit: int, truncation: bool
+    ) -> list[Sentence]:
+        if not sentences or not sentences[0].words:
+            raise TextError(index, "has no words. Remove empty and blank texts.")
+        fitted, room = [], max_words
+        for words, offsets in sentences:
+            keep = min(room, sentence_limit)
+            if len(words) > keep and not truncation:
+                excess = (
+                    f"has more than the {max_words:,} words that fit in a row"
+                    if keep == room
+                    else f"has a sentence of more than {keep:,} words, the limit of the {self.name} parser"
+                )
+                raise TextError(index, f"{excess}. Shorten it, or pass truncation=True.")
+            if keep:
+                fitted.append(Sentence(words[:keep], offsets and offsets[:keep]))
+                room -= len(fitted[-1].words)
+        return fitted
+
+    def _import(self, package: str) -> Any:
+        try:
+            return importlib.import_module(package)
+        except ImportError as error:
+            raise ImportError(
+                f"Raw text needs the parser {self.name}, but {package} is not installed: "
+                f"run `pip install {package}`. {OTHER_PARSERS}"
+            ) from error
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_loaded": {}}

@@ -1,0 +1,298 @@
+"""Raw text or trees in, the batch format out. Parsing lives here because stock pipelines call only the tokenizer."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from tokenizers import Tokenizer
+from tokenizers.models import WordLevel
+from transformers import BatchEncoding, TokenizersBackend
+
+from .padding import NODE_FIELDS, pad_columns
+from .parser_base import MAX_SENTENCE_WORDS, Parser, TextError
+from .parser_registry import make_parser
+from .special_tokens import INNER_ID, SPECIAL_TOKENS, UNKNOWN_ID
+from .tree import Tree, TreeKind
+from .words import normalize
+
+logger = logging.getLogger(__name__)
+
+MAX_NODES = 2 * MAX_SENTENCE_WORDS
+MAX_PAIR_NODES = 4096  # Aligning two texts is quadratic.
+
+
+class QuasiTreeTokenizer(TokenizersBackend):
+    """The tokenizer of every model in this package.
+
+    Args:
+        vocab: The known words, or a mapping from token to id that starts with the special tokens.
+        tree: The kind of tree that the model reads, or None for plain words in order (MCSM).
+        parser: What parses raw text: "stanza", "spacy", "spacy:NAME_OR_PATH", "builtin" or "balanced".
+        parser_version: The parser's name and version when the checkpoint was saved. A change draws a warning.
+        language: The parser's language code.
+        do_lower_case: Whether words are looked up in lower case. The parser always sees the original.
+        pairs: Whether a row is two texts.
+        noun_chunks: Whether to return `phrase_ids`.
+        relations: The dependency relations that `relation_ids` numbers from 1. Any other is 0.
+    """
+
+    _auto_class = "AutoTokenizer"
+    vocab_files_names = {"tokenizer_file": "tokenizer.json"}
+    model_input_names = ["input_ids", "attention_mask"]
+
+    def __init__(
+        self,
+        vocab: Mapping[str, int] | Sequence[str] = (),
+        *,
+        tree: TreeKind | None = "constituency",
+        parser: str | Parser = "balanced",
+        parser_version: str | None = None,
+        language: str = "en",
+        do_lower_case: bool = True,
+        pairs: bool = False,
+        noun_chunks: bool = False,
+        relations: Sequence[str] = (),
+        **kwargs: Any,
+    ) -> None:
+        if tree not in ("constituency", "dependency", None):
+            raise ValueError(f"tree is {tree!r}; it must be 'constituency', 'dependency' or None.")
+        _refuse_left(kwargs.get("padding_side"), kwargs.get("truncation_side"))
+        if not isinstance(vocab, Mapping):
+            tokens = dict.fromkeys([*SPECIAL_TOKENS, *(normalize(word, lower=do_lower_case) for word in vocab)])
+            vocab = {token: number for number, token in enumerate(tokens)}
+        pad, unknown, _ = SPECIAL_TOKENS
+        if not kwargs.get("tokenizer_file"):
+            self._tokenizer = Tokenizer(WordLevel(dict(vocab), unk_token=unknown))
+        self.tree, self.language, self.do_lower_case = tree, language, do_lower_case
+        self.pairs, self.noun_chunks, self.relations = pairs, noun_chunks, list(relations)
+        self.parser = parser
+        self._saved_parser_version = parser_version
+        defaults = {"pad_token": pad, "unk_token": unknown, "model_max_length": MAX_PAIR_NODES if pairs else MAX_NODES}
+        # Whatever is passed up is saved, with the value that its attribute has by then.
+        saved = ("tree", "parser", "parser_version", "language", "do_lower_case", "pairs", "noun_chunks", "relations")
+        super().__init__(**{**defaults, **kwargs}, **{name: getattr(self, name) for name in saved})
+        self._index_words()
+
+    @property
+    def parser(self) -> str:
+        """The name of the parser for raw text. Assign another name to change it."""
+        return self._parser.name
+
+    @parser.setter
+    def parser(self, parser: str | Parser) -> None:
+        self._parser = make_parser(parser, self.language) if isinstance(parser, str) else parser
+
+    @property
+    def parser_version(self) -> str | None:
+        saved = self._saved_parser_version
+        if saved and saved.startswith(f"{self.parser}=="):
+            return saved
+        return self._parser.version and f"{self.parser}=={self._parser.version}"
+
+    def __call__(
+        self,
+        text: Any,
+        text_pair: Any = None,
+        *,
+        padding: bool | str = False,
+        truncation: bool | str = False,
+        max_length: int | None = None,
+        pad_to_multiple_of: int | None = None,
+        padding_side: str | None = None,
+        return_tensors: str | None = None,
+        return_offsets_mapping: bool = False,
+        is_split_into_words: bool = False,
+        add_special_tokens: bool = True,
+    ) -> BatchEncoding:
+        """Encode a text or a list of texts, each a string or a `Tree`. Trees skip the parser.
+
+        The options are those of any tokenizer, with lengths counted in nodes. `offset_mapping` holds the characters
+        that each node covers. There are no special tokens to add.
+        """
+        if self.pairs and text_pair is None:
+            raise ValueError(
+                "This model compares two texts, but got one. Call tokenizer(text, text_pair), or give a pipeline "
+                '{"text": ..., "text_pair": ...}.'
+            )
+        if not self.pairs and text_pair is not None:
+            raise ValueError("This model reads single texts, but got a pair. Leave out text_pair.")
+        is_batch = isinstance(text, Sequence | np.ndarray) and not isinstance(text, str)
+        if is_batch and is_split_into_words and len(text) and isinstance(text[0], str):
+            is_batch = False
+        sides = [side if is_batch else [side] for side in (text, text_pair)[: 1 + self.pairs]]
+        if self.pairs and (isinstance(sides[1], str) or len(sides[0]) != len(sides[1])):
+            raise ValueError("text and text_pair must both be single texts, or lists of the same length.")
+        truncate = truncation not in (False, None, "do_not_truncate")
+        limit = min(max_length or self.model_max_length, self.model_max_length) if truncate else self.model_max_length
+        trees = [self._trees(side, limit, truncate, is_split_into_words) for side in sides]
+        rows = [
+            self._encode_row(self._fit_row(index, row, limit, truncate), return_offsets_mapping)
+            for index, row in enumerate(zip(*trees, strict=True))
+        ]
+        batch = self.pad(rows, padding, max_length, pad_to_multiple_of, padding_side, return_tensors=return_tensors)
+        return batch if is_batch or return_tensors else BatchEncoding({name: rows[0] for name, rows in batch.items()})
+
+    def parse(self, texts: Sequence[Any], *, truncation: bool = False) -> list[Tree]:
+        """The trees that the model would see for these texts: strings, trees, or the words of one sentence."""
+        if isinstance(texts, str):
+            raise TypeError("parse takes a list of texts: call parse([text]).")
+        return self._trees(texts, self.model_max_length, truncation, allow_words=True)
+
+    def pad(
+        self,
+        encoded_inputs: Any,
+        padding: bool | str = True,
+        max_length: int | None = None,
+        pad_to_multiple_of: int | None = None,
+        padding_side: str | None = None,
+        return_attention_mask: bool | None = None,
+        return_tensors: str | None = None,
+        verbose: bool = True,
+    ) -> BatchEncoding:
+        """Pad every per-node field, which the stock method does not. Collators call this."""
+        _refuse_left(padding_side or self.padding_side)
+        if isinstance(encoded_inputs, Mapping):
+            columns = {name: list(values) for name, values in encoded_inputs.items()}
+        else:
+            columns = {name: [row[name] for row in encoded_inputs] for name in next(iter(encoded_inputs), ())}
+        if not columns:
+            return BatchEncoding({"input_ids": [], "attention_mask": []})
+        lengths = set(map(len, columns["input_ids"]))
+        width = max(lengths)
+        if padding in (False, "do_not_pad"):
+            if return_tensors is None:
+                return BatchEncoding(columns)
+            if len(lengths) > 1:
+                raise ValueError("The rows differ in length, so they make no tensor. Pass padding=True.")
+        elif padding == "max_length":
+            if width > (max_length := max_length or self.model_max_length):
+                raise ValueError(f"A row has {width} nodes, and max_length is {max_length}. Pass truncation=True.")
+            width = max_length
+        padded = pad_columns(columns, width + -width % (pad_to_multiple_of or 1))
+        if return_tensors in (None, "pt"):
+            convert = torch.from_numpy if return_tensors else np.ndarray.tolist
+            padded.update({name: convert(padded[name]) for name in padded.keys() & NODE_FIELDS})
+        return BatchEncoding(padded, tensor_type=return_tensors)
+
+    def tokenize(self, text: str, **kwargs: Any) -> list[str]:
+        """The words of a text, spelled as the vocabulary spells them."""
+        (tree,) = self._parser.parse([text], None)
+        return [normalize(word, lower=self.do_lower_case) for word in tree.words]
+
+    def encode(self, text: Any, text_pair: Any = None, **kwargs: Any) -> Any:
+        return self(text, text_pair, **kwargs)["input_ids"]
+
+    def _add_tokens(self, new_tokens: Any, special_tokens: bool = False) -> int:
+        added = super()._add_tokens(new_tokens, special_tokens)
+        self._index_words()
+        return added
+
+    def _index_words(self) -> None:
+        # Without the special tokens: "[PAD]" in a text is a word like any other.
+        self._word_ids = {word: number for word, number in self.get_vocab().items() if word not in SPECIAL_TOKENS}
+
+    def _max_words(self, nodes: int) -> int:
+        return (nodes + 1) // 2 if self.tree == "constituency" else nodes
+
+    def _trees(self, texts: Sequence[Any], limit: int, truncate: bool, allow_words: bool) -> list[Tree]:
+        trees: dict[int, Tree] = {}
+        raw: dict[int, Any] = {}
+        for index, text in enumerate(texts):
+            if isinstance(text, str) or (allow_words and isinstance(text, Sequence)):
+                raw[index] = text
+            elif not hasattr(text, "word_positions"):  # Not isinstance: a checkpoint has its own copy of Tree.
+                raise TextError(
+                    index,
+                    f"is a {type(text).__name__}, not a string or a Tree. Give a pair as text and text_pair, "
+                    "and a list of words with is_split_into_words=True.",
+                )
+            elif self.noun_chunks and text.noun_chunks is None:
+                raw[index] = text.words
+            elif self.tree == "dependency" and text.kind != "dependency":
+                raise TextError(index, "is a constituency tree, and this model reads dependency trees. Give its text.")
+            else:
+                trees[index] = text.binarize() if self.tree == "constituency" else text.simplify()
+        if raw:
+            self._warn_of_changed_parser()
+            try:
+                parsed = self._parser.parse(
+                    list(raw.values()),
+                    self.tree,
+                    noun_chunks=self.noun_chunks,
+                    max_words=self._max_words(limit),
+                    truncation=truncate,
+                )
+            except TextError as error:
+                raise TextError(list(raw)[error.index], error.problem) from None
+            trees.update(zip(raw, parsed, strict=True))
+        return [trees[index] for index in range(len(texts))]
+
+    def _warn_of_changed_parser(self) -> None:
+        if self._saved_parser_version and not self.deprecation_warnings.get(self.parser):
+            self.deprecation_warnings[self.parser] = True
+            version = self._parser.version
+            if version and self.parser_version != f"{self.parser}=={version}":
+                logger.warning(
+                    f"This checkpoint names {self.parser_version}, but {version} is installed: trees may differ."
+                )
+
+    def _fit_row(self, index: int, trees: Sequence[Tree], limit: int, truncate: bool) -> Sequence[Tree]:
+        sizes = [len(tree.parents if self.tree else tree.words) for tree in trees]
+        if sum(sizes) <= limit:
+            return trees
+        if not truncate or limit < len(trees):
+            raise TextError(
+                index,
+                f"makes a row of {sum(sizes):,} nodes; the limit is {limit:,}. Shorten it, or pass truncation=True.",
+            )
+        # The longer text of a pair gives way first.
+        first = max(limit // len(trees), limit - sum(sizes[1:]))
+        shares = (first, limit - min(first, sizes[0]))
+        return [tree.truncate(self._max_words(share)) for tree, share in zip(trees, shares, strict=False)]
+
+    def _encode_row(self, trees: Sequence[Tree], with_offsets: bool) -> dict[str, list[Any]]:
+        spellings = [[normalize(word, lower=self.do_lower_case) for word in tree.words] for tree in trees]
+        row: dict[str, list[Any]] = {}
+        for side, (tree, words) in enumerate(zip(trees, spellings, strict=True)):
+            positions = list(tree.word_positions if self.tree else range(1, len(words) + 1))
+            # Each of these has the value for an inner node first, then one for each word.
+            by_position = {"input_ids": [INNER_ID, *(self._word_ids.get(word, UNKNOWN_ID) for word in words)]}
+            if self.pairs:
+                others = {word.lower() for word in spellings[1 - side]}
+                by_position["exact_match"] = [0, *(int(word.lower() in others) for word in words)]
+            if self.noun_chunks:
+                by_position["phrase_ids"] = [0, *map(int, tree.noun_chunks or ())]
+            fields: dict[str, list[Any]] = {
+                name: [values[at] for at in positions] for name, values in by_position.items()
+            }
+            fields.update(attention_mask=[1] * len(positions), word_positions=positions)
+            if self.tree:
+                before = len(row.get("parents", ()))
+                fields["parents"] = [parent and parent + before for parent in tree.parents]
+            if self.pairs:
+                fields["token_type_ids"] = [side] * len(positions)
+            if self.relations:
+                fields["relation_ids"] = self._relation_ids(tree)
+            if with_offsets:
+                nodes = tree if self.tree else Tree.from_heads(tree.words, [0] * len(words), offsets=tree.offsets)
+                fields["offset_mapping"] = nodes.character_spans()
+            for name, values in fields.items():
+                row.setdefault(name, []).extend(values)
+        return row
+
+    def _relation_ids(self, tree: Tree) -> list[int]:
+        if not any(tree.labels):
+            raise ValueError(
+                f"This model reads dependency relations, and {tree!r} has none. Use a parser that gives them."
+            )
+        numbers: dict[str | None, int] = {relation: number for number, relation in enumerate(self.relations, 1)}
+        return [numbers.get(relation, 0) for relation in tree.labels]
+
+
+def _refuse_left(*sides: str | None) -> None:
+    if "left" in sides:
+        raise ValueError('Padding or truncating on the left would shift the nodes that `parents` counts. Use "right".')
