@@ -1,0 +1,106 @@
+"""The fields that all models share, and the checks that a stock config lacks."""
+
+from dataclasses import fields
+from difflib import get_close_matches
+from functools import cache
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+from transformers import PreTrainedConfig
+
+FORMAT_VERSION = 1
+
+Count = Annotated[int, "a whole number from 0", lambda value: value >= 0]
+Size = Annotated[int, "a whole number from 1", lambda value: value >= 1]
+Rate = Annotated[float, "a number from 0 to less than 1", lambda value: 0 <= value < 1]
+Weight = Annotated[float, "a number from 0", lambda value: value >= 0]
+Flag = Annotated[bool, "True or False", lambda value: True]
+Matching = Literal["absolute", "signed", "symmetric", "distance", "product"]
+
+_STOCK_ARGUMENTS = (
+    *("num_labels", "name_or_path", "torch_dtype", "attn_implementation", "output_attentions", "auto_map"),
+    *("finetuning_task", "model_type"),
+)
+
+
+class SentenceModelConfig(PreTrainedConfig):
+    """A wrong value or a misspelt field is refused by name, also when it is assigned later.
+
+    Args:
+        vocab_size: Rows in the word table, the special tokens included.
+        embedding_size: The table's width. Wider pretrained vectors are narrowed to it by PCA.
+        freeze_embeddings: Keep the table as it was loaded.
+        unknown_word_rate: The share of training words that are read as unknown, to train that vector.
+        exact_match_size: The width of the feature "this word is also in the other text". 0 leaves it out.
+        alignment: Softly align the two texts of a pair.
+        embedding_dropout: On the word vectors.
+        hidden_dropout: Between layers.
+        output_dropout: On the classifier's input.
+        matching: How a pair's vectors a and b are joined: "absolute" is [a; b; |a - b|; a * b], "signed" has a - b
+            instead, "symmetric" is [a + b; |a - b|; a * b], "distance" [a * b; |a - b|], and "product" a * b.
+        classifier_hidden_size: The width of the classifier's hidden layer. 0 leaves it out.
+        classifier_activation: That layer's activation.
+        score_bins: With one label, predict the score as a distribution over 1 to `score_bins`. 0 regresses directly.
+        format_version: The layout of the checkpoint.
+    """
+
+    _auto_class = "AutoConfig"
+
+    vocab_size: Size = 30_000
+    embedding_size: Size = 300
+    freeze_embeddings: Flag = False
+    unknown_word_rate: Rate = 0.01
+    exact_match_size: Count = 0
+    alignment: Flag = False
+    embedding_dropout: Rate = 0.0
+    hidden_dropout: Rate = 0.0
+    output_dropout: Rate = 0.0
+    matching: Matching = "absolute"
+    classifier_hidden_size: Count = 0
+    classifier_activation: Literal["relu", "sigmoid"] = "relu"
+    score_bins: Count = 0
+    format_version: Size = FORMAT_VERSION
+    pad_token_id: Literal[0] = 0
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        if self.format_version > FORMAT_VERSION:
+            raise ValueError(
+                f"This checkpoint has format_version {self.format_version}, and this code reads up to {FORMAT_VERSION}. "
+                "Upgrade hf_quasitree, or load with trust_remote_code=True to use the checkpoint's own code."
+            )
+        if self.transformers_version is None:  # A saved config also holds whatever `Trainer` and the Hub added to it.
+            for name in kwargs.keys() - _STOCK_ARGUMENTS:
+                if not name.startswith("_"):
+                    close = get_close_matches(name, _rules(type(self)), n=1)
+                    remedy = (
+                        f"Did you mean {close[0]}?" if close else f"Its fields are {', '.join(_rules(type(self)))}."
+                    )
+                    raise ValueError(f"{type(self).__name__} has no field {name!r}. {remedy}")
+        super().__post_init__(**kwargs)
+        if self.num_labels == 1:
+            self.problem_type = "regression"  # Or pipelines would squash the score with a sigmoid.
+        # Written here, so that saving any one class serves every Auto class.
+        family = type(self).__name__.removesuffix("Config")
+        self.auto_map = {
+            "AutoConfig": f"configuration_{family.lower()}.{family}Config",
+            "AutoModel": f"modeling_{family.lower()}.{family}Model",
+            "AutoModelForSequenceClassification": f"modeling_{family.lower()}.{family}ForSequenceClassification",
+        }
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        rule = _rules(type(self)).get(name)
+        if get_origin(rule) is Literal and value not in get_args(rule):
+            raise ValueError(f"{name} is {value!r}; it must be one of {', '.join(map(repr, get_args(rule)))}.")
+        if get_origin(rule) is Annotated:
+            kind, description, holds = get_args(rule)
+            is_kind = isinstance(value, int | float if kind is float else kind) and isinstance(value, bool) == (
+                kind is bool
+            )
+            if not (is_kind and holds(value)):
+                raise ValueError(f"{name} is {value!r}; it must be {description}.")
+        super().__setattr__(name, value)
+
+
+@cache
+def _rules(config_class: Any) -> dict[str, Any]:
+    stock = {field.name for field in fields(PreTrainedConfig)}
+    return {field.name: field.type for field in fields(config_class) if field.name not in stock}

@@ -1,0 +1,63 @@
+"""The config of the three tree encoders."""
+
+from typing import Any, Literal
+
+from .configuration_base import Count, Flag, SentenceModelConfig, Size, Weight
+
+
+class QuasiTreeConfig(SentenceModelConfig):
+    """The defaults are a one-layer Quasi-TreeLSTM. `SentenceModelConfig` has the fields that MCSM shares.
+
+    Args:
+        encoder: The kind of layer.
+        tree: Binary constituency trees with the words at the leaves, or dependency trees.
+        hidden_size: The width of each node's state.
+        num_hidden_layers: Layers after the first are residual.
+        layer_norm: Normalise the input of each layer after the first, and the final states.
+        top_down: Before each layer after the first, pass context from the root down.
+        inner_nodes: The input of a constituency node that has no word: one learned vector, a random vector (fixed in
+            evaluation), zeros, or the mean of its words.
+        num_relations: How many of the most frequent dependency relations have child weights of their own.
+        relation_embedding_size: The width of an input feature for the dependency relation. 0 leaves it out.
+        pooling: A subtree's vector is its root's state, the maximum over its nodes, or that maximum in several
+            slots: top, lower left and lower right for constituency, `num_slots` runs of words for dependency.
+        num_slots: See `pooling`.
+        pairs: Whether a row is two texts.
+        text_loss_weight: With `node_labels`, the weight of a further loss on the whole text's label.
+    """
+
+    model_type = "quasitree"
+
+    encoder: Literal["quasi", "treelstm", "tbcnn"] = "quasi"
+    tree: Literal["constituency", "dependency"] = "constituency"
+    hidden_size: Size = 300
+    num_hidden_layers: Size = 1
+    layer_norm: Flag = False
+    top_down: Flag = False
+    inner_nodes: Literal["learned", "random", "zero", "mean"] = "learned"
+    num_relations: Count = 0
+    relation_embedding_size: Count = 0
+    pooling: Literal["root", "max", "slots"] = "root"
+    num_slots: Size = 2
+    pairs: Flag = False
+    text_loss_weight: Weight = 0.0
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        super().__post_init__(**kwargs)
+        needs = {
+            "num_relations": ("tree", "dependency"),
+            "relation_embedding_size": ("tree", "dependency"),
+            "exact_match_size": ("pairs", True),
+            "alignment": ("pairs", True),
+        }
+        for name, (other, value) in needs.items():
+            if getattr(self, name) and getattr(self, other) != value:
+                raise ValueError(f"{name}={getattr(self, name)} needs {other}={value!r}.")
+        if self.num_relations and self.encoder == "treelstm":
+            raise ValueError("num_relations is for the quasi and tbcnn encoders. Use relation_embedding_size instead.")
+        if self.top_down and self.num_hidden_layers == 1:
+            raise ValueError("top_down runs between layers, so it needs num_hidden_layers of 2 or more.")
+
+    @property
+    def uses_relations(self) -> bool:
+        return bool(self.num_relations or self.relation_embedding_size)

@@ -1,0 +1,37 @@
+"""The tree-based convolution layer."""
+
+from __future__ import annotations
+
+from torch import Tensor
+
+from .encoder_base import TreeLayer
+from .forest import Forest
+from .layers import GroupedLinear, Linear
+from .linear import autocast_input
+
+
+class TBCNN(TreeLayer):
+    """One convolution over each node and its children (Mou et al. 2015).
+
+        y_j = relu(W x_j + sum_k W_(k) x_k + b)
+
+    `W_(k)` is chosen by the child's side in a constituency tree. In a dependency tree it is one matrix, or is chosen
+    by the child's relation. A state sees no further than the children, so this layer wants max pooling after it.
+    """
+
+    def build(self) -> None:
+        self.node = Linear(self.input_size, self.hidden_size)
+        if self.num_relations:
+            self.by_relation = GroupedLinear(
+                self.input_size, self.hidden_size, groups=self.num_relations + 1, bias=False
+            )
+        else:
+            self.window = Linear((1 + self.binary) * self.input_size, self.hidden_size, bias=False)
+
+    def encode(self, inputs: Tensor, forest: Forest, relations: Tensor | None) -> Tensor:
+        inputs = autocast_input(inputs)
+        if self.num_relations:
+            from_children = forest.windows(self.by_relation(inputs, self.relation_groups(relations)))
+        else:
+            from_children = self.window(forest.windows(inputs))
+        return self.node(inputs).index_add_(0, forest.heads, from_children).relu()

@@ -1,0 +1,144 @@
+"""Small modules that all models share. Each initialises itself, whether or not it is inside a pretrained model."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from transformers import initialization as init
+
+from .linear import autocast_input, linear
+from .special_tokens import INNER_ID, UNKNOWN_ID
+
+VECTOR_DEVIATION = 0.38  # GloVe's. The recipes' learning rates suit it, so all other vectors are scaled to match.
+
+
+class Linear(nn.Linear):
+    """`nn.Linear` with a chosen initial bias, and faster products on a CPU."""
+
+    def __init__(self, input_size: int, output_size: int, *, bias: bool = True, initial_bias: float = 0.0) -> None:
+        self.initial_bias = initial_bias
+        super().__init__(input_size, output_size, bias=bias)
+
+    def reset_parameters(self) -> None:
+        init.uniform_(self.weight, -(self.in_features**-0.5), self.in_features**-0.5)
+        if self.bias is not None:
+            init.constant_(self.bias, self.initial_bias)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return linear(inputs, self.weight, self.bias)
+
+
+class GroupedLinear(nn.Module):
+    """One matrix for each group of nodes: `[nodes, input]` and `[nodes]` group numbers to `[nodes, output]`."""
+
+    def __init__(self, input_size: int, output_size: int, *, groups: int, bias: bool = True) -> None:
+        super().__init__()
+        self.groups = nn.ModuleList(Linear(input_size, output_size, bias=bias) for _ in range(groups))
+
+    def forward(self, inputs: Tensor, groups: Tensor) -> Tensor:
+        if len(self.groups) == 1:
+            return self.groups[0](inputs)
+        order = groups.argsort(stable=True)
+        parts = inputs.index_select(0, order).split(groups.bincount(minlength=len(self.groups)).tolist())
+        outputs = torch.cat([layer(part) for layer, part in zip(self.groups, parts, strict=True)])
+        return outputs.index_select(0, order.argsort())
+
+
+class Embedding(nn.Embedding):
+    def reset_parameters(self) -> None:
+        init.normal_(self.weight, std=VECTOR_DEVIATION)
+
+
+class WordEmbeddings(nn.Module):
+    """A table of words, and beside it a vector for unknown words, which trains even when the table is frozen.
+
+    Every training word is in the vocabulary, so a share of them, `unknown_rate`, is read as unknown in training.
+    """
+
+    def __init__(self, vocab_size: int, size: int, *, frozen: bool, unknown_rate: float) -> None:
+        super().__init__()
+        self.frozen, self.unknown_rate = frozen, unknown_rate
+        self.table = Embedding(vocab_size, size).requires_grad_(not frozen)
+        self.unknown = nn.Parameter(torch.zeros(size))
+
+    def reset_parameters(self) -> None:
+        init.zeros_(self.unknown)
+
+    def forward(self, input_ids: Tensor) -> Tensor:
+        if input_ids.is_cpu and not 0 <= input_ids.min() <= input_ids.max() < self.table.num_embeddings:
+            raise ValueError(
+                f"input_ids run from {int(input_ids.min())} to {int(input_ids.max())}, but the model knows "
+                f"{self.table.num_embeddings} tokens. Use the tokenizer that was saved with it."
+            )
+        is_unknown = input_ids == UNKNOWN_ID
+        if self.training and self.unknown_rate:
+            is_unknown |= (torch.rand(input_ids.shape, device=input_ids.device) < self.unknown_rate) & (
+                input_ids > INNER_ID
+            )
+        vectors = self.table(input_ids)
+        # `requires_grad=False` does not survive a reload.
+        return torch.where(is_unknown[:, None], self.unknown, vectors.detach() if self.frozen else vectors)
+
+
+class Dropout(nn.Module):
+    """Dropout whose keep probability is `(1 - rate) * decay ** (step / 10000)`.
+
+    A step is one batch in training mode. With a decay, the count is saved with the weights, so it survives a resume.
+    """
+
+    steps: Tensor
+
+    def __init__(self, rate: float, *, decay: float = 1.0) -> None:
+        super().__init__()
+        self.rate, self.decay = rate, decay
+        if decay < 1:
+            self.register_buffer("steps", torch.zeros((), dtype=torch.long))
+
+    def reset_parameters(self) -> None:
+        if self.decay < 1:
+            init.zeros_(self.steps)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if not self.training or (self.rate == 0 and self.decay == 1):
+            return inputs
+        keep: Tensor | float = 1 - self.rate
+        if self.decay < 1:
+            keep = keep * self.decay ** (self.steps / 10_000)
+            self.steps += 1
+        return inputs * _draw_kept(inputs, keep).to(inputs.dtype).div_(keep)
+
+
+def _draw_kept(like: Tensor, keep: Tensor | float) -> Tensor:
+    if not like.is_cpu:
+        return torch.rand(like.shape, device=like.device) < keep
+    # On a CPU, torch's generator would take a tenth of a step. Here it seeds a much faster one.
+    bits = np.random.PCG64(int(torch.randint(2**62, ()))).random_raw(like.numel() // 4 + 1).view(np.uint16)
+    return torch.from_numpy((bits[: like.numel()] < round(float(keep) * 2**16)).view(np.uint8)).view(like.shape)
+
+
+def gather_windows(states: Tensor, neighbours: Tensor) -> Tensor:
+    """`[nodes, window * channels]` from `Packing.neighbours`: what turns a convolution into one matrix product."""
+    return _GatherWindows.apply(autocast_input(states), neighbours)
+
+
+class _GatherWindows(torch.autograd.Function):
+    """Being a neighbour is mutual, so the gradient is a gather too, and needs no slow scatter."""
+
+    @staticmethod
+    def forward(ctx: Any, states: Tensor, neighbours: Tensor) -> Tensor:
+        ctx.save_for_backward(neighbours)
+        return F.pad(states, (0, 0, 0, 1)).index_select(0, neighbours.flatten()).view(len(states), -1)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        (neighbours,) = ctx.saved_tensors
+        nodes, window = neighbours.shape
+        inside = neighbours < nodes
+        mirrored = (neighbours * window + torch.arange(window - 1, -1, -1, device=grad.device)) * inside
+        return F.embedding_bag(
+            mirrored, grad.reshape(nodes * window, -1), mode="sum", per_sample_weights=inside.to(grad.dtype)
+        ), None
