@@ -1,0 +1,1 @@
+"""Readers for trees, tables and word vectors, the tasks' data sets, and their preparation for training."""

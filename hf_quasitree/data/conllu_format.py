@@ -1,0 +1,62 @@
+"""CoNLL-U. The `conllu` library reads the fields; this adds line numbers and makes trees."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+from conllu.exceptions import ParseException
+from conllu.parser import parse_comment_line, parse_id_value, parse_int_value
+
+from ..models.tree import Tree
+
+
+def read_conllu(lines: Iterable[tuple[int, str]], source: str) -> Iterator[Tree]:
+    """Trees over syntactic words: the lines of multiword tokens and of empty nodes are passed over."""
+    metadata: dict[str, str] = {}
+    for is_blank, block in groupby(lines, key=lambda numbered: not numbered[1].strip()):
+        if is_blank:
+            continue
+        rows: list[tuple[int, str, int, str | None]] = []
+        for number, line in block:
+            try:
+                if line.startswith("#"):
+                    metadata.update((key, value or "") for key, value in parse_comment_line(line))
+                elif word := _parse_word(line, expected_id=len(rows) + 1):
+                    rows.append((number, *word))
+            except (ParseException, ValueError) as error:
+                raise ValueError(f"{source}, line {number}: {error}") from None
+        if rows:
+            numbers, words, heads, relations = zip(*rows, strict=True)
+            try:
+                yield Tree.from_heads(words, heads, relations, metadata=metadata)
+            except ValueError as error:
+                number = next(
+                    (n for n, head in zip(numbers, heads, strict=True) if not 0 <= head <= len(heads)), numbers[0]
+                )
+                raise ValueError(f"{source}, line {number}: {error}") from None
+            metadata = {}
+
+
+def format_conllu(tree: Tree) -> str:
+    lines = [f"# {key} = {value}" if value else f"# {key}" for key, value in tree.metadata.items()]
+    for number, (word, head, relation) in enumerate(zip(tree.words, tree.heads, tree.relations, strict=True), 1):
+        lines.append(f"{number}\t{word}\t_\t_\t_\t_\t{head}\t{relation or '_'}\t_\t_")
+    return "\n".join(lines) + "\n\n"
+
+
+def _parse_word(line: str, expected_id: int) -> tuple[str, int, str | None] | None:
+    fields = line.split("\t")
+    if len(fields) < 8:
+        raise ValueError(f"there are {len(fields)} columns, and CoNLL-U has 10. Separate them with tabs.")
+    number = parse_id_value(fields[0].strip())
+    if isinstance(number, tuple):
+        return None
+    if number != expected_id:
+        raise ValueError(
+            f"word {expected_id} is numbered {fields[0]!r}. Count from 1, with a blank line between sentences."
+        )
+    head, relation = parse_int_value(fields[6].strip()), fields[7].strip()
+    if head is None:
+        raise ValueError(f"{fields[1]!r} has no head. Parse the file first, or give its sentences as plain text.")
+    return fields[1], head, None if relation == "_" else relation

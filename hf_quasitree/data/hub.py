@@ -1,0 +1,52 @@
+"""Downloads from the Hub that use the cache when offline, and otherwise fail within seconds."""
+
+from __future__ import annotations
+
+import logging
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import huggingface_hub
+
+logger = logging.getLogger(__name__)
+
+_TIMEOUT = 5
+_OFFLINE_REMEDY = (
+    "To train offline, give --data FOLDER (or --data sample), --vectors FILE (or random) "
+    "and --parser spacy, builtin or balanced."
+)
+
+
+def load_hub_dataset(repo: str, **options: Any) -> Any:
+    import datasets
+
+    try:
+        huggingface_hub.HfApi().dataset_info(repo, timeout=_TIMEOUT)
+    except Exception as error:  # The client's HTTP library, and so its errors, change between releases.
+        try:
+            with patch.object(datasets.config, "HF_HUB_OFFLINE", True):
+                return datasets.load_dataset(repo, **options)
+        except OSError:
+            raise OSError(
+                f"{repo} is not a local folder, and could not be fetched from the Hub ({_brief(error)}). {_OFFLINE_REMEDY}"
+            ) from error
+    return datasets.load_dataset(repo, **options)
+
+
+def download_file(repo: str, name: str) -> Path:
+    """The file's place in the cache. If it must be fetched, its size is printed first."""
+    if isinstance(cached := huggingface_hub.try_to_load_from_cache(repo, name), str):
+        return Path(cached)
+    try:
+        size = huggingface_hub.get_hf_file_metadata(huggingface_hub.hf_hub_url(repo, name), timeout=_TIMEOUT).size
+    except Exception as error:  # As above.
+        raise OSError(
+            f"{name} could not be fetched from {repo} on the Hub ({_brief(error)}). {_OFFLINE_REMEDY}"
+        ) from error
+    logger.warning(f"Downloading {name} from {repo}, once: {(size or 0) / 1e6:,.0f} MB.")
+    return Path(huggingface_hub.hf_hub_download(repo, name))
+
+
+def _brief(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0][:120] or type(error).__name__

@@ -1,0 +1,56 @@
+"""Text files of word vectors: GloVe, word2vec and fastText."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from itertools import chain, takewhile
+from pathlib import Path
+
+import numpy as np
+
+from .text_files import read_lines
+
+_HEADER = re.compile(r"([0-9]{1,12}) ([0-9]{1,6})")
+_NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+
+
+def read_vectors(path: str | Path, wanted: Callable[[str], bool]) -> Iterator[tuple[str, np.ndarray]]:
+    """Stream the rows whose word is `wanted`. The numbers of other rows are counted, but never converted."""
+    # word2vec cuts long words in the middle of a character, so stray bytes are no reason to stop.
+    spaced = ((number, line.replace("\t", " ").rstrip(" ")) for number, line in read_lines(path, errors="replace"))
+    lines = ((number, line) for number, line in spaced if line)
+    number, first = next(lines, (1, ""))
+    if header := _HEADER.fullmatch(first):
+        expected_rows, width = map(int, header.groups())
+    else:
+        expected_rows, width = 0, len(list(takewhile(_NUMBER.fullmatch, reversed(first.split(" ")[1:]))))
+        lines = chain([(number, first)], lines)  # type: ignore[assignment]
+    if not width:
+        raise ValueError(f"{path}, line {number}: this is not a word followed by numbers. Give vectors in text format.")
+    rows = 0
+    for rows, (number, line) in enumerate(lines, 1):  # noqa: B007
+        extra = line.count(" ") - width
+        *pieces, numbers = line.split(" ", max(extra, 0) + 1)
+        # A word may hold spaces, as ". . ." does in GloVe 840B. But a fraction there is one number too many.
+        if extra < 0 or (extra and "." in pieces[-1] and _NUMBER.fullmatch(pieces[-1])):
+            raise ValueError(
+                f"{path}, line {number}: there are {width + extra} numbers, not {width}. Fix or remove the line."
+            )
+        word = " ".join(pieces)
+        if word and wanted(word):
+            yield word, _vector(numbers, f"{path}, line {number}")
+    if rows < expected_rows:
+        raise ValueError(
+            f"{path}, line {number}: the file ends after {rows:,} of {expected_rows:,} rows. Fetch it again, or correct its header."
+        )
+
+
+def _vector(numbers: str, place: str) -> np.ndarray:
+    try:
+        vector = np.array(numbers.split(" "), dtype=np.float64)
+    except ValueError as error:
+        raise ValueError(f"{place}: {error}. Fix or remove the line.") from None
+    if not (np.abs(vector) < np.finfo(np.float32).max).all():
+        raise ValueError(f"{place}: a number is infinite or NaN. Fix or remove the line.")
+    return vector.astype(np.float32)

@@ -1,0 +1,140 @@
+"""A vocabulary and its table of word vectors, from any source."""
+
+from __future__ import annotations
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from ..models.layers import VECTOR_DEVIATION
+from ..models.parser_spacy import find_spacy_model
+from ..models.special_tokens import SPECIAL_TOKENS
+from ..models.words import normalize
+from .hub import download_file
+from .vector_files import read_vectors
+
+logger = logging.getLogger(__name__)
+
+_GLOVE = {"glove-6b": "glove.6B.zip", "glove-840b": "glove.840B.300d.zip"}
+_LOW_COVERAGE = 0.8
+
+Rows = Iterator[tuple[str, np.ndarray]]
+
+
+def build_vocabulary(
+    source: str, counts: Counter[str], *, extra_words: int, lower: bool
+) -> tuple[list[str], np.ndarray | None]:
+    """The training words by frequency, then the source's `extra_words` most frequent others, and their vectors.
+
+    The table starts with zero rows for the special tokens. Training words that the source lacks get random rows.
+    """
+    words = [word for word, _ in counts.most_common() if word not in SPECIAL_TOKENS]
+    if source == "random":
+        return words, None
+    found: dict[str, np.ndarray] = {}
+    extras: dict[str, None] = {}
+
+    def wanted(word: str) -> bool:
+        key = normalize(word, lower=lower)
+        if key not in counts and key.strip() and key not in SPECIAL_TOKENS and len(extras) < extra_words:
+            extras[key] = None
+        # The first spelling serves, unless the vocabulary's own comes later.
+        return (key in counts or key in extras) and (key not in found or key == word)
+
+    for word, vector in _rows(source, words, wanted):
+        found[normalize(word, lower=lower)] = vector
+    _report_coverage(source, counts, found)
+    words += extras
+    known = np.stack(list(found.values()))
+    scale = VECTOR_DEVIATION / known.std() if source.startswith(("spacy:", "hub:")) else 1.0
+    table = np.zeros((len(SPECIAL_TOKENS) + len(words), known.shape[1]), dtype=np.float32)
+    random, deviation = np.random.default_rng(0), known.std()
+    for row, word in zip(table[len(SPECIAL_TOKENS) :], words, strict=True):
+        row[:] = scale * (found[word] if word in found else random.normal(0, deviation, len(row)))
+    return words, table
+
+
+def check_vectors(source: str) -> None:
+    """Fetch or find the source now, so that a wrong one stops the run before the parsing and not after."""
+    family, _, name = source.partition(":")
+    if family == "spacy":
+        _spacy_folder(name)
+    elif source != "random" and family != "hub":
+        _file(source)
+
+
+def _rows(source: str, words: list[str], wanted: Callable[[str], bool]) -> Rows:
+    family, _, name = source.partition(":")
+    if family == "spacy":
+        return _spacy_rows(name, wanted)
+    if family == "hub":
+        return _encoder_rows(name, words, wanted)
+    return read_vectors(_file(source), wanted)
+
+
+def _file(source: str) -> Path:
+    if source in _GLOVE:
+        return download_file("stanfordnlp/glove", _GLOVE[source])
+    if not Path(source).is_file():
+        raise FileNotFoundError(
+            f"--vectors {source} is not a file. Give a file, glove-6b, glove-840b, spacy:NAME_OR_PATH, hub:MODEL or random."
+        )
+    return Path(source)
+
+
+def _spacy_folder(name: str) -> Path:
+    if folder := find_spacy_model(name):
+        return folder
+    raise FileNotFoundError(
+        f"--vectors spacy:{name} is neither installed nor a folder. Run `python -m spacy download {name}`."
+    )
+
+
+def _spacy_rows(name: str, wanted: Callable[[str], bool]) -> Rows:
+    import spacy
+
+    vocab = spacy.vocab.Vocab().from_disk(_spacy_folder(name) / "vocab")
+    if not vocab.vectors.n_keys:
+        raise ValueError(f"The spaCy model {name} has no word vectors. Use one that ends in _md or _lg.")
+    for key, row in vocab.vectors.key2row.items():  # The keys are in order of frequency. The rows are not.
+        if wanted(word := vocab.strings[key]):
+            yield word, vocab.vectors.data[row]
+
+
+def _encoder_rows(name: str, words: list[str], wanted: Callable[[str], bool]) -> Rows:
+    """Each word's mean hidden state when a Hub encoder reads it alone, less the mean over all words."""
+    import torch
+    from tqdm.auto import tqdm
+    from transformers import AutoModel, AutoTokenizer
+
+    tokenizer, model = AutoTokenizer.from_pretrained(name), AutoModel.from_pretrained(name)
+    model = (model.get_encoder() if model.config.is_encoder_decoder else model).to(
+        "cuda" if torch.cuda.is_available() else "cpu"
+    )
+    pieces = (piece.strip() for piece in tokenizer.batch_decode([[number] for number in range(len(tokenizer))]))
+    chosen = sorted(filter(wanted, dict.fromkeys([*words, *filter(str.isalpha, pieces)])), key=len)
+    means = []
+    with torch.inference_mode():
+        for start in tqdm(range(0, len(chosen), 512), desc=f"Embedding words with {name}", disable=None):
+            batch = tokenizer(
+                chosen[start : start + 512], padding=True, truncation=True, max_length=16, return_tensors="pt"
+            )
+            mask = batch.to(model.device)["attention_mask"][..., None]
+            means.append(((model(**batch).last_hidden_state.float() * mask).sum(1) / mask.sum(1)).cpu())
+        table = torch.cat(means)
+    return zip(chosen, (table - table.mean(0)).numpy(), strict=True)
+
+
+def _report_coverage(source: str, counts: Counter[str], found: dict[str, np.ndarray]) -> None:
+    covered = [count for word, count in counts.items() if word in found]
+    if not covered:
+        raise ValueError(f"--vectors {source} has none of the training words. Choose vectors for the data's language.")
+    share = sum(covered) / counts.total()
+    logger.info(
+        f"{source} covers {len(covered) / len(counts):.1%} of the training words, and {share:.1%} of their uses."
+    )
+    if share < _LOW_COVERAGE:
+        logger.warning(f"Only {share:.0%} of the training text has a vector in {source}. Is it for this language?")
