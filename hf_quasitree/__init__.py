@@ -1,0 +1,58 @@
+"""Fast sentence models for Hugging Face: Quasi-TreeLSTM, Tree-LSTM and TBCNN over syntax trees, and MCSM for pairs.
+
+Importing the package registers its classes with the Auto classes, so its checkpoints load without `trust_remote_code`.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification, AutoProcessor, AutoTokenizer
+
+from .data.tree_files import read_trees, write_trees
+from .models.configuration_mcsm import MCSMConfig
+from .models.configuration_quasitree import QuasiTreeConfig
+from .models.encoder_quasi import QuasiTreeLSTM
+from .models.modeling_mcsm import MCSMForSequenceClassification, MCSMModel
+from .models.modeling_quasitree import QuasiTreeForSequenceClassification, QuasiTreeModel
+from .models.processing_quasitree import QuasiTreeProcessor
+from .models.scan import tree_scan
+from .models.tokenization_quasitree import QuasiTreeTokenizer
+from .models.tree import Tree
+
+if TYPE_CHECKING:
+    from .training.trainer import QuasiTreeTrainer
+
+__all__ = [
+    "MCSMConfig",
+    "MCSMForSequenceClassification",
+    "MCSMModel",
+    "QuasiTreeConfig",
+    "QuasiTreeForSequenceClassification",
+    "QuasiTreeLSTM",
+    "QuasiTreeModel",
+    "QuasiTreeProcessor",
+    "QuasiTreeTokenizer",
+    "QuasiTreeTrainer",
+    "Tree",
+    "read_trees",
+    "tree_scan",
+    "write_trees",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "QuasiTreeTrainer":  # Importing `Trainer` takes seconds, which inference should not pay.
+        return import_module(".training.trainer", __name__).QuasiTreeTrainer
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def _register(config: Any, model: Any, classifier: Any) -> None:
+    AutoConfig.register(config.model_type, config, exist_ok=True)
+    AutoModel.register(config, model, exist_ok=True)
+    AutoModelForSequenceClassification.register(config, classifier, exist_ok=True)
+    AutoTokenizer.register(config, QuasiTreeTokenizer, exist_ok=True)
+    AutoProcessor.register(config, QuasiTreeProcessor, exist_ok=True)
+
+
+_register(QuasiTreeConfig, QuasiTreeModel, QuasiTreeForSequenceClassification)
+_register(MCSMConfig, MCSMModel, MCSMForSequenceClassification)

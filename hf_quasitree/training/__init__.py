@@ -1,0 +1,1 @@
+"""Recipes, the Trainer, optimisers, metrics and model cards."""

@@ -1,0 +1,51 @@
+"""The flags of a training run, beside those of `TrainingArguments`."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+
+def _flag(default: Any, help: str) -> Any:
+    return field(default=default, metadata={"help": help})
+
+
+@dataclass
+class DataArguments:
+    """Where the data is, and how it is parsed and encoded."""
+
+    data: str | None = _flag(None, "A folder, a Hub data set, `sample`, or a folder written by --prepare_only.")
+    task: str | None = _flag(None, "fine or binary for sst; entailment or relatedness for sick.")
+    train_file: str | None = _flag(None, "Takes the place of the training split of --data.")
+    validation_file: str | None = _flag(None, "Takes the place of the validation split of --data.")
+    test_file: str | None = _flag(None, "Takes the place of the test split of --data.")
+    text_column: str | None = _flag(None, "The column of texts, if its name is unusual.")
+    text_pair_column: str | None = _flag(None, "The column of second texts, if its name is unusual.")
+    label_column: str | None = _flag(None, "The column of labels, if its name is unusual.")
+    language: str = _flag("en", "The language code for the parser.")
+    tree: Literal["constituency", "dependency"] | None = _flag(None, "The kind of tree. The recipe has a default.")
+    parser: str | None = _flag(
+        None, "Makes the trees that the data lacks: stanza (default), spacy[:NAME_OR_PATH], builtin or balanced."
+    )
+    inference_parser: str | None = _flag(None, "The parser that the checkpoint names for raw text.")
+    reparse: bool = _flag(False, "Ignore the data's own trees, and use --parser's.")
+    vectors: str | None = _flag(None, "glove-6b, glove-840b, a file, spacy:NAME_OR_PATH, hub:MODEL or random.")
+    vector_words: int = _flag(50_000, "How many of the vectors' most frequent words join the training words.")
+    do_lower_case: bool = _flag(True, "Look words up in lower case.")
+    max_train_samples: int | None = _flag(None, "Train on a fixed random subset of this size.")
+    truncation: bool = _flag(False, "Cut texts that pass the length limits, rather than stop.")
+    skip_bad_rows: bool = _flag(False, "Report and skip rows that cannot be read, rather than stop.")
+    preprocessing_num_workers: int | None = _flag(None, "Processes that parse and encode. Default: all cores.")
+    prepare_only: bool = _flag(False, "Write the encoded data, tokenizer and vectors to --output_dir, and stop.")
+
+
+@dataclass
+class ModelArguments:
+    """Which model to train, and the parts of its recipe that `TrainingArguments` has no flag for."""
+
+    model: Literal["quasi", "treelstm", "tbcnn", "mcsm"] | None = _flag(None, "Default: mcsm for qqp, else quasi.")
+    recipe: Literal["best", "paper"] = _flag("best", "Our strongest settings, or the published ones.")
+    config_overrides: str = _flag("", "Config fields to change, as in hidden_size=100,num_hidden_layers=2.")
+    embedding_learning_rate: float | None = _flag(None, "The word table's own learning rate.")
+    optimizer_ladder: str = _flag("", "Optimisers to move on to when dev stalls, as in adagrad:1e-2,sgd:3e-3.")
+    ladder_patience: int = _flag(5, "Evaluations with no gain before the next optimiser, or the end.")
+    average_decay: float = _flag(0.0, "Evaluate and save a moving average of the weights with this decay. 0 is off.")
+    overwrite_output_dir: bool = _flag(False, "Replace a finished checkpoint in --output_dir.")

@@ -1,0 +1,151 @@
+"""What a run records about itself, and the model card that is written from it."""
+
+from __future__ import annotations
+
+import platform
+from pathlib import Path
+from typing import Any
+
+import torch
+from huggingface_hub import EvalResult, ModelCard, ModelCardData
+
+from ..data.prepared import Prepared
+from .plan import Plan
+from .trainer import QuasiTreeTrainer
+
+_MODELS = {"quasi": "Quasi-TreeLSTM", "treelstm": "Tree-LSTM", "tbcnn": "TBCNN", "mcsm": "MCSM"}
+_METRICS = ("accuracy", "binary_accuracy", "f1", "auc", "pearson", "spearman", "mse")
+_SETTINGS = (
+    *("learning_rate", "weight_decay", "warmup_steps", "max_grad_norm", "per_device_train_batch_size"),
+    *("gradient_accumulation_steps", "num_train_epochs", "seed", "bf16", "fp16"),
+)
+_INSTALL = {"spacy": "spacy, with `python -m spacy download {model}`", "stanza": "stanza"}
+_TEMPLATE = """---
+{{ card_data }}
+---
+
+# {{ title }}
+
+Trained with `hf_quasitree`. It loads without that package: it needs {{ needs }}.
+
+```python
+from transformers import pipeline
+
+classify = pipeline("text-classification", model="FOLDER_OR_REPO", trust_remote_code=True)
+print(classify({{ example }}))
+```
+
+## Results
+
+| Metric | Dev | Test |
+|---|---|---|
+{% for name, dev, test in metrics %}| {{ name }} | {{ dev }} | {{ test }} |
+{% endfor %}
+The epoch was chosen on dev.
+
+## Training
+
+| | |
+|---|---|
+{% for name, value in facts %}| {{ name }} | {{ value }} |
+{% endfor %}
+## Limits
+
+The model knows only its training data's language and domain, and reads every word outside its vocabulary alike.
+Raw text goes through the parser named above. Where that is not the source of the training trees, accuracy on raw
+text can differ from the table's.
+"""
+
+
+def describe_run(plan: Plan, prepared: Prepared, trainer: QuasiTreeTrainer) -> dict[str, Any]:
+    """Enough to repeat the run, and no local path."""
+    model, settings = trainer.model, plan.training
+    table = model.get_input_embeddings().weight.numel()
+    on_gpu = settings.device.type == "cuda"
+    return {
+        "data": {
+            **prepared.facts,
+            "train_samples": len(prepared.splits["train"]),
+            "inference_parser": prepared.tokenizer.parser,
+        },
+        "model": {
+            "name": plan.model.model,
+            "recipe": plan.model.recipe,
+            "pairs": model.config.pairs,
+            **plan.config,
+            **plan.overrides,
+        },
+        "training": {
+            **{name: getattr(settings, name) for name in _SETTINGS},
+            **{
+                name: getattr(plan.model, name)
+                for name in ("embedding_learning_rate", "optimizer_ladder", "average_decay")
+            },
+            "optim": settings.optim.value,
+            "lr_scheduler_type": settings.lr_scheduler_type.value,
+        },
+        "hardware": torch.cuda.get_device_name()
+        if on_gpu
+        else f"{platform.machine()} CPU, {torch.get_num_threads()} thread(s)",
+        "processes": settings.world_size,
+        "parameters": model.num_parameters() - table,
+        "word_table_parameters": table,
+    }
+
+
+def write_card(folder: Path, results: dict[str, Any]) -> None:
+    data, model = results["data"], results["model"]
+    title = f"{_MODELS[model['name']]} on {data['name']}"
+    tested = [name for name in _METRICS if f"test_{name}" in results]
+    metadata = ModelCardData(
+        model_name=title,
+        language=data["language"],
+        library_name="transformers",
+        pipeline_tag="text-classification",
+        tags=["hf_quasitree", "custom_code"],
+        eval_results=[
+            EvalResult(
+                "text-classification",
+                data["dataset"],
+                data["name"],
+                name,
+                results[f"test_{name}"],
+                dataset_split="test",
+            )
+            for name in tested
+        ]
+        or None,
+    )
+    family, _, spacy_model = data["inference_parser"].partition(":")
+    facts = {
+        "Data": f"{data['name']}, {data['train_samples']:,} training examples",
+        "Labels": ", ".join(data["label_names"]) or "a score",
+        "Recipe": model["recipe"],
+        "Training trees": f"{model['tree']}, {data['trees']}" if "tree" in model else "none",
+        "Parser for raw text": data["inference_parser"],
+        "Word vectors": data["vectors"],
+        "Parameters": f"{results['parameters']:,}, and {results['word_table_parameters']:,} in the word table",
+        "Epochs": f"{results['epoch']:g}",
+        "Seed": results["training"]["seed"],
+        "Hardware": results["hardware"],
+    }
+    card = ModelCard.from_template(
+        metadata,
+        template_str=_TEMPLATE,
+        title=title,
+        needs="torch and transformers"
+        + (f", and for raw text {_INSTALL[family].format(model=spacy_model)}" if family in _INSTALL else ""),
+        example='{"text": "How do I learn Go?", "text_pair": "How can I study Go?"}'
+        if model["pairs"]
+        else '"Not bad at all."',
+        metrics=[
+            (
+                name,
+                *(f"{results[key]:.4f}" if (key := f"{split}_{name}") in results else "" for split in ("eval", "test")),
+            )
+            for name in _METRICS
+            if f"eval_{name}" in results
+        ],
+        facts=facts.items(),
+    )
+    card.save(folder / "README.md")

@@ -1,0 +1,175 @@
+"""One optimiser for every recipe, so that all of its state, the ladder's too, is saved and resumed in one piece."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.optim.adagrad import adagrad
+from torch.optim.adam import adam
+
+_MOMENTS = {"adam": 2, "adagrad": 1, "sgd": 0}
+
+Rung = tuple[str, float]
+"""An algorithm and its learning rate."""
+
+
+def parse_ladder(text: str) -> list[Rung]:
+    """Read "adagrad:1e-2,sgd:3e-3"."""
+    rungs = []
+    for rung in filter(None, text.split(",")):
+        algorithm, _, rate = rung.strip().partition(":")
+        try:
+            if algorithm not in _MOMENTS or not float(rate) > 0:
+                raise ValueError
+        except ValueError:
+            raise ValueError(
+                f"--optimizer_ladder has {rung!r}. Write adam, adagrad or sgd, a colon and a learning rate."
+            ) from None
+        rungs.append((algorithm, float(rate)))
+    return rungs
+
+
+class LadderOptimizer(torch.optim.Optimizer):
+    """AdamW, Adagrad or SGD, moving down a list of them as dev stalls, on torch's own update functions.
+
+    In a group with `by_rows=True`, only the rows that have a gradient are touched, so that a step does not pay for a
+    whole word table. Such a table is also left out of the moving average.
+
+    Args:
+        groups: Parameter groups. Their learning rates are those of the first rung, and later rungs scale them.
+        ladder: The algorithms in order, with their learning rates.
+        patience: Evaluations with no gain before `report` moves on.
+        average_decay: If above 0, `eval()` swaps in a moving average of the weights, and `train()` swaps it out.
+        betas: Adam's.
+        eps: Adam's.
+    """
+
+    def __init__(
+        self,
+        groups: Iterable[dict[str, Any]],
+        ladder: Sequence[Rung],
+        *,
+        patience: int = 5,
+        average_decay: float = 0.0,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+    ) -> None:
+        super().__init__(groups, {"lr": ladder[0][1], "weight_decay": 0.0, "by_rows": False})
+        self.ladder, self.patience, self.average_decay, self.betas, self.eps = (
+            ladder,
+            patience,
+            average_decay,
+            betas,
+            eps,
+        )
+        self.progress.update(rung=0, best=-float("inf"), stalls=0, steps=0, averaged=False)
+
+    @property
+    def progress(self) -> dict[str, Any]:
+        """Kept in a parameter group, since those are what `state_dict` saves."""
+        return self.param_groups[0]
+
+    @property
+    def rung(self) -> Rung:
+        return self.ladder[self.progress["rung"]]
+
+    def report(self, score: float) -> bool:
+        """Take a dev score, where higher is better. Returns False once the last rung has stalled."""
+        progress = self.progress
+        progress["stalls"] = 0 if score > progress["best"] else progress["stalls"] + 1
+        progress["best"] = max(score, progress["best"])
+        if progress["stalls"] < self.patience:
+            return True
+        if progress["rung"] + 1 == len(self.ladder):
+            return False
+        progress.update(rung=progress["rung"] + 1, stalls=0)
+        for state in self.state.values():
+            state.pop("moments", None)
+        return True
+
+    @torch.no_grad()
+    def step(self, closure: None = None) -> None:  # type: ignore[override]
+        self.progress["steps"] += 1
+        for group in self.param_groups:
+            weights = [weight for weight in group["params"] if weight.grad is not None]
+            states = list(map(self._state, weights))
+            if group["by_rows"]:
+                for table, state in zip(weights, states, strict=True):
+                    self._update_rows(group, table, state)
+            elif weights:
+                self._update(group, weights, [weight.grad for weight in weights], states)
+                self._average(weights)
+
+    def train(self) -> None:
+        self._swap_average(False)
+
+    def eval(self) -> None:
+        self._swap_average(True)
+
+    def _state(self, weight: Tensor) -> dict[str, Any]:
+        state = self.state[weight]
+        if "moments" not in state:
+            state["moments"] = [torch.zeros_like(weight) for _ in range(_MOMENTS[self.rung[0]])]
+            state["step"] = torch.zeros(())
+        if (
+            self.rung[0] == "adam"
+        ):  # Its fused kernel wants the count beside the weight, and a resume leaves it on the host.
+            state["step"] = state["step"].to(weight.device)
+        return state
+
+    def _update_rows(self, group: dict[str, Any], table: Tensor, state: dict[str, Any]) -> None:
+        assert table.grad is not None
+        grad = table.grad.coalesce() if table.grad.is_sparse else table.grad.to_sparse(1)
+        used = grad.values().any(dim=1)
+        rows, wholes = grad.indices()[0][used], [table, *state["moments"]]
+        weight, *moments = parts = [whole.index_select(0, rows) for whole in wholes]
+        self._update(group, [weight], [grad.values()[used]], [{"moments": moments, "step": state["step"]}])
+        for whole, part in zip(wholes, parts, strict=True):
+            whole.index_copy_(0, rows, part)
+
+    def _update(
+        self, group: dict[str, Any], weights: list[Tensor], grads: list[Any], states: list[dict[str, Any]]
+    ) -> None:
+        algorithm, rate = self.rung
+        rate = group["lr"] * (rate / self.ladder[0][1] if self.progress["rung"] else 1)
+        moments = [list(kind) for kind in zip(*(state["moments"] for state in states), strict=True)]
+        steps = [state["step"] for state in states]
+        options: dict[str, Any] = {"lr": rate, "weight_decay": group["weight_decay"], "maximize": False}
+        if algorithm == "adam":
+            options.update(
+                beta1=self.betas[0], beta2=self.betas[1], eps=self.eps, amsgrad=False, decoupled_weight_decay=True
+            )
+            adam(
+                weights,
+                grads,
+                moments[0],
+                moments[1],
+                [],
+                steps,
+                fused=weights[0].is_cpu or weights[0].is_cuda,
+                **options,
+            )
+        elif algorithm == "adagrad":
+            adagrad(weights, grads, moments[0], steps, fused=weights[0].is_cpu, lr_decay=0.0, eps=1e-10, **options)
+        else:
+            torch._foreach_add_(weights, torch._foreach_add(grads, weights, alpha=group["weight_decay"]), alpha=-rate)
+
+    def _average(self, weights: list[Tensor]) -> None:
+        if self.average_decay:
+            steps = self.progress["steps"]
+            decay = min(self.average_decay, steps / (steps + 9))  # Forget the random start quickly.
+            for weight in weights:
+                state = self.state[weight]
+                state["shadow"] = state["shadow"].lerp_(weight, 1 - decay) if "shadow" in state else weight.clone()
+
+    @torch.no_grad()
+    def _swap_average(self, averaged: bool) -> None:
+        if self.progress["averaged"] != averaged:
+            self.progress["averaged"] = averaged
+            for weight, state in self.state.items():
+                if "shadow" in state:
+                    shadow, state["shadow"] = state["shadow"], weight.clone()
+                    weight.copy_(shadow)

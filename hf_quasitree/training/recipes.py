@@ -1,0 +1,128 @@
+"""The settings behind `--recipe`. Every one can be overridden: `config` by `--config_overrides`, `flags` by name."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+TASKS = {"sst": ("fine", "binary"), "sick": ("entailment", "relatedness"), "qqp": ("paraphrase",)}
+
+
+class Recipe(NamedTuple):
+    config: dict[str, Any]
+    flags: dict[str, Any]
+
+
+def find_recipe(dataset: str, task: str, model: str, name: str, tree: str | None) -> Recipe:
+    """`tree` is None for the recipe's own choice, which it gives as a flag."""
+    if task not in TASKS[dataset]:
+        raise ValueError(f"--task {task} is not a task of {dataset}. Choose {' or '.join(TASKS[dataset])}.")
+    if model == "mcsm":
+        if dataset == "sst":
+            raise ValueError(
+                "--model mcsm compares two texts, and sst has single ones. Choose quasi, treelstm or tbcnn."
+            )
+        if tree:
+            raise ValueError("--model mcsm reads no trees. Leave out --tree.")
+        recipe = _paper_mcsm() if name == "paper" else _best_mcsm()
+    else:
+        tree = tree or ("constituency" if dataset == "sst" else "dependency")
+        recipe = _paper_tree(dataset, task, model, tree) if name == "paper" else _best_tree(dataset, tree)
+        recipe.config.update(encoder=model, tree=tree, pairs=dataset != "sst")
+        recipe.flags.update(tree=tree)
+        if model == "tbcnn":
+            recipe.config.update(pooling="max", inner_nodes="mean")
+    if task == "relatedness":
+        recipe.config.update(score_bins=5)
+    return recipe
+
+
+def _paper_tree(dataset: str, task: str, model: str, tree: str) -> Recipe:
+    config: dict[str, Any] = {"embedding_dropout": 0.4, "output_dropout": 0.2}
+    flags = {
+        "optim": "adagrad",
+        "learning_rate": 0.05,
+        "embedding_learning_rate": 0.02,
+        "weight_decay": 1e-4,
+        "lr_scheduler_type": "constant",
+        "max_grad_norm": 0.0,
+        "per_device_train_batch_size": 25,
+        "num_train_epochs": 10 if dataset == "sst" else 30,
+    }
+    if model == "treelstm":
+        config.update(inner_nodes="zero")
+    if model == "tbcnn":
+        config.update(classifier_hidden_size=200)
+    if task == "relatedness":  # Tai's head.
+        config.update(matching="distance", classifier_hidden_size=50, classifier_activation="sigmoid")
+        config.update(freeze_embeddings=True, embedding_dropout=0.0, output_dropout=0.0)
+    return Recipe(config, flags)
+
+
+def _best_tree(dataset: str, tree: str) -> Recipe:
+    flags = _adamw(learning_rate=1e-3, batch_size=32, epochs=6)
+    if dataset == "sst":
+        config = {
+            "hidden_size": 200,
+            "num_hidden_layers": 4,
+            "embedding_dropout": 0.3,
+            "hidden_dropout": 0.1,
+            "output_dropout": 0.2,
+        }
+        return Recipe(config, {**flags, "embedding_learning_rate": 3e-4})
+    config = {
+        "hidden_size": 200,
+        "freeze_embeddings": True,
+        "exact_match_size": 32,
+        "alignment": True,
+        "pooling": "max",
+        "classifier_hidden_size": 200,
+        "embedding_dropout": 0.1,
+        "output_dropout": 0.2,
+    }
+    return Recipe(config, {**flags, "num_train_epochs": 15})
+
+
+def _paper_mcsm() -> Recipe:
+    flags = {
+        "optim": "adamw_torch",
+        "learning_rate": 1e-3,
+        "optimizer_ladder": "adagrad:1e-2,sgd:3e-3",
+        "lr_scheduler_type": "constant",
+        "max_grad_norm": 0.0,
+        "per_device_train_batch_size": 64,
+        "train_sampling_strategy": "random",
+        "num_train_epochs": 100,  # The ladder ends the run sooner.
+    }
+    return Recipe({}, flags)
+
+
+def _best_mcsm() -> Recipe:
+    config = {
+        "hidden_size": 192,
+        "num_hidden_layers": 3,
+        "window": 3,
+        "alignment": True,
+        "bounded_gate": True,
+        "phrase_size": 0,
+        "exact_match_size": 32,
+        "position_size": 20,
+        "matching": "symmetric",
+        "classifier_hidden_size": 256,
+        "dropout_decay": 1.0,
+        "embedding_dropout": 0.1,
+        "hidden_dropout": 0.1,
+        "output_dropout": 0.1,
+    }
+    return Recipe(config, _adamw(learning_rate=1.5e-3, batch_size=128, epochs=6))
+
+
+def _adamw(*, learning_rate: float, batch_size: int, epochs: int) -> dict[str, Any]:
+    return {
+        "optim": "adamw_torch",
+        "learning_rate": learning_rate,
+        "weight_decay": 0.05,
+        "lr_scheduler_type": "linear",
+        "warmup_steps": 0.05,
+        "per_device_train_batch_size": batch_size,
+        "num_train_epochs": epochs,
+    }

@@ -1,0 +1,158 @@
+"""`QuasiTreeTrainer`: the stock `Trainer`, with what the recipes and small models need."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import Trainer, TrainerCallback
+from transformers.trainer_pt_utils import LengthGroupedSampler
+
+from .optimizers import LadderOptimizer, Rung
+from .sampling import ShuffledBatches
+
+logger = logging.getLogger(__name__)
+
+_ALGORITHMS = {"adamw_torch": "adam", "adamw_torch_fused": "adam", "adagrad": "adagrad", "sgd": "sgd"}
+
+
+class QuasiTreeTrainer(Trainer):
+    """Takes everything that `Trainer` does. Give it the tokenizer as `processing_class`, so that it pads.
+
+    With AdamW, Adagrad or SGD as `optim`, a step touches only the rows of the word table that the batch used. A loss
+    on `node_labels` is the mean over all labelled nodes of the step, whatever the accumulation and the processes.
+
+    Args:
+        embedding_learning_rate: The word table's own learning rate.
+        optimizer_ladder: Optimisers to move on to, such as `[("adagrad", 1e-2), ("sgd", 3e-3)]`. Training stops when
+            the last one stalls.
+        ladder_patience: Evaluations with no gain in `metric_for_best_model` before moving on.
+        average_decay: Evaluate and save a moving average of the weights with this decay. 0 is off.
+    """
+
+    def __init__(
+        self,
+        *args: Any,
+        embedding_learning_rate: float | None = None,
+        optimizer_ladder: Sequence[Rung] = (),
+        ladder_patience: int = 5,
+        average_decay: float = 0.0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(*args, **kwargs)
+        self.embedding_learning_rate, self.optimizer_ladder = embedding_learning_rate, list(optimizer_ladder)
+        self.ladder_patience, self.average_decay = ladder_patience, average_decay
+        self.label_names = self.args.label_names or ["labels"]  # Or evaluation would demand `node_labels` too.
+        if not 0 <= average_decay < 1:
+            raise ValueError(f"average_decay is {average_decay}; it must be from 0 to less than 1.")
+        self._algorithm = (
+            None if self.optimizer or self.optimizer_cls_and_kwargs else _ALGORITHMS.get(self.args.optim.value)
+        )
+        if not self._algorithm and (embedding_learning_rate or optimizer_ladder or average_decay):
+            raise ValueError(
+                f"embedding_learning_rate, optimizer_ladder and average_decay need optim to be one of {', '.join(_ALGORITHMS)}. "
+                "Choose one of those, or set the three to 0, '' and 0."
+            )
+        if optimizer_ladder:
+            if self.args.eval_strategy == "no" or not self.args.metric_for_best_model:
+                raise ValueError("optimizer_ladder watches dev, so it needs eval_strategy and metric_for_best_model.")
+            self.add_callback(_ClimbLadder)
+
+    def create_optimizer(self, *args: Any, **kwargs: Any) -> torch.optim.Optimizer:
+        if self.optimizer is not None or not self._algorithm:  # type: ignore[has-type]
+            return super().create_optimizer(*args, **kwargs)
+        table, settings = self.model.get_input_embeddings().weight, self.args
+        others = [weight for weight in self.model.parameters() if weight.requires_grad and weight is not table]
+        groups = [
+            {"params": [weight for weight in others if weight.ndim > 1], "weight_decay": settings.weight_decay},
+            {"params": [weight for weight in others if weight.ndim <= 1]},
+            {"params": [table], "by_rows": True, "lr": self.embedding_learning_rate or settings.learning_rate},
+        ]
+        self.optimizer = LadderOptimizer(
+            groups,
+            [(self._algorithm, settings.learning_rate), *self.optimizer_ladder],
+            patience=self.ladder_patience,
+            average_decay=self.average_decay,
+            betas=(settings.adam_beta1, settings.adam_beta2),
+            eps=settings.adam_epsilon,
+        )
+        return self.optimizer
+
+    def train(self, *args: Any, **kwargs: Any) -> Any:
+        table = self.model.get_input_embeddings()
+        # Only here: sparse gradients would crash any other loop that the model is given to afterwards.
+        table.sparse = bool(self._algorithm) and self.args.device.type == "cpu" and self.args.world_size == 1
+        try:
+            return super().train(*args, **kwargs)
+        finally:
+            table.sparse = False
+            self._use_average()
+
+    def get_batch_samples(
+        self, epoch_iterator: Iterator[Any], num_batches: int, device: torch.device
+    ) -> tuple[list[Any], Any]:
+        """A step's batches, and the number of labels in all of them, on all processes."""
+        batches, _ = super().get_batch_samples(epoch_iterator, num_batches, device)
+        if not batches or (len(batches) == 1 and self.args.world_size == 1):
+            return batches, None
+        return batches, self.accelerator.reduce(torch.stack(list(map(_count_labels, batches))).sum().to(device), "sum")
+
+    def compute_loss(
+        self, model: nn.Module, inputs: dict[str, Any], return_outputs: bool = False, num_items_in_batch: Any = None
+    ) -> Any:
+        if num_items_in_batch is None or return_outputs:
+            return super().compute_loss(model, inputs, return_outputs)
+        # `Trainer` and DDP give every batch the same weight. Undo that, and weigh each by its share of the labels.
+        batches = self.current_gradient_accumulation_steps * self.args.world_size
+        weight = batches * _count_labels(inputs) / num_items_in_batch.clamp(min=1)
+        return super().compute_loss(model, inputs) * weight
+
+    def floating_point_ops(self, inputs: dict[str, Any]) -> int:
+        return 0  # The stock estimate is for transformers, and walks all parameters at every step.
+
+    def _get_train_sampler(self, *args: Any, **kwargs: Any) -> Any:
+        sampler = super()._get_train_sampler(*args, **kwargs)
+        return ShuffledBatches(sampler, sampler.batch_size) if isinstance(sampler, LengthGroupedSampler) else sampler
+
+    def _clip_grad_norm(self, model: nn.Module) -> Tensor:
+        table = self.model.get_input_embeddings().weight
+        if table.grad is None or not table.grad.is_sparse:
+            return super()._clip_grad_norm(model)
+        table.grad = table.grad.coalesce()
+        grads = [w.grad.values() if w is table else w.grad for w in model.parameters() if w.grad is not None]
+        norm = nn.utils.get_total_norm(grads)
+        torch._foreach_mul_(grads, (self.args.max_grad_norm / (norm + 1e-6)).clamp(max=1))
+        return norm
+
+    def _get_grad_norm(self, model: nn.Module, grad_norm: Tensor | None = None) -> Tensor | None:
+        return grad_norm  # Without clipping, the stock method computes it at every step only for the log.
+
+    def _load_best_model(self) -> None:
+        self._use_average()  # First, or a later swap would replace the weights that are loaded now.
+        super()._load_best_model()
+
+    def _use_average(self) -> None:
+        if self.average_decay and self.optimizer is not None:
+            self.optimizer.eval()
+
+
+def _count_labels(batch: dict[str, Tensor]) -> Tensor:
+    return (batch.get("node_labels", batch.get("labels")) != -100).sum()  # type: ignore[union-attr]
+
+
+class _ClimbLadder(TrainerCallback):
+    def on_evaluate(
+        self, args: Any, state: Any, control: Any, *, metrics: dict[str, float], optimizer: Any, **_: Any
+    ) -> None:
+        score = metrics.get(f"eval_{args.metric_for_best_model.removeprefix('eval_')}")
+        if score is None or optimizer is None:
+            return
+        ladder: LadderOptimizer = getattr(optimizer, "optimizer", optimizer)  # accelerate wraps it.
+        before = ladder.rung
+        if not ladder.report(score if args.greater_is_better else -score):
+            control.should_training_stop = True
+        elif ladder.rung != before:
+            logger.info("No gain on dev: moving on to {} at {:g}.".format(*ladder.rung))

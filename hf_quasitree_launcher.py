@@ -1,0 +1,24 @@
+"""The `hf-quasitree` command. It lies outside the package so that `--help` need not wait for torch to import."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+from importlib import import_module, metadata
+
+COMMANDS = {
+    "train": "train a model on sst, sick or qqp",
+    "predict": "label texts, pairs or a file",
+    "evaluate": "score a checkpoint on a labelled file",
+    "explain": "show each phrase's label, or how a pair was matched",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="hf-quasitree", description="Fast sentence models for Hugging Face.")
+    parser.add_argument("--version", action="version", version=metadata.version("hf_quasitree"))
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary, add_help=False)
+    chosen, rest = parser.parse_known_args(argv)
+    return import_module("hf_quasitree.cli").run_command(chosen.command, rest)
