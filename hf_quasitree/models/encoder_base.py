@@ -2,11 +2,39 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .forest import Forest
+from .linear import autocast_input
+
+
+class NodeInputs(NamedTuple):
+    """What a layer reads, for packed nodes."""
+
+    vectors: Tensor
+    relations: Tensor | None = None
+    twins: Tensor | None = None
+    """For each node, one chosen node that has the same vector, where that is known."""
+
+    def project(self, layer: nn.Module, nodes: Tensor | None = None, *, padded: bool = False) -> Tensor:
+        """`layer` of the vectors of `nodes`, computed once for twins. If `padded`, one node past the end is zeros."""
+        vectors, twins = autocast_input(self.vectors), self.twins
+        if padded:
+            twins = None if twins is None else F.pad(twins, (0, 1), value=len(vectors))
+            vectors = F.pad(vectors, (0, 0, 0, 1))
+        if twins is None:
+            return layer(vectors if nodes is None else vectors.index_select(0, nodes))
+        distinct, which = (twins if nodes is None else twins[nodes]).unique(return_inverse=True)
+        return layer(vectors.index_select(0, distinct)).index_select(0, which)
+
+    def relation_groups(self, count: int) -> Tensor:
+        """Group 0 is all the relations beyond the `count` most frequent."""
+        if self.relations is None:
+            raise ValueError("This layer has weights for each dependency relation. Pass relation_ids.")
+        return self.relations * (self.relations <= count)
 
 
 class TreeLayer(nn.Module):
@@ -20,12 +48,7 @@ class TreeLayer(nn.Module):
     """
 
     def __init__(
-        self,
-        input_size: int,
-        hidden_size: int,
-        *,
-        tree: Literal["constituency", "dependency"] = "dependency",
-        num_relations: int = 0,
+        self, input_size: int, hidden_size: int, *, tree: Literal["constituency", "dependency"] = "dependency", num_relations: int = 0
     ) -> None:
         super().__init__()
         if tree not in ("constituency", "dependency"):
@@ -34,30 +57,22 @@ class TreeLayer(nn.Module):
             raise ValueError(f"num_relations={num_relations} needs tree='dependency'.")
         self.input_size, self.hidden_size, self.num_relations = input_size, hidden_size, num_relations
         self.binary = tree == "constituency"
-        self.build()
+        self._build()
 
     def forward(
         self, inputs: Tensor, parents: Tensor, attention_mask: Tensor | None = None, relation_ids: Tensor | None = None
     ) -> Tensor:
         """`[batch, nodes, input_size]` to `[batch, nodes, hidden_size]`. The rest is as the tokenizer gives it."""
-        if inputs.shape != (*parents.shape, self.input_size):
-            raise ValueError(
-                f"inputs has shape {list(inputs.shape)}; with these parents it must be {[*parents.shape, self.input_size]}."
-            )
+        if inputs.shape != (expected := (*parents.shape, self.input_size)):
+            raise ValueError(f"inputs has shape {list(inputs.shape)}; with these parents it must be {list(expected)}.")
         forest = Forest(parents, attention_mask, binary=self.binary)
         relations = None if relation_ids is None else forest.pack(relation_ids)
-        return forest.unpack(self.encode(forest.pack(inputs), forest, relations))
+        return forest.unpack(self._encode(NodeInputs(forest.pack(inputs), relations), forest))
 
-    def build(self) -> None:
+    def _build(self) -> None:
         """Create the weights."""
         raise NotImplementedError
 
-    def encode(self, inputs: Tensor, forest: Forest, relations: Tensor | None) -> Tensor:
-        """`forward` on packed nodes: `[nodes, input_size]` to `[nodes, hidden_size]`."""
+    def _encode(self, inputs: NodeInputs, forest: Forest) -> Tensor:
+        """`forward` on packed nodes. Returns `[nodes, hidden_size]`."""
         raise NotImplementedError
-
-    def relation_groups(self, relations: Tensor | None) -> Tensor:
-        """Group 0 is all the relations that have no weights of their own."""
-        if relations is None:
-            raise ValueError("This layer has weights for each dependency relation. Pass relation_ids.")
-        return relations * (relations <= self.num_relations)

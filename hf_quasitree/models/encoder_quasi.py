@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from torch import Tensor
 
-from .encoder_base import TreeLayer
+from .encoder_base import NodeInputs, TreeLayer
 from .forest import Forest
 from .layers import GroupedLinear, Linear
 from .linear import autocast_input
@@ -24,45 +24,38 @@ class QuasiTreeLSTM(TreeLayer):
     `[batch, nodes, hidden_size]`. `TreeLayer` describes the arguments.
     """
 
-    def build(self) -> None:
+    def _build(self) -> None:
         inputs, hidden = self.input_size, self.hidden_size
         self.node = Linear(inputs, 3 * hidden)
         self.parent_forget = Linear(inputs, hidden, initial_bias=1.0)
-        if self.binary:
-            self.window = Linear(2 * inputs, 5 * hidden, bias=False)  # i, o, u, f_left, f_right
-        elif self.num_relations:
-            self.by_relation = GroupedLinear(
-                inputs, 4 * hidden, groups=self.num_relations + 1, bias=False
-            )  # i, o, u, f
+        if self.binary:  # Each gives i, o, u, f_left, f_right.
+            self.left, self.right = Linear(inputs, 5 * hidden, bias=False), Linear(inputs, 5 * hidden, bias=False)
+        elif self.num_relations:  # i, o, u, f
+            self.by_relation = GroupedLinear(inputs, 4 * hidden, groups=self.num_relations + 1, bias=False)
         else:
             self.window = Linear(inputs, 3 * hidden, bias=False)
             self.child_forget = Linear(inputs, hidden, bias=False)
 
-    def encode(self, inputs: Tensor, forest: Forest, relations: Tensor | None) -> Tensor:
-        gates, forget = self._convolve(autocast_input(inputs), forest, relations)
+    def _encode(self, inputs: NodeInputs, forest: Forest) -> Tensor:
+        gates, forget = self._convolve(inputs._replace(vectors=autocast_input(inputs.vectors)), forest)
         input_gate, output_gate, update = gates.chunk(3, dim=1)
         cells = forest.scan(input_gate.sigmoid() * update.tanh(), forget.sigmoid())
         return output_gate.sigmoid() * cells.tanh()
 
-    def _convolve(self, inputs: Tensor, forest: Forest, relations: Tensor | None) -> tuple[Tensor, Tensor]:
-        """The paper's convolution module: i, o, u `[nodes, 3 * hidden]` and f `[nodes, hidden]`, before activation."""
+    def _convolve(self, inputs: NodeInputs, forest: Forest) -> tuple[Tensor, Tensor]:
+        """The paper's convolution module, before activation: i, o, u `[nodes, 3 * hidden]` and f `[nodes, hidden]`."""
         hidden = self.hidden_size
-        gates = self.node(inputs)
-        at_parent = self.parent_forget(inputs.index_select(0, forest.heads))
+        at_parent = inputs.project(self.parent_forget, forest.heads)
         if self.binary:
-            from_children, by_side = self.window(forest.windows(inputs)).split([3 * hidden, 2 * hidden], dim=1)
-            forget = (
-                (by_side.unflatten(1, (2, hidden)) + at_parent[:, None]).flatten(0, 1).index_select(0, forest.slots)
-            )
+            lefts, rights = forest.children
+            window = inputs.project(self.left, lefts, padded=True) + inputs.project(self.right, rights, padded=True)
+            from_children, by_side = window.split([3 * hidden, 2 * hidden], dim=1)
+            forget = (by_side.unflatten(1, (2, hidden)) + at_parent[:, None]).flatten(0, 1).index_select(0, forest.slots)
         elif self.num_relations:
-            sent, at_child = self.by_relation(inputs, self.relation_groups(relations)).split(
-                [3 * hidden, hidden], dim=1
-            )
-            from_children, forget = (
-                forest.windows(sent.contiguous()),
-                at_parent.index_select(0, forest.slots) + at_child,
-            )
+            messages = self.by_relation(inputs.vectors, inputs.relation_groups(self.num_relations))
+            from_children = forest.windows(messages)[:, : 3 * hidden]
+            forget = at_parent.index_select(0, forest.slots) + messages[:, 3 * hidden :]
         else:
-            from_children = self.window(forest.windows(inputs))
-            forget = at_parent.index_select(0, forest.slots) + self.child_forget(inputs)
-        return gates.index_add_(0, forest.heads, from_children.contiguous()), forget
+            from_children = self.window(forest.windows(inputs.vectors))
+            forget = at_parent.index_select(0, forest.slots) + inputs.project(self.child_forget)
+        return inputs.project(self.node).index_add_(0, forest.heads, from_children.contiguous()), forget

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from typing import cast
+
 from torch import Tensor, nn
 
 from .configuration_quasitree import QuasiTreeConfig
+from .encoder_base import NodeInputs, TreeLayer
 from .encoder_quasi import QuasiTreeLSTM
 from .encoder_tbcnn import TBCNN
 from .encoder_treelstm import TreeLSTM
@@ -15,7 +18,7 @@ _LAYERS = {"quasi": QuasiTreeLSTM, "treelstm": TreeLSTM, "tbcnn": TBCNN}
 
 
 class TopDown(nn.Module):
-    """Context from above, by the reverse scan: `c_k = (1 - f_k) * tanh(W x_k) + f_k * c_parent`, `f_k = sigmoid(W_f x_k)`."""
+    """Context from above, by the reverse scan: `c = (1 - f) * tanh(W x) + f * c_parent`, `f = sigmoid(W_f x)`."""
 
     def __init__(self, size: int) -> None:
         super().__init__()
@@ -43,12 +46,12 @@ class TreeEncoder(nn.Module):
         self.top_down = nn.ModuleList(TopDown(hidden) for _ in range(depth - 1 if config.top_down else 0))
         self.dropout = Dropout(config.hidden_dropout)
 
-    def forward(self, inputs: Tensor, forest: Forest, relations: Tensor | None) -> Tensor:
-        first, *later = self.layers
-        states = first.encode(inputs, forest, relations)  # type: ignore[operator]
+    def forward(self, inputs: NodeInputs, forest: Forest) -> Tensor:
+        first, *later = cast("list[TreeLayer]", list(self.layers))
+        states = first._encode(inputs, forest)
         for number, layer in enumerate(later):
-            inputs = self.dropout(self.norms[number](states))
+            vectors = self.dropout(self.norms[number](states))
             if self.top_down:
-                inputs = inputs + self.top_down[number](inputs, forest)
-            states = states + layer.encode(inputs, forest, relations)  # type: ignore[operator]
+                vectors = vectors + self.top_down[number](vectors, forest)
+            states = states + layer._encode(NodeInputs(vectors, inputs.relations), forest)
         return self.norms[-1](states)

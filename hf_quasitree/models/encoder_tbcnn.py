@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from torch import Tensor
 
-from .encoder_base import TreeLayer
+from .encoder_base import NodeInputs, TreeLayer
 from .forest import Forest
 from .layers import GroupedLinear, Linear
 from .linear import autocast_input
@@ -19,7 +19,7 @@ class TBCNN(TreeLayer):
     by the child's relation. A state sees no further than the children, so this layer wants max pooling after it.
     """
 
-    def build(self) -> None:
+    def _build(self) -> None:
         self.node = Linear(self.input_size, self.hidden_size)
         if self.num_relations:
             self.by_relation = GroupedLinear(
@@ -28,10 +28,10 @@ class TBCNN(TreeLayer):
         else:
             self.window = Linear((1 + self.binary) * self.input_size, self.hidden_size, bias=False)
 
-    def encode(self, inputs: Tensor, forest: Forest, relations: Tensor | None) -> Tensor:
-        inputs = autocast_input(inputs)
+    def _encode(self, inputs: NodeInputs, forest: Forest) -> Tensor:
+        vectors = autocast_input(inputs.vectors)
         if self.num_relations:
-            from_children = forest.windows(self.by_relation(inputs, self.relation_groups(relations)))
+            from_children = forest.windows(self.by_relation(vectors, inputs.relation_groups(self.num_relations)))
         else:
-            from_children = self.window(forest.windows(inputs))
-        return self.node(inputs).index_add_(0, forest.heads, from_children).relu()
+            from_children = self.window(forest.windows(vectors))
+        return inputs.project(self.node).index_add_(0, forest.heads, from_children).relu()

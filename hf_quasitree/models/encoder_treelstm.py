@@ -7,10 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .encoder_base import TreeLayer
+from .encoder_base import NodeInputs, TreeLayer
 from .forest import Forest
 from .layers import Linear
-from .linear import autocast_input, linear, weight_gradient
+from .linear import linear, weight_gradient
 from .packing import full_precision
 
 
@@ -27,7 +27,7 @@ class TreeLSTM(TreeLayer):
     rewritten. The level sizes are needed on the host, so on a GPU this layer waits once per batch.
     """
 
-    def build(self) -> None:
+    def _build(self) -> None:
         inputs, hidden = self.input_size, self.hidden_size
         self.node = Linear(inputs, 3 * hidden)
         self.parent_forget = Linear(inputs, hidden, initial_bias=1.0)
@@ -37,14 +37,12 @@ class TreeLSTM(TreeLayer):
             self.window = Linear(hidden, 3 * hidden, bias=False)
             self.child_forget = Linear(hidden, hidden, bias=False)
 
-    def encode(self, inputs: Tensor, forest: Forest, relations: Tensor | None) -> Tensor:
+    def _encode(self, inputs: NodeInputs, forest: Forest) -> Tensor:
         hidden, levels = self.hidden_size, _Levels(forest)
-        inputs = autocast_input(inputs)
-        leaf_states, leaf_cells = _cell(self.node(inputs.index_select(0, levels.leaves)), 0)
+        leaf_states, leaf_cells = _cell(inputs.project(self.node, levels.leaves), 0)
         if not len(levels.inner):
             return leaf_states
-        inner_inputs = inputs.index_select(0, levels.inner)
-        gates, forget = self.node(inner_inputs), self.parent_forget(inner_inputs)
+        gates, forget = inputs.project(self.node, levels.inner), inputs.project(self.parent_forget, levels.inner)
         if self.binary:
             window = _LevelProducts(self.window, torch.cat([gates, forget, forget], dim=1), levels.inner_sizes)
         else:

@@ -42,7 +42,7 @@ class Forest(Packing):
             self._check_edges()
 
     def scan(self, values: Tensor, gates: Tensor | None = None, *, reverse: bool = False) -> Tensor:
-        """`tree_scan` on `[nodes, channels]`. With no gates, the plain sum over each subtree or each path from a root."""
+        """`tree_scan` on `[nodes, channels]`. With no gates, the sum over each subtree or path from a root."""
         shape = (*self._scan_parents.shape, -1)
         gates = torch.ones_like(values) if gates is None else gates
         return scan_valid(values.reshape(shape), gates.reshape(shape), self._scan_parents, reverse).flatten(0, 1)
@@ -81,8 +81,12 @@ class Forest(Packing):
         )
         return slots[:size].view(len(self.heads), -1)
 
-    def sum_children(self, states: Tensor) -> Tensor:
-        return torch.zeros_like(states).index_add_(0, self.parents, states * ~self.is_root[:, None])
+    @cached_property
+    def children(self) -> Tensor:
+        """`[2, heads]`: each head's left and right child in a binary tree, or `size` where it has none."""
+        count = 2 * len(self.heads)
+        slots = self.slots.masked_fill(self.is_root, count)
+        return self.numbers.new_full((count + 1,), self.size).scatter_(0, slots, self.numbers)[:count].view(-1, 2).T
 
     @cached_property
     def roots(self) -> Tensor:

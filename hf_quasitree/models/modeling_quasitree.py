@@ -9,7 +9,6 @@ from torch import Tensor
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 from transformers.utils import ModelOutput, can_return_tuple
 
-from .alignment import SoftAlignment
 from .configuration_quasitree import QuasiTreeConfig
 from .encoder_stack import TreeEncoder
 from .forest import Forest
@@ -45,8 +44,7 @@ class QuasiTreeModel(SentencePreTrainedModel):
     def __init__(self, config: QuasiTreeConfig) -> None:
         super().__init__(config)
         self.inputs = TreeInputs(config)
-        self.alignment = SoftAlignment(self.inputs.size, config.hidden_size) if config.alignment else None
-        self.encoder = TreeEncoder(config.hidden_size if config.alignment else self.inputs.size, config)
+        self.encoder = TreeEncoder(self.inputs.size, config)
         text_size = config.hidden_size * count_slots(config)
         self.pooled_size = matching_size(text_size, config.matching) if config.pairs else text_size
         self.post_init()
@@ -104,11 +102,7 @@ class QuasiTreeModel(SentencePreTrainedModel):
         positions, matches, relations = (
             None if field is None else forest.pack(field) for field in (word_positions, exact_match, relation_ids)
         )
-        inputs = self.inputs(forest.pack(words), forest, matches, relations)
-        if self.alignment is not None:
-            is_word = forest.unpack(forest.child_counts[:, None] == 0)[..., 0] if forest.arity == 2 else None
-            inputs = self.alignment(inputs, forest, is_word)
-        states = self.encoder(inputs, forest, relations)
+        states = self.encoder(self.inputs(forest.pack(words), forest, matches, relations), forest)
         subtrees = pool_subtrees(states, forest, config, positions, all_nodes=all_nodes)
         texts = forest.mean_of_roots(subtrees.index_select(0, forest.roots) if all_nodes else subtrees)
         return _Encoded(forest, states, match(texts, config.matching), subtrees if all_nodes else None)

@@ -35,7 +35,7 @@ def _scan_in_place(states, gates, parents, nodes, channels, REVERSE: tl.constexp
     for step in range(nodes):
         child = nodes - 1 - step if REVERSE else step
         parent = tl.load(parents + first + child) - 1
-        mask = (channel < channels) & (child < parent) & (parent < nodes)
+        mask = channel < tl.where((child < parent) & (parent < nodes), channels, 0)
         at_child = (first + child) * channels + channel
         at_parent = (first + parent) * channels + channel
         source = states + (at_parent if REVERSE else at_child)

@@ -6,7 +6,9 @@ import torch
 from torch import Tensor, nn
 from transformers import initialization as init
 
+from .alignment import SoftAlignment
 from .configuration_quasitree import QuasiTreeConfig
+from .encoder_base import NodeInputs
 from .forest import Forest
 from .layers import VECTOR_DEVIATION, Dropout, Embedding, WordEmbeddings
 
@@ -29,8 +31,7 @@ class InnerNodes(nn.Module):
         if self.way in ("learned", "random"):
             init.normal_(self.vectors, std=VECTOR_DEVIATION)
 
-    def forward(self, vectors: Tensor, forest: Forest) -> Tensor:
-        is_word = forest.child_counts[:, None] == 0
+    def forward(self, vectors: Tensor, is_word: Tensor, forest: Forest) -> Tensor:
         if self.way == "learned":
             return torch.where(is_word, vectors, self.vectors)
         if self.way == "random":  # In evaluation a node's place picks its vector, so a text always gets one answer.
@@ -45,7 +46,7 @@ class InnerNodes(nn.Module):
 
 
 class TreeInputs(nn.Module):
-    """`[word; exact match; relation]` for each packed node, as far as the config asks for them."""
+    """`[word; exact match; relation]` for each packed node, as far as the config asks, then any alignment."""
 
     def __init__(self, config: QuasiTreeConfig) -> None:
         super().__init__()
@@ -60,13 +61,34 @@ class TreeInputs(nn.Module):
         self.relations = (
             Embedding(_RELATION_ROWS, config.relation_embedding_size) if config.relation_embedding_size else None
         )
+        self.alignment = SoftAlignment(self.size, config.hidden_size) if config.alignment else None
+        self.size = config.hidden_size if config.alignment else self.size
 
-    def forward(self, words: Tensor, forest: Forest, exact_match: Tensor | None, relations: Tensor | None) -> Tensor:
+    def forward(self, words: Tensor, forest: Forest, exact_match: Tensor | None, relations: Tensor | None) -> NodeInputs:
         """`words` is ids `[nodes]`, or vectors `[nodes, size]`, which are taken as given for inner nodes too."""
-        vectors = self.dropout(words if words.is_floating_point() else self.words(words))
-        features = [self.inner(vectors, forest) if self.inner and not words.is_floating_point() else vectors]
-        if self.exact_match is not None:
-            features.append(self.exact_match(exact_match))
+        are_ids = not words.is_floating_point()
+        is_word = forest.child_counts == 0 if self.inner else torch.ones_like(forest.is_root)
+        vectors = self.dropout(self.words(words) if are_ids else words)
+        features = [self.inner(vectors, is_word[:, None], forest) if self.inner and are_ids else vectors]
+        if self.exact_match is not None and exact_match is not None:
+            features.append(self.exact_match(exact_match * is_word))
         if self.relations is not None and relations is not None:
             features.append(self.relations(relations * (relations < _RELATION_ROWS)))
-        return torch.cat(features, dim=1) if len(features) > 1 else features[0]
+        vectors = torch.cat(features, dim=1) if len(features) > 1 else features[0]
+        if self.alignment is not None:
+            return NodeInputs(self.alignment(vectors, forest, forest.unpack(is_word[:, None])[..., 0]), relations)
+        return NodeInputs(vectors, relations, self._twins(words, is_word, forest) if are_ids else None)
+
+    def _twins(self, input_ids: Tensor, is_word: Tensor, forest: Forest) -> Tensor | None:
+        """Nodes with equal inputs, whose products the first layer need not repeat: inner nodes, and repeated words.
+
+        Words are twins only with no dropout and no gradient, so that attributions by embedding hooks stay right.
+        """
+        words_repeat = not (self.training or torch.is_grad_enabled() or self.exact_match or self.relations)
+        inner_repeat = self.inner is not None and self.inner.way in ("learned", "zero")
+        if forest.kept is None or not (words_repeat or inner_repeat):
+            return None
+        unlike = -2 - forest.numbers
+        keys = torch.where(is_word, input_ids if words_repeat else unlike, -1 if inner_repeat else unlike)
+        distinct, which = keys.unique(return_inverse=True)
+        return torch.empty_like(distinct).scatter_reduce_(0, which, forest.numbers, "amin", include_self=False)[which]

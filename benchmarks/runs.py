@@ -1,0 +1,115 @@
+"""Named training runs whose results are kept, so that a grid can stop, resume, and be shared between processes."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import re
+import shutil
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from hf_quasitree.training.building import build_model
+from hf_quasitree.training.plan import make_plan
+from hf_quasitree.training.run import run
+
+ROOT = Path(__file__).parent.parent
+RESULTS = ROOT / "benchmarks" / "results"
+
+
+@dataclass(frozen=True)
+class Data:
+    """One way of preparing a data set, which many runs share."""
+
+    name: str
+    dataset: str
+    flags: Sequence[str]
+    """Those that every run must repeat."""
+    preparation: Sequence[str]
+
+    def prepare(self, work: Path) -> list[str]:
+        """Prepare it unless that is done, and return the flags that train on it."""
+        folder = work / "data" / self.name
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{folder}.lock"):
+            if not (folder / "prepared.json").exists():
+                run(
+                    make_plan(
+                        self.dataset, [*self.flags, *self.preparation, "--prepare_only", f"--output_dir={folder}"]
+                    )
+                )
+        return [*self.flags, f"--data={folder}"]
+
+
+@dataclass(frozen=True)
+class Run:
+    name: str
+    """Its results are in `results/NAME.json`."""
+    data: Data
+    flags: Sequence[str]
+    build: Callable[[Any, Any], Any] = build_model
+
+    @property
+    def results(self) -> dict[str, Any] | None:
+        return read_results(self.name)
+
+    def train(self, work: Path, extra_flags: Sequence[str]) -> None:
+        """Train, unless the results exist or another process is at it."""
+        folder = work / self.name
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with FileLock(f"{folder}.lock", timeout=0):
+                if self.results is None:
+                    print(f"== {self.name}", flush=True)
+                    flags = [*self.data.prepare(work), *self.flags, *extra_flags, f"--output_dir={folder}"]
+                    write_results(
+                        self.name, run(make_plan(self.data.dataset, [*flags, "--overwrite_output_dir", "--save_only_model"]), self.build)
+                    )
+                    for checkpoint in folder.glob("checkpoint-*"):
+                        shutil.rmtree(checkpoint)
+        except Timeout:
+            pass
+
+
+def grid_arguments(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        description=description, epilog="Other flags, such as --bf16, go to every run.", allow_abbrev=False
+    )
+    parser.add_argument("--data", type=Path, required=True, help="The folder that holds sst, sick, qqp and vectors.")
+    parser.add_argument("--work", type=Path, default=ROOT / "runs", help="For prepared data and checkpoints.")
+    parser.add_argument("--only", default="", help="Train only the runs whose names match this regular expression.")
+    parser.add_argument("--time", action="store_true", help="Then measure speed. Keep the machine otherwise idle.")
+    return parser
+
+
+def train_all(runs: Iterable[Run], arguments: argparse.Namespace, extra_flags: Sequence[str]) -> None:
+    for each in runs:
+        if re.search(arguments.only, each.name):
+            each.train(arguments.work, extra_flags)
+
+
+def read_results(name: str) -> dict[str, Any] | None:
+    path = RESULTS / f"{name}.json"
+    return json.loads(path.read_bytes()) if path.exists() else None
+
+
+def write_results(name: str, results: dict[str, Any]) -> None:
+    path = RESULTS / f"{name}.json"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(results, indent=2, sort_keys=True) + "\n", encoding="utf-8")
+
+
+def write_table(name: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Print a table, and put it between its markers in docs/results.md."""
+    table = "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
+    print(table)
+    page = ROOT / "docs" / "results.md"
+    before, start, rest = page.read_text(encoding="utf-8").partition(f"<!-- {name} -->\n")
+    _, end, after = rest.partition(f"<!-- /{name} -->")
+    if not end:
+        raise ValueError(f"{page} has no pair of markers for the table {name!r}.")
+    page.write_text(before + start + table + end + after, encoding="utf-8")

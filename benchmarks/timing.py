@@ -1,0 +1,98 @@
+"""Training speed and peak memory, each measured in a fresh process."""
+
+from __future__ import annotations
+
+import multiprocessing
+import tempfile
+import threading
+import time
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import psutil
+import torch
+from transformers import TrainerCallback
+
+from hf_quasitree.training.plan import make_plan
+from hf_quasitree.training.preparation import prepare
+from hf_quasitree.training.run import make_trainer
+
+from .runs import Run
+
+
+def measure_apart(run: Run, work: Path, flags: Sequence[str], *, steps: int) -> dict[str, Any]:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(measure, run, work, flags, steps=steps).result()
+
+
+def measure(run: Run, work: Path, flags: Sequence[str], *, steps: int) -> dict[str, Any]:
+    """Time `steps` whole `Trainer` steps, after a quarter as many to warm up.
+
+    Memory is the peak over what the process held with the model and data loaded: gradients, optimiser state and
+    activations. It means something only in a fresh process.
+    """
+    clock = _Clock(warm_up=steps // 4)
+    with tempfile.TemporaryDirectory() as folder:
+        only_steps = [
+            "--eval_strategy=no",
+            "--save_strategy=no",
+            "--load_best_model_at_end=false",
+            "--optimizer_ladder=",
+        ]
+        length = [f"--max_steps={steps + clock.warm_up}", f"--output_dir={folder}"]
+        plan = make_plan(run.data.dataset, [*run.data.prepare(work), *run.flags, *flags, *only_steps, *length])
+        prepared = prepare(plan.dataset, plan.data, noun_chunks=True)
+        trainer = make_trainer(plan, prepared, run.build)
+        trainer.add_callback(clock)
+        with _PeakMemory(plan.training.device) as memory:
+            trainer.train()
+    rate = steps * plan.training.train_batch_size / clock.seconds
+    return {
+        "samples_per_second": rate,
+        "seconds_per_epoch": len(prepared.splits["train"]) / rate,
+        "peak_megabytes": memory.peak / 1e6,
+        "parameters": trainer.model.num_parameters() - trainer.model.get_input_embeddings().weight.numel(),
+        "steps": steps,
+        "batch_size": plan.training.train_batch_size,
+        "bf16": plan.training.bf16,
+        "device": plan.training.device.type,
+        "threads": torch.get_num_threads(),
+    }
+
+
+class _Clock(TrainerCallback):
+    def __init__(self, warm_up: int) -> None:
+        self.warm_up, self.start, self.seconds = warm_up, 0.0, 0.0
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        if state.global_step in (self.warm_up, state.max_steps):
+            if args.device.type == "cuda":
+                torch.cuda.synchronize()
+            self.start = self.start or time.perf_counter()
+            self.seconds = time.perf_counter() - self.start
+
+
+class _PeakMemory:
+    """Bytes gained inside the block: from torch on CUDA, and otherwise by watching the resident size."""
+
+    def __init__(self, device: torch.device) -> None:
+        self.on_gpu, self.peak, self.done = device.type == "cuda", 0, threading.Event()
+        self.watcher = threading.Thread(target=self._watch, daemon=True)
+
+    def __enter__(self) -> _PeakMemory:
+        self.base = torch.cuda.memory_allocated() if self.on_gpu else psutil.Process().memory_info().rss
+        self.watcher.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.done.set()
+        self.watcher.join()
+        if self.on_gpu:
+            self.peak = torch.cuda.max_memory_allocated() - self.base
+
+    def _watch(self) -> None:
+        process = psutil.Process()
+        while not self.done.wait(0.01):
+            self.peak = max(self.peak, process.memory_info().rss - self.base)

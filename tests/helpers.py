@@ -1,0 +1,123 @@
+"""Strategies, oracles and tiny models that several test files share."""
+
+import os
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import strategies as st
+
+from hf_quasitree import (
+    MCSMConfig,
+    MCSMForSequenceClassification,
+    QuasiTreeConfig,
+    QuasiTreeForSequenceClassification,
+    QuasiTreeTokenizer,
+    Tree,
+)
+
+ROOT = Path(__file__).parent.parent
+DATA = ROOT.parent / "shared" / "data"
+TEXTS = ["Not bad at all.", "Dull", "It isn't good. But the cast (all of it) is very, very good!", "A good film"]
+OTHERS = ["It is not bad", "A very dull film, and not at all good.", "Good", "A bad film"]
+WORDS = ["not", "bad", "at", "all", "it", "is", "n't", "good", "the", "very", "a", "film", ".", ",", "(", ")"]
+
+
+def skip_unless(condition, reason):
+    """CI has everything, so there a missing thing is a failure and not a skip."""
+    return pytest.mark.skipif(not condition and not os.environ.get("HF_QUASITREE_TEST_ALL"), reason=reason)
+
+
+needs_data = skip_unless(DATA.is_dir(), "needs the public data sets in ../shared/data")
+needs_spacy = skip_unless(find_spec("en_core_web_sm"), "needs `python -m spacy download en_core_web_sm`")
+needs_downloads = skip_unless(False, "downloads a model; set HF_QUASITREE_TEST_ALL=1 to allow that")
+
+
+@st.composite
+def parent_rows(draw, max_size=12, binary=False):
+    """One row of the batch format: a forest, a chain or a star, children first."""
+    size = draw(st.integers(1, max_size))
+    shape = draw(st.sampled_from(["forest", "forest", "chain", "star"]))
+    parents = []
+    for node in range(1, size + 1):
+        free = [later for later in range(node + 1, size + 1) if not binary or parents.count(later) < 2]
+        if shape == "forest" or not free:
+            parents.append(draw(st.sampled_from([*free, 0])))
+        else:
+            parents.append(free[0 if shape == "chain" else -1])
+    return parents
+
+
+def pad_rows(rows, extra=0):
+    """Parents and attention mask."""
+    width = max(map(len, rows)) + extra
+    mask = torch.tensor([[1] * len(row) + [0] * (width - len(row)) for row in rows])
+    return torch.tensor([row + [0] * (width - len(row)) for row in rows]), mask
+
+
+any_word = st.sampled_from(["a", "cat", "(", ")", ":-)", "1/2", "8\xa01/2", "é", "猫", "#", "_", "7"])
+
+
+@st.composite
+def dependency_trees(draw, max_size=12):
+    """One sentence, whose arcs may cross."""
+    order = draw(st.permutations(range(1, draw(st.integers(1, max_size)) + 1)))
+    heads = {word: draw(st.sampled_from(order[:rank])) if rank else 0 for rank, word in enumerate(order)}
+    relations = [draw(st.sampled_from(["obj", "nmod:poss"])) for _ in order]
+    return Tree.from_heads([draw(any_word) for _ in order], [heads[word] for word in sorted(heads)], relations)
+
+
+@st.composite
+def constituency_trees(draw, max_size=12):
+    """One labelled sentence, with wide nodes and unary chains."""
+    words = draw(st.lists(any_word, min_size=1, max_size=max_size))
+    parents, open_nodes = [0] * len(words), list(range(len(words)))
+    while len(open_nodes) > 1 or (len(parents) < 3 * max_size and draw(st.booleans())):
+        start = draw(st.integers(0, len(open_nodes) - 1))
+        end = draw(st.integers(start + 1, len(open_nodes)))
+        start, end = (start, end) if len(parents) < 3 * max_size else (0, len(open_nodes))
+        for child in open_nodes[start:end]:
+            parents[child] = len(parents) + 1
+        open_nodes[start:end] = [len(parents)]
+        parents.append(0)
+    labels = [draw(st.sampled_from(["S", "NP", "3"])) for _ in parents]
+    positions = [*range(1, len(words) + 1), *[0] * (len(parents) - len(words))]
+    return Tree(words, parents, positions, kind="constituency", labels=labels)
+
+
+def assert_same_with_gradients(actual, expected, inputs, **tolerance):
+    """The one check for every fast path: its output, and its gradient for each of `inputs`."""
+    torch.testing.assert_close(actual.double(), expected.double(), **tolerance)
+    weights = torch.randn(expected.shape, generator=torch.Generator().manual_seed(0))
+    options = {"allow_unused": True, "materialize_grads": True, "retain_graph": True}
+    found, wanted = (torch.autograd.grad(out, inputs, weights.to(out.dtype), **options) for out in (actual, expected))
+    torch.testing.assert_close([grad.double() for grad in found], [grad.double() for grad in wanted], **tolerance)
+
+
+def tiny(family="tree", parser="balanced", **fields):
+    """A small classifier with random weights, in evaluation mode, and its tokenizer."""
+    torch.manual_seed(0)
+    sizes = {"vocab_size": len(WORDS) + 3, "embedding_size": 6, "num_labels": 3}
+    if family == "mcsm":
+        config = MCSMConfig(**{**sizes, "phrase_size": 0, "exact_match_size": 2, "position_size": 4, **fields})
+        tokenizer = QuasiTreeTokenizer(WORDS, tree=None, pairs=True, parser=parser, noun_chunks=config.phrase_size > 0)
+        return MCSMForSequenceClassification(config).eval(), tokenizer
+    config = QuasiTreeConfig(**{**sizes, "hidden_size": 5, **fields})
+    tokenizer = QuasiTreeTokenizer(WORDS, tree=config.tree, pairs=config.pairs, parser=parser)
+    return QuasiTreeForSequenceClassification(config).eval(), tokenizer
+
+
+def encode(tokenizer, rows=slice(None), **options):
+    pair = OTHERS[rows] if tokenizer.pairs else None
+    return tokenizer(TEXTS[rows], pair, **{"padding": True, "return_tensors": "pt", **options})
+
+
+def run_python(*arguments, cwd, **environment):
+    done = subprocess.run(
+        [sys.executable, *map(str, arguments)], cwd=cwd, env={**os.environ, **environment}, capture_output=True, encoding="utf-8"
+    )
+    assert done.returncode == 0, done.stderr[-3000:]
+    return done.stdout

@@ -1,0 +1,146 @@
+"""Each tree layer against a node-by-node transcription of its equations."""
+
+import pytest
+import torch
+import treelstm
+from helpers import assert_same_with_gradients, pad_rows, parent_rows
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hf_quasitree import QuasiTreeConfig, QuasiTreeLSTM
+from hf_quasitree.models.encoder_tbcnn import TBCNN
+from hf_quasitree.models.encoder_treelstm import TreeLSTM
+from hf_quasitree.models.forest import Forest
+from hf_quasitree.models.linear import linear
+from hf_quasitree.models.tree_pooling import pool_subtrees
+
+SIZE, HIDDEN = 4, 3
+
+
+def children_of(node, parents):
+    return [child for child, parent in enumerate(parents) if parent == node + 1]
+
+
+def lstm_by_hand(layer, x, parents, relations):
+    """A Tree-LSTM. For the quasi layer the gates read each child's input in place of its state."""
+    h, c = {}, {}
+    for j in range(len(parents)):
+        children = children_of(j, parents)
+        read = x if isinstance(layer, QuasiTreeLSTM) else h
+        iou = layer.node.weight @ x[j] + layer.node.bias
+        forget = dict.fromkeys(children, layer.parent_forget.weight @ x[j] + layer.parent_forget.bias)
+        for side, k in enumerate(children):
+            if layer.binary:
+                sides = (layer.left.weight, layer.right.weight) if read is x else layer.window.weight.chunk(2, dim=1)
+                to_iou, *to_forgets = (sides[side] @ read[k]).split([3 * HIDDEN, HIDDEN, HIDDEN])
+                forget = {child: forget[child] + term for child, term in zip(children, to_forgets, strict=False)}
+            elif layer.num_relations:
+                group = relations[k] if relations[k] <= layer.num_relations else 0
+                to_iou, to_forget = (layer.by_relation.groups[group].weight @ read[k]).split([3 * HIDDEN, HIDDEN])
+                forget[k] = forget[k] + to_forget
+            else:
+                to_iou = layer.window.weight @ read[k]
+                forget[k] = forget[k] + layer.child_forget.weight @ read[k]
+            iou = iou + to_iou
+        i, o, u = iou.chunk(3)
+        c[j] = i.sigmoid() * u.tanh() + sum(forget[k].sigmoid() * c[k] for k in children)
+        h[j] = o.sigmoid() * c[j].tanh()
+    return torch.stack(list(h.values()))
+
+
+def tbcnn_by_hand(layer, x, parents, relations):
+    def matrix(side, child):
+        if layer.num_relations:
+            return layer.by_relation.groups[relations[child] if relations[child] <= layer.num_relations else 0].weight
+        return layer.window.weight.chunk(2, dim=1)[side] if layer.binary else layer.window.weight
+
+    windows = [sum(matrix(side, k) @ x[k] for side, k in enumerate(children_of(j, parents))) for j in range(len(parents))]
+    return torch.stack([(layer.node.weight @ x[j] + layer.node.bias + window).relu() for j, window in enumerate(windows)])
+
+
+@pytest.mark.parametrize("packed", [True, False])
+@pytest.mark.parametrize(
+    ("layer_class", "tree", "num_relations"),
+    [
+        *((layer, tree, 0) for layer in (QuasiTreeLSTM, TreeLSTM, TBCNN) for tree in ("constituency", "dependency")),
+        (QuasiTreeLSTM, "dependency", 2),
+        (TBCNN, "dependency", 2),
+    ],
+)
+@settings(max_examples=12)
+@given(data=st.data())
+def test_layers_match_their_equations(layer_class, tree, num_relations, packed, keep_padding, data):
+    if not packed:
+        keep_padding()
+    rows = data.draw(st.lists(parent_rows(binary=tree == "constituency"), min_size=1, max_size=3))
+    torch.manual_seed(0)
+    layer = layer_class(SIZE, HIDDEN, tree=tree, num_relations=num_relations).double()
+    parents, mask = pad_rows(rows, extra=1)
+    x = torch.randn(*parents.shape, SIZE, dtype=torch.double, requires_grad=True)
+    relations = torch.randint(5, parents.shape)
+    by_hand = tbcnn_by_hand if layer_class is TBCNN else lstm_by_hand
+    expected = torch.cat([by_hand(layer, x[at], row, relations[at].tolist()) for at, row in enumerate(rows)])
+    actual = layer(x, parents, mask, relations)
+    assert not actual[mask == 0].any()
+    assert_same_with_gradients(actual[mask == 1], expected, [x, *layer.parameters()])
+
+
+def test_child_sum_matches_pytorch_tree_lstm():
+    torch.manual_seed(0)
+    ours, theirs = TreeLSTM(SIZE, HIDDEN), treelstm.TreeLSTM(SIZE, HIDDEN)
+    for name, twin in {"node": "W_iou", "window": "U_iou", "parent_forget": "W_f", "child_forget": "U_f"}.items():
+        getattr(theirs, twin).load_state_dict(getattr(ours, name).state_dict())
+    parents = [3, 3, 8, 7, 7, 7, 8, 0]
+    edges = torch.tensor(sorted((parent - 1, child) for child, parent in enumerate(parents) if parent))  # It needs this order.
+    node_order, edge_order = map(torch.tensor, treelstm.calculate_evaluation_orders(edges.tolist(), len(parents)))
+    x = torch.randn(len(parents), SIZE, requires_grad=True)
+    expected, _ = theirs(x, node_order, edges, edge_order)
+    assert_same_with_gradients(ours(x[None], torch.tensor([parents]))[0], expected, [x], atol=1e-6, rtol=1e-5)
+
+
+def slots_by_hand(states, parents, positions, top, config):
+    paths = {top: []}  # From just below the top down to each node.
+    for node in reversed(range(top)):
+        if parents[node] - 1 in paths:
+            paths[node] = [*paths[parents[node] - 1], node]
+    height, places = max(map(len, paths.values())), [positions[node] for node in paths]
+
+    def slot(node):
+        if config.pooling == "max":
+            return 0
+        if config.tree == "dependency":
+            return int((positions[node] - min(places)) / (max(places) - min(places) + 1) * 2)
+        return 0 if len(paths[node]) <= 0.6 * height + 1e-9 else 1 + children_of(top, parents).index(paths[node][0])
+
+    count = 1 if config.pooling == "max" else 2 if config.tree == "dependency" else 3
+    members = [[node for node in paths if slot(node) == number] for number in range(count)]
+    return torch.cat([states[nodes].amax(0) if nodes else 0 * states[0] for nodes in members])
+
+
+@pytest.mark.parametrize("tree", ["constituency", "dependency"])
+@pytest.mark.parametrize("pooling", ["max", "slots"])
+@given(data=st.data())
+def test_tbcnn_pooling(tree, pooling, data):
+    parents = data.draw(parent_rows(binary=tree == "constituency"))
+    positions = data.draw(st.permutations(range(1, len(parents) + 1)))
+    config = QuasiTreeConfig(tree=tree, pooling=pooling)
+    forest = Forest(torch.tensor([parents]), binary=tree == "constituency")
+    states = torch.randn(len(parents), HIDDEN, dtype=torch.double, generator=torch.Generator().manual_seed(0)).requires_grad_()
+    expected = torch.stack([slots_by_hand(states, parents, positions, top, config) for top in range(len(parents))])
+    for all_nodes, wanted in ((True, expected), (False, expected[forest.roots])):
+        actual = pool_subtrees(states, forest, config, torch.tensor(positions), all_nodes=all_nodes)
+        assert_same_with_gradients(actual, wanted, [states])
+
+
+@pytest.mark.parametrize("rows", [1, 16, 33, 257])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.15)])
+def test_linear_matches_torch(rows, dtype, tolerance):
+    torch.manual_seed(0)
+    x, weight, bias = (torch.randn(shape, dtype=dtype, requires_grad=True) for shape in ((rows, 7), (5, 7), (5,)))
+    expected = x.double() @ weight.double().T + bias.double()
+    assert_same_with_gradients(linear(x, weight, bias), expected, [x, weight, bias], atol=tolerance, rtol=tolerance / 10)
+
+
+def test_a_wide_node_is_refused_in_a_binary_layer():
+    with pytest.raises(ValueError, match="3 children"):
+        QuasiTreeLSTM(2, 2, tree="constituency")(torch.ones(1, 4, 2), torch.tensor([[4, 4, 4, 0]]))
