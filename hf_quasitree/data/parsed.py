@@ -47,6 +47,12 @@ class ParsedCorpus:
         """The trees of these rows, text after text, as `Tree.to_dict` gives them."""
         return list(map(json.loads, self.trees[self.tree_numbers[rows].ravel().tolist()]["tree"]))
 
+    def distinct_trees(self, split: str, limit: int) -> list[Tree]:
+        """Up to `limit` of the split's trees, evenly spread over it."""
+        numbers = np.unique(self.tree_numbers[self.splits[split]])
+        numbers = numbers[:: -(-len(numbers) // limit)]
+        return [Tree(**json.loads(record)) for record in self.trees[numbers.tolist()]["tree"]]
+
     def batches(self, split: str) -> Iterator[list[dict[str, Any]]]:
         rows = self.splits[split]
         return (self.tree_records(rows[start : start + BATCH]) for start in range(0, len(rows), BATCH))
@@ -192,10 +198,5 @@ def _parse_batch(
             [Tree(**value) if isinstance(value, dict) else value for value in values], truncation=truncation
         )
     except TextError as error:
-        raise locate(error, batch["place"]) from None
+        raise ValueError(f"{batch['place'][error.index]}: {error.for_command_line()}") from None
     return {"tree": list(map(_to_json, trees))}
-
-
-def locate(error: TextError, places: Sequence[str]) -> ValueError:
-    """The same complaint, about a place in a file and with the command line's remedy."""
-    return ValueError(f"{places[error.index]}: the text {error.problem.replace('truncation=True', '--truncation')}")

@@ -17,7 +17,7 @@ from ..models.parser_base import TextError
 from ..models.tokenization_quasitree import QuasiTreeTokenizer
 from ..models.tree import Tree
 from ..models.words import normalize
-from .parsed import ParsedCorpus, cache_key, cached_map, locate
+from .parsed import ParsedCorpus, cache_key, cached_map
 
 _MANIFEST = "prepared.json"
 
@@ -30,9 +30,10 @@ class Prepared:
     facts: dict[str, Any]
     """How the data was made: `dataset`, `task`, `label_names`, `trees`, `vectors`."""
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Path, *, with_splits: bool = True) -> None:
+        """Splits that were loaded from `folder` cannot be written over themselves, and need not be."""
         self.tokenizer.save_pretrained(folder)
-        for name, split in self.splits.items():
+        for name, split in self.splits.items() if with_splits else ():
             split.save_to_disk(folder / name)
         if self.vectors is not None:
             np.save(folder / "vectors.npy", self.vectors)
@@ -110,7 +111,7 @@ def _encode_batch(
     try:
         columns = dict(tokenizer(*((trees[::2], trees[1::2]) if tokenizer.pairs else (trees,)), truncation=truncation))
     except TextError as error:
-        raise locate(error, batch["place"]) from None
+        raise ValueError(f"{batch['place'][error.index]}: {error.for_command_line()}") from None
     columns["labels"] = list(map(float if is_score else int, batch["label"]))
     columns["length"] = list(map(len, columns["input_ids"]))
     if with_nodes:

@@ -48,7 +48,12 @@ class TreeLayer(nn.Module):
     """
 
     def __init__(
-        self, input_size: int, hidden_size: int, *, tree: Literal["constituency", "dependency"] = "dependency", num_relations: int = 0
+        self,
+        input_size: int,
+        hidden_size: int,
+        *,
+        tree: Literal["constituency", "dependency"] = "dependency",
+        num_relations: int = 0,
     ) -> None:
         super().__init__()
         if tree not in ("constituency", "dependency"):

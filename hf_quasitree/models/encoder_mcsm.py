@@ -11,7 +11,7 @@ from .alignment import SoftAlignment
 from .configuration_mcsm import MCSMConfig
 from .layers import Dropout, Embedding, GroupedLinear, Linear, WordEmbeddings, gather_windows
 from .linear import autocast_input
-from .packing import Packing
+from .packing import Packing, neighbours
 
 
 class Positions(nn.Embedding):
@@ -83,7 +83,7 @@ class GatedConvolutions(nn.Module):
 
     def content_and_gates(self, states: Tensor, packing: Packing) -> tuple[Tensor, Tensor]:
         content, control = self.convolutions(
-            gather_windows(states, packing.neighbours(self.window)), packing.sides
+            gather_windows(states, neighbours(packing.segments, self.window)), packing.sides
         ).chunk(2, dim=1)
         gates = (
             self.gate(control, packing.sides).sigmoid() if self.bounded else self.gate(control.sigmoid(), packing.sides)
@@ -100,7 +100,7 @@ class PlainConvolution(nn.Module):
         self.convolution = GroupedLinear(config.window * size, size, groups=2 - config.share_convolutions)
 
     def forward(self, states: Tensor, packing: Packing) -> Tensor:
-        return self.convolution(gather_windows(states, packing.neighbours(self.window)), packing.sides).relu()
+        return self.convolution(gather_windows(states, neighbours(packing.segments, self.window)), packing.sides).relu()
 
 
 class BiLSTM(nn.Module):

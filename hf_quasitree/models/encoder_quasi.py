@@ -50,7 +50,9 @@ class QuasiTreeLSTM(TreeLayer):
             lefts, rights = forest.children
             window = inputs.project(self.left, lefts, padded=True) + inputs.project(self.right, rights, padded=True)
             from_children, by_side = window.split([3 * hidden, 2 * hidden], dim=1)
-            forget = (by_side.unflatten(1, (2, hidden)) + at_parent[:, None]).flatten(0, 1).index_select(0, forest.slots)
+            forget = (
+                (by_side.unflatten(1, (2, hidden)) + at_parent[:, None]).flatten(0, 1).index_select(0, forest.slots)
+            )
         elif self.num_relations:
             messages = self.by_relation(inputs.vectors, inputs.relation_groups(self.num_relations))
             from_children = forest.windows(messages)[:, : 3 * hidden]

@@ -121,7 +121,7 @@ def _draw_kept(like: Tensor, keep: Tensor | float) -> Tensor:
 
 
 def gather_windows(states: Tensor, neighbours: Tensor) -> Tensor:
-    """`[nodes, window * channels]` from `Packing.neighbours`: what turns a convolution into one matrix product."""
+    """`[nodes, window * channels]` from `packing.neighbours`: what turns a convolution into one matrix product."""
     return _GatherWindows.apply(autocast_input(states), neighbours)
 
 

@@ -78,12 +78,6 @@ class Packing:
         """The "max" or "mean" of each text's states: `[batch, texts in a row, channels]`."""
         return self.by_text(F.embedding_bag(self.numbers, full_precision(states), self.segment_starts, mode=mode))
 
-    def neighbours(self, window: int) -> Tensor:
-        """`[nodes, window]`: the nodes around each node, and `size` for those beyond the ends of its text."""
-        around = self.numbers[:, None] + torch.arange(-(window // 2), window // 2 + 1, device=self.device)
-        inside = around.clamp(0, self.size - 1)
-        return around.masked_fill((around != inside) | (self.segments[inside] != self.segments[:, None]), self.size)
-
     def _check(self) -> None:
         if not self.mask.numel() or not self.mask[:, 0].all() or (self.mask[:, 1:] > self.mask[:, :-1]).any():
             raise ValueError("Every row of attention_mask must be one or more ones, then zeros. Pad on the right.")
@@ -95,6 +89,14 @@ class Packing:
                     "This model compares two texts, so each row of token_type_ids must be zeros, then ones. "
                     "Encode with tokenizer(text, text_pair)."
                 )
+
+
+def neighbours(segments: Tensor, window: int, dilation: int = 1) -> Tensor:
+    """`[nodes, window]`: the nodes around each node, and one past the last node for those outside its segment."""
+    size, device = len(segments), segments.device
+    around = torch.arange(size, device=device)[:, None] + dilation * (torch.arange(window, device=device) - window // 2)
+    inside = around.clamp(0, size - 1)
+    return around.masked_fill((around != inside) | (segments[inside] != segments[:, None]), size)
 
 
 def full_precision(tensor: Tensor) -> Tensor:

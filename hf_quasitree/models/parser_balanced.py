@@ -14,14 +14,14 @@ class BalancedParser(Parser):
     name = "balanced"
     gives_noun_chunks = False
 
-    def _parse(self, sentences: list[Sentence], kind: TreeKind, noun_chunks: bool) -> list[Tree]:
+    def _parse(self, sentences: list[Sentence], kind: TreeKind | None, noun_chunks: bool) -> list[Tree]:
         trees = []
         for words, offsets in sentences:
             if kind == "dependency":
                 trees.append(Tree.from_heads(words, _halve(len(words))[0], offsets=offsets))
             else:
                 nodes = split_at_gaps(_halve(len(words) - 1)[1])
-                trees.append(Tree(words, nodes.parents, nodes.positions, kind=kind, offsets=offsets))
+                trees.append(Tree._of_splits(words, nodes, noun_chunks=None, offsets=offsets))
         return trees
 
 

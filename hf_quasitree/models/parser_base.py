@@ -28,6 +28,9 @@ class TextError(ValueError):
     def __str__(self) -> str:
         return f"The text at index {self.index} {self.problem}"
 
+    def for_command_line(self) -> str:
+        return f"the text {self.problem.replace('truncation=True', '--truncation')}"
+
 
 class Parser(ABC):
     """Turns raw text into trees. Making one is cheap: its model loads at first use, and is never pickled."""
@@ -81,14 +84,14 @@ class Parser(ABC):
         ]
         sentences = [sentence for document in documents for sentence in document]
         if needs_model and sentences:
-            trees = iter(self._parse(sentences, kind or "dependency", noun_chunks))
+            trees = iter(self._parse(sentences, kind, noun_chunks))
         else:
             trees = (Tree.from_heads(words, [0] * len(words), offsets=offsets) for words, offsets in sentences)
         return [Tree.join(list(islice(trees, len(document)))) for document in documents]
 
     @abstractmethod
-    def _parse(self, sentences: list[Sentence], kind: TreeKind, noun_chunks: bool) -> list[Tree]:
-        """One tree per sentence, with the sentence's own words and offsets."""
+    def _parse(self, sentences: list[Sentence], kind: TreeKind | None, noun_chunks: bool) -> list[Tree]:
+        """One tree per sentence, with the sentence's own words and offsets. With no `kind`, any tree will do."""
 
     def _split(self, texts: list[str], max_words: int) -> list[list[Sentence]]:
         return [list(split_sentences(text, max_words)) for text in texts]

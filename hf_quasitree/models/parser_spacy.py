@@ -77,7 +77,7 @@ class SpacyParser(Parser):
         tokens = [token for token in self._nlp.tokenizer(text[start:end]) if not token.is_space]
         return Sentence([t.text for t in tokens], [(start + t.idx, start + t.idx + len(t)) for t in tokens])
 
-    def _parse(self, sentences: list[Sentence], kind: TreeKind, noun_chunks: bool) -> list[Tree]:
+    def _parse(self, sentences: list[Sentence], kind: TreeKind | None, noun_chunks: bool) -> list[Tree]:
         nlp, make_doc = self._nlp, self._import("spacy").tokens.Doc
         docs = (
             make_doc(nlp.vocab, words=list(map(normalize, words)), sent_starts=[True] + [False] * (len(words) - 1))

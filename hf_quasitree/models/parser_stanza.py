@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import logging
 import os
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -32,10 +33,7 @@ class StanzaParser(Parser):
 
     @property
     def version(self) -> str | None:
-        try:
-            return metadata.version("stanza")
-        except metadata.PackageNotFoundError:
-            return None
+        return _installed_version()
 
     @property
     def fingerprint(self) -> str:
@@ -57,7 +55,7 @@ class StanzaParser(Parser):
             for document in pipeline.bulk_process([text[:end] for text, end in zip(texts, ends, strict=True)])
         ]
 
-    def _parse(self, sentences: list[Sentence], kind: TreeKind, noun_chunks: bool) -> list[Tree]:
+    def _parse(self, sentences: list[Sentence], kind: TreeKind | None, noun_chunks: bool) -> list[Tree]:
         source: TreeKind = "constituency" if kind == "constituency" and self._has_constituency() else "dependency"
         processors = _PROCESSORS[source] + (",lemma,depparse" if noun_chunks and source == "constituency" else "")
         document = self._pipeline(processors)([list(map(normalize, words)) for words, _ in sentences])
@@ -67,6 +65,10 @@ class StanzaParser(Parser):
             tree = Tree.from_stanza(parsed, source).replace(words=words, offsets=offsets, noun_chunks=chunks)
             trees.append(tree.binarize() if kind == "constituency" else tree)
         return trees
+
+    @property
+    def _folder(self) -> str:
+        return os.environ.get("STANZA_RESOURCES_DIR") or self._import("stanza").resources.common.DEFAULT_MODEL_DIR
 
     def _has_constituency(self) -> bool:
         if "has_constituency" not in self._loaded:
@@ -78,9 +80,9 @@ class StanzaParser(Parser):
     def _resources(self) -> dict[str, Any]:
         """Stanza's list of its models for our language."""
         common = self._import("stanza").resources.common
-        path = Path(common.DEFAULT_MODEL_DIR) / "resources.json"
+        path = Path(self._folder) / "resources.json"
         if not path.is_file():
-            self._download(common.download_resources_json)
+            self._download(lambda: common.download_resources_json(self._folder))
         languages = json.loads(path.read_bytes())
         entry = languages.get(self.language, {})
         entry = languages.get(entry.get("alias"), entry)
@@ -96,6 +98,7 @@ class StanzaParser(Parser):
             def build(download_method: Any) -> Any:
                 return stanza.Pipeline(
                     self.language,
+                    dir=self._folder,
                     processors=processors,
                     tokenize_pretokenized=pretokenized,
                     download_method=download_method,
@@ -120,6 +123,14 @@ class StanzaParser(Parser):
                 f"Stanza's models for {self.language!r} could not be downloaded ({error}). Go online, or point "
                 f"STANZA_RESOURCES_DIR at a copy. {OTHER_PARSERS}"
             ) from error
+
+
+@cache
+def _installed_version() -> str | None:
+    try:
+        return metadata.version("stanza")
+    except metadata.PackageNotFoundError:
+        return None
 
 
 def _noun_chunks(words: list[Any]) -> list[bool]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,8 @@ from tokenizers.models import WordLevel
 from transformers import BatchEncoding, TokenizersBackend
 
 from .padding import NODE_FIELDS, pad_columns
-from .parser_base import MAX_SENTENCE_WORDS, Parser, TextError
+from .parser_base import MAX_SENTENCE_WORDS, OTHER_PARSERS, Parser, TextError
+from .parser_builtin import PARSER_FILE, BuiltinParser
 from .parser_registry import make_parser
 from .special_tokens import INNER_ID, SPECIAL_TOKENS, UNKNOWN_ID
 from .tree import Tree, TreeKind
@@ -41,7 +43,7 @@ class QuasiTreeTokenizer(TokenizersBackend):
     """
 
     _auto_class = "AutoTokenizer"
-    vocab_files_names = {"tokenizer_file": "tokenizer.json"}
+    vocab_files_names = {"tokenizer_file": "tokenizer.json", "parser_file": PARSER_FILE}
     model_input_names = ["input_ids", "attention_mask"]
 
     def __init__(
@@ -69,6 +71,11 @@ class QuasiTreeTokenizer(TokenizersBackend):
             self._tokenizer = Tokenizer(WordLevel(dict(vocab), unk_token=unknown))
         self.tree, self.language, self.do_lower_case = tree, language, do_lower_case
         self.pairs, self.noun_chunks, self.relations = pairs, noun_chunks, list(relations)
+        parser_file = kwargs.pop("parser_file", None)
+        if parser == "builtin" and parser_version and parser_version.startswith("builtin=="):
+            if not parser_file:
+                raise ValueError(f"This checkpoint has lost its {PARSER_FILE}. Fetch it again. {OTHER_PARSERS}")
+            parser = BuiltinParser(Path(parser_file).read_bytes())
         self.parser = parser
         self._saved_parser_version = parser_version
         defaults = {"pad_token": pad, "unk_token": unknown, "model_max_length": MAX_PAIR_NODES if pairs else MAX_NODES}
@@ -84,14 +91,15 @@ class QuasiTreeTokenizer(TokenizersBackend):
 
     @parser.setter
     def parser(self, parser: str | Parser) -> None:
-        self._parser = make_parser(parser, self.language) if isinstance(parser, str) else parser
+        if parser != "builtin" or not isinstance(getattr(self, "_parser", None), BuiltinParser):  # Keep our own.
+            self._parser = make_parser(parser, self.language) if isinstance(parser, str) else parser
 
     @property
     def parser_version(self) -> str | None:
-        saved = self._saved_parser_version
-        if saved and saved.startswith(f"{self.parser}=="):
-            return saved
-        return self._parser.version and f"{self.parser}=={self._parser.version}"
+        """As in "stanza==1.10.1". For a parser that is not installed, what the checkpoint said."""
+        if self._parser.version:
+            return f"{self.parser}=={self._parser.version}"
+        return self._saved_parser_version if self._names_this_parser() else None
 
     def __call__(
         self,
@@ -186,6 +194,13 @@ class QuasiTreeTokenizer(TokenizersBackend):
     def encode(self, text: Any, text_pair: Any = None, **kwargs: Any) -> Any:
         return self(text, text_pair, **kwargs)["input_ids"]
 
+    def _save_pretrained(self, save_directory: Any, file_names: tuple[str, ...], *args: Any, **kwargs: Any) -> Any:
+        if isinstance(self._parser, BuiltinParser):
+            path = Path(save_directory, PARSER_FILE)
+            path.write_bytes(self._parser.content)
+            file_names += (str(path),)
+        return super()._save_pretrained(save_directory, file_names, *args, **kwargs)
+
     def _add_tokens(self, new_tokens: Any, special_tokens: bool = False) -> int:
         added = super()._add_tokens(new_tokens, special_tokens)
         self._index_words()
@@ -231,14 +246,15 @@ class QuasiTreeTokenizer(TokenizersBackend):
             trees.update(zip(raw, parsed, strict=True))
         return [trees[index] for index in range(len(texts))]
 
+    def _names_this_parser(self) -> bool:
+        return (self._saved_parser_version or "").startswith(f"{self.parser}==")
+
     def _warn_of_changed_parser(self) -> None:
-        if self._saved_parser_version and not self.deprecation_warnings.get(self.parser):
-            self.deprecation_warnings[self.parser] = True
-            version = self._parser.version
-            if version and self.parser_version != f"{self.parser}=={version}":
-                logger.warning(
-                    f"This checkpoint names {self.parser_version}, but {version} is installed: trees may differ."
-                )
+        if self._names_this_parser() and self.parser_version != self._saved_parser_version:
+            logger.warning(
+                f"This checkpoint names {self._saved_parser_version}, but has {self.parser_version}: trees may differ."
+            )
+            self._saved_parser_version = self.parser_version
 
     def _fit_row(self, index: int, trees: Sequence[Tree], limit: int, truncate: bool) -> Sequence[Tree]:
         sizes = [len(tree.parents if self.tree else tree.words) for tree in trees]

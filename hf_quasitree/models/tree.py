@@ -63,12 +63,23 @@ class Tree:
         nodes = postorder(nodes)
         if kind == "constituency" and list(filter(None, nodes.positions)) != list(range(1, len(words) + 1)):
             raise ValueError("The brackets cross: every constituent must cover an unbroken run of words.")
-        values = (
-            *(words, tuple(nodes.parents), tuple(nodes.positions), kind, tuple(nodes.labels)),
-            *(chunks, spans, tuple((metadata or {}).items())),
-        )
+        self._fill(words, nodes, kind, chunks, spans, tuple((metadata or {}).items()))
+
+    def _fill(self, words: tuple[str, ...], nodes: Nodes, kind: TreeKind, *rest: Any) -> None:
+        values = (words, tuple(nodes.parents), tuple(nodes.positions), kind, tuple(nodes.labels), *rest)
         for name, value in zip(_FIELDS, values, strict=True):
             object.__setattr__(self, name, value)
+
+    @classmethod
+    def _of_splits(
+        cls, words: Sequence[str], nodes: Nodes, *, noun_chunks: Sequence[bool] | None, offsets: Sequence[Span] | None
+    ) -> Tree:
+        """Take `split_at_gaps`' nodes as they are. They are valid, and checking would cost as much as parsing."""
+        tree = object.__new__(cls)
+        tree._fill(
+            tuple(words), nodes, "constituency", noun_chunks and tuple(noun_chunks), offsets and tuple(offsets), ()
+        )
+        return tree
 
     @classmethod
     def from_heads(
@@ -186,9 +197,10 @@ class Tree:
         """A binary constituency tree over the same words, from a tree of either kind."""
         if self.kind == "dependency":
             return self._with(binarize_heads(self.heads), kind="constituency")
+        if self._is_binary and not any(self.labels):
+            return self
         tree = self.simplify()
-        is_binary = len(tree.parents) == 2 * len(tree._words) - tree.parents.count(0)
-        return tree if is_binary else tree._with(binarize_nodes(tree._nodes))
+        return tree if tree._is_binary else tree._with(binarize_nodes(tree._nodes))
 
     def truncate(self, max_words: int) -> Tree:
         """A valid tree over the first `max_words` words. A word that loses its head takes the next one up."""
@@ -206,6 +218,12 @@ class Tree:
 
     def __repr__(self) -> str:
         return f"<Tree, {self.kind}, {len(self.parents)} nodes: {' '.join(self._words)[:80]!r}>"
+
+    @property
+    def _is_binary(self) -> bool:
+        """Whether each inner node has exactly two children."""
+        edges = sorted(filter(None, self.parents))
+        return edges[::2] == edges[1::2] and len(edges) == 2 * self.word_positions.count(0)
 
     @property
     def _nodes(self) -> Nodes:

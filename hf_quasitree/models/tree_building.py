@@ -121,16 +121,33 @@ def binarize_nodes(nodes: Nodes) -> Nodes:
 
 def split_at_gaps(ranks: Sequence[Any]) -> Nodes:
     """The binary tree that splits every span at its lowest-ranked gap. `ranks[i]` lies after word i (0-based)."""
-    nodes = Nodes([], [], [])
+    size = 2 * len(ranks) + 1
+    parents, positions = [0] * size, [0] * size
     waiting: list[tuple[Any, int]] = []  # A gap, and the finished subtree on its left.
-    for word in range(len(ranks) + 1):
-        node = nodes.add(word + 1)
-        is_last = word == len(ranks)
-        while waiting and (is_last or waiting[-1][0] > ranks[word]):
-            node = nodes.add(children=(waiting.pop()[1], node))
-        if not is_last:
-            waiting.append((ranks[word], node))
-    return nodes
+    node = 0  # The nodes come out in post-order.
+    for word, rank in enumerate([*ranks, None], 1):
+        positions[node] = word
+        node += 1
+        while waiting and (rank is None or waiting[-1][0] > rank):
+            parents[waiting.pop()[1] - 1] = parents[node - 1] = node + 1
+            node += 1
+        waiting.append((rank, node))
+    return Nodes(parents, positions, [None] * size)
+
+
+def heads_from_splits(nodes: Nodes, head_is_left: Sequence[bool]) -> list[int]:
+    """Dependencies from `split_at_gaps`' tree, given for each gap which side has the head of the span that it splits."""
+    heads = [0] * len(head_is_left)
+    open_spans: list[tuple[int, int]] = []  # Each one's head and last word.
+    for position in nodes.positions:
+        if position:
+            open_spans.append((position, position))
+        else:
+            (right, last), (left, gap) = open_spans.pop(), open_spans.pop()
+            head, dependent = (left, right) if head_is_left[gap - 1] else (right, left)
+            heads[dependent - 1] = head
+            open_spans.append((head, last))
+    return heads
 
 
 def binarize_heads(heads: Sequence[int]) -> Nodes:

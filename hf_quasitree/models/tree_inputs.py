@@ -64,7 +64,9 @@ class TreeInputs(nn.Module):
         self.alignment = SoftAlignment(self.size, config.hidden_size) if config.alignment else None
         self.size = config.hidden_size if config.alignment else self.size
 
-    def forward(self, words: Tensor, forest: Forest, exact_match: Tensor | None, relations: Tensor | None) -> NodeInputs:
+    def forward(
+        self, words: Tensor, forest: Forest, exact_match: Tensor | None, relations: Tensor | None
+    ) -> NodeInputs:
         """`words` is ids `[nodes]`, or vectors `[nodes, size]`, which are taken as given for inner nodes too."""
         are_ids = not words.is_floating_point()
         is_word = forest.child_counts == 0 if self.inner else torch.ones_like(forest.is_root)

@@ -25,7 +25,10 @@ class DataArguments:
     parser: str | None = _flag(
         None, "Makes the trees that the data lacks: stanza (default), spacy[:NAME_OR_PATH], builtin or balanced."
     )
-    inference_parser: str | None = _flag(None, "The parser that the checkpoint names for raw text.")
+    inference_parser: str | None = _flag(
+        None, "The checkpoint's parser. Default: builtin for sst and for data with trees, else --parser."
+    )
+    distill_parser: bool = _flag(False, "Teach a builtin parser from --parser's trees, and save it in the checkpoint.")
     reparse: bool = _flag(False, "Ignore the data's own trees, and use --parser's.")
     vectors: str | None = _flag(None, "glove-6b, glove-840b, a file, spacy:NAME_OR_PATH, hub:MODEL or random.")
     vector_words: int = _flag(50_000, "How many of the vectors' most frequent words join the training words.")

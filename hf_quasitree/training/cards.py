@@ -19,6 +19,7 @@ _SETTINGS = (
     *("learning_rate", "weight_decay", "warmup_steps", "max_grad_norm", "per_device_train_batch_size"),
     *("gradient_accumulation_steps", "num_train_epochs", "seed", "bf16", "fp16"),
 )
+_AGREEMENTS = {"bracket_f1": "bracket F1", "heads": "heads", "noun_chunks": "noun chunks"}
 _INSTALL = {"spacy": "spacy, with `python -m spacy download {model}`", "stanza": "stanza"}
 _TEMPLATE = """---
 {{ card_data }}
@@ -61,12 +62,14 @@ def describe_run(plan: Plan, prepared: Prepared, trainer: QuasiTreeTrainer) -> d
     """Enough to repeat the run, and no local path."""
     model, settings = trainer.model, plan.training
     table = model.get_input_embeddings().weight.numel()
+    tokenizer = prepared.tokenizer
+    needs_parser = tokenizer.tree or tokenizer.noun_chunks or tokenizer.language != "en"
     on_gpu = settings.device.type == "cuda"
     return {
         "data": {
             **prepared.facts,
             "train_samples": len(prepared.splits["train"]),
-            "inference_parser": prepared.tokenizer.parser,
+            "inference_parser": tokenizer.parser if needs_parser else None,
         },
         "model": {
             "name": plan.model.model,
@@ -116,13 +119,21 @@ def write_card(folder: Path, results: dict[str, Any]) -> None:
         ]
         or None,
     )
-    family, _, spacy_model = data["inference_parser"].partition(":")
+    family, _, spacy_model = (data["inference_parser"] or "").partition(":")
+    agreed, teacher = (
+        data.get("parser_agreement", {}),
+        "the data's trees" if data["trees"] == "given" else data["trees"],
+    )
     facts = {
         "Data": f"{data['name']}, {data['train_samples']:,} training examples",
         "Labels": ", ".join(data["label_names"]) or "a score",
         "Recipe": model["recipe"],
         "Training trees": f"{model['tree']}, {data['trees']}" if "tree" in model else "none",
-        "Parser for raw text": data["inference_parser"],
+        "Parser for raw text": data["inference_parser"] or "none needed",
+        **{
+            f"Its agreement with {teacher} on dev: {_AGREEMENTS[name]}": f"{share:.1%}"
+            for name, share in agreed.items()
+        },
         "Word vectors": data["vectors"],
         "Parameters": f"{results['parameters']:,}, and {results['word_table_parameters']:,} in the word table",
         "Epochs": f"{results['epoch']:g}",
