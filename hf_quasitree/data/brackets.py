@@ -9,63 +9,74 @@ from itertools import chain, islice, pairwise
 from ..models.tree import Tree
 from ..models.tree_building import Nodes
 from ..models.words import unescape
+from .entries import Entry, attempt
 
 _TOKEN = re.compile(r"[()]|[^()\s]+", re.ASCII)  # ASCII, since U+00A0 occurs inside words.
+_NO_LABEL = "_"
 _ESCAPES = str.maketrans({"(": "-LRB-", ")": "-RRB-", **dict.fromkeys(" \t\n\r\f\v", "\xa0")})
 
 
-def read_brackets(lines: Iterable[tuple[int, str]], source: str, labelled: bool | None = None) -> Iterator[Tree]:
-    """Trees from numbered lines. Unless told, the first hundred trees decide whether brackets open with a label."""
-    groups = _group_tokens(lines, source)
+def read_brackets(
+    lines: Iterable[tuple[int, str]], source: str, labelled: bool | None = None, *, resume: bool = False
+) -> Iterator[Entry]:
+    """Trees from numbered lines. Unless told, the first hundred trees decide whether brackets open with a label.
+
+    With `resume`, an unindented "(" after a line that ends in ")" starts a new tree even if the last is still open.
+    """
+    groups = _group_tokens(lines, resume)
     sample = list(islice(groups, 100))
     if labelled is None:
-        labelled = _look_labelled([tokens for _, tokens in sample])
+        labelled = _look_labelled([tokens for _, tokens in sample if _imbalance(tokens) is None])
     for number, tokens in chain(sample, groups):
-        try:
-            yield _build(tokens, labelled)
-        except ValueError as error:
-            raise ValueError(f"{source}, line {number}: {error}") from None
+        yield attempt(f"{source}, line {number}", _build, tokens, labelled)
 
 
 def format_brackets(tree: Tree) -> str:
-    """One line per sentence. A space inside a word becomes U+00A0."""
+    """One line per sentence. A missing label is written as "_", and a space inside a word as U+00A0."""
     words, depth = tree.words, 0
-    labelled = any(tree.labels)
     opened: list[list[str]] = [[] for _ in words]
     closed = [0] * len(words)
-    for (start, end), position, label in zip(tree.spans(), tree.word_positions, tree.labels, strict=True):
-        if not position or label:
-            opened[start].append(f"({label.translate(_ESCAPES)} " if label else "( " if labelled else "(")
-            closed[end - 1] += 1
+    for (start, end), label in zip(tree.spans(), tree.labels, strict=True):
+        opened[start].append(f"({(label or _NO_LABEL).translate(_ESCAPES)} ")
+        closed[end - 1] += 1
     parts = []
     for word, before, after in zip(words, opened, closed, strict=True):
-        if not depth and not before:  # A sentence of one bare word.
-            before, after = ["("], 1
         depth += len(before) - after
         parts.append("".join(reversed(before)) + word.translate(_ESCAPES) + ")" * after + (" " if depth else "\n"))
     return "".join(parts)
 
 
-def _group_tokens(lines: Iterable[tuple[int, str]], source: str) -> Iterator[tuple[int, list[str]]]:
-    """Each tree's first line number and tokens."""
+def _group_tokens(lines: Iterable[tuple[int, str]], resume: bool) -> Iterator[tuple[int, list[str]]]:
+    """Each tree's first line number and tokens. The rest of a line that goes wrong stays with the tree before it."""
     tokens: list[str] = []
     depth = first = 0
     for number, line in lines:
         if not depth and line.lstrip().startswith(("#", "*x*")):  # Comments, and the Penn Treebank's banner.
             continue
+        if resume and depth and line.startswith("(") and tokens[-1] == ")":
+            yield first, tokens
+            tokens, depth = [], 0
         for token in _TOKEN.findall(line):
-            if not depth:
-                if token != "(":
-                    cause = "a ')' closes nothing" if token == ")" else f"{token[:40]!r} stands outside any bracket"
-                    raise ValueError(f"{source}, line {number}: {cause}. Balance the brackets; write -RRB- for ')'.")
-                first = number
-            tokens.append(token)
-            depth += (token == "(") - (token == ")")
-            if not depth:
+            if token == "(" and not depth and tokens[-1:] == [")"]:
                 yield first, tokens
                 tokens = []
-    if depth:
-        raise ValueError(f"{source}, line {first}: this tree is never closed. Add {depth} ')', or write -LRB- for '('.")
+            first = first if tokens else number
+            tokens.append(token)
+            depth += (token == "(") - (token == ")")
+        if depth <= 0 and tokens:
+            yield first, tokens
+            tokens, depth = [], 0
+    if tokens:
+        yield first, tokens
+
+
+def _imbalance(tokens: list[str]) -> str | None:
+    depth = 0
+    for token in tokens:
+        if not depth and token != "(":
+            return "a ')' closes nothing" if token == ")" else f"{token[:40]!r} stands outside any bracket"
+        depth += (token == "(") - (token == ")")
+    return f"this tree lacks {depth} ')'" if depth else None
 
 
 def _look_labelled(trees: list[list[str]]) -> bool:
@@ -91,6 +102,8 @@ def _only_wraps(tokens: list[str]) -> bool:
 
 
 def _build(tokens: list[str], labelled: bool) -> Tree:
+    if cause := _imbalance(tokens):
+        raise ValueError(f"{cause}. Balance the brackets, and write -LRB- and -RRB- for those in the text.")
     words: list[str] = []
     nodes = Nodes([], [], [])
     labels: list[str | None] = []
@@ -109,7 +122,7 @@ def _build(tokens: list[str], labelled: bool) -> Tree:
             else:
                 children[-1].append(nodes.add(label=label, children=below))
         elif labelled and previous == "(":
-            labels[-1] = token
+            labels[-1] = None if token == _NO_LABEL else token
         else:
             words.append(unescape(token))
             children[-1].append(nodes.add(len(words)))

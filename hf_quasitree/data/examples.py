@@ -6,6 +6,7 @@ import logging
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, NamedTuple
 
 from ..models.tree import Tree
@@ -63,7 +64,7 @@ class Columns:
             _find(table, self.text_pair, usual[1:], "--text_pair_column"),
         ]
 
-    def find_label(self, table: Table, is_score: bool) -> str:
+    def find_labels(self, table: Table, is_score: bool) -> str:
         return _find(table, self.label, _SCORE_COLUMNS if is_score else _CLASS_COLUMNS, "--label_column")
 
 
@@ -90,23 +91,34 @@ def table_examples(
     bad_rows: BadRows,
     skip_empty: bool = False,
 ) -> Iterator[Example]:
-    """A label is a class's name or number or, with no `label_names`, a score. `skip_empty` forgives empty texts."""
-    text_columns, label_column = columns.find_texts(table, pairs), columns.find_label(table, not label_names)
-    classes = {str(number): number for number in range(len(label_names))}
-    classes.update({column_key(name): number for number, name in enumerate(label_names)})
+    """`skip_empty` skips rows with an empty text, with a warning, whatever `bad_rows` says."""
+    text_columns, label_column = columns.find_texts(table, pairs), columns.find_labels(table, not label_names)
     for row in table.rows:
         try:
             texts = row_texts(row, text_columns)
-            value = str(row.cells.get(label_column, "")).strip()
-            label = classes.get(column_key(value).removesuffix(".0")) if label_names else _score(value)
-            if label is None:
-                expected = f"one of {', '.join(label_names)}" if label_names else "a number"
-                raise ValueError(f'label "{value}" is not {expected}')
+            label = find_label(row.cells.get(label_column), tuple(label_names))
         except ValueError as error:
             forgiven = skip_empty and isinstance(error, EmptyTextError)
             (BadRows(skip=True) if forgiven else bad_rows).report(row.place, str(error))
         else:
             yield Example(row.place, texts, label)
+
+
+def find_label(cell: Any, label_names: tuple[str, ...]) -> float:
+    """The class with this name or number or, with no `label_names`, the score."""
+    value = "" if cell is None else str(cell).strip()
+    label = _classes(label_names).get(column_key(value).removesuffix(".0")) if label_names else _score(value)
+    if label is None:
+        raise ValueError(
+            f'label "{value}" is not ' + (f"one of {', '.join(label_names)}" if label_names else "a number")
+        )
+    return label
+
+
+@cache
+def _classes(label_names: tuple[str, ...]) -> dict[str, int]:
+    by_number = {str(number): number for number in range(len(label_names))}
+    return by_number | {column_key(name): number for number, name in enumerate(label_names)}
 
 
 class EmptyTextError(ValueError):

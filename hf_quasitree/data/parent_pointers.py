@@ -9,12 +9,13 @@ from pathlib import Path
 
 from ..models.tree import Tree
 from ..models.words import unescape
+from .entries import Entry, attempt
 from .text_files import find_file, read_lines
 
 _FIELD = re.compile(r"\S+", re.ASCII)
 
 
-def read_parent_pointers(path: Path) -> Iterator[Tree]:
+def read_parent_pointers(path: Path) -> Iterator[Entry]:
     """The trees of a parents file. A line with 2n - 1 parents for n words is a binary constituency tree."""
     stem = Path(path.name.removesuffix(".gz")).stem
     tokens = find_file(path.parent, f"{stem}.toks", "sents.toks", "sents.txt")
@@ -26,10 +27,7 @@ def read_parent_pointers(path: Path) -> Iterator[Tree]:
     for number, lines in enumerate(zip_longest(*map(read_lines, files), fillvalue=(0, "")), 1):
         columns = [_FIELD.findall(line) for _, line in lines]
         if any(columns):
-            try:
-                yield _build(columns, [file.name for file in files], binary)
-            except ValueError as error:
-                raise ValueError(f"{path}, line {number}: {error}") from None
+            yield attempt(f"{path}, line {number}", _build, columns, [file.name for file in files], binary)
 
 
 def _build(columns: list[list[str]], names: list[str], binary: bool) -> Tree:

@@ -45,7 +45,7 @@ def load_qqp(source: Source, task: str) -> Corpus:
 def _is_labelled(origin: Any, source: Source) -> bool:
     table = read_table(origin) if isinstance(origin, Path) else table_of_records("", origin)
     try:
-        column = source.columns.find_label(table, is_score=False)
+        column = source.columns.find_labels(table, is_score=False)
     except ValueError:
         return False
     return any(str(row.cells.get(column)) != "-1" for row, _ in zip(table.rows, range(100), strict=False))

@@ -12,7 +12,7 @@ from .examples import Corpus, Example, table_examples
 from .hub import load_hub_dataset
 from .sources import SPLITS, Source, read_splits
 from .tables import read_table
-from .tree_files import first_content_line, read_trees, tree_format
+from .tree_files import first_content_line, read_entries, tree_format
 
 LABELS = {
     "fine": ("very negative", "negative", "neutral", "positive", "very positive"),
@@ -68,14 +68,13 @@ def _is_table(origin: Any) -> bool:
 
 def _trees(origin: Any) -> Iterator[tuple[str, Tree]]:
     if isinstance(origin, Path):
-        name, trees = str(origin), read_trees(origin, labelled=True)
+        entries = read_entries(origin, labelled=True)
     elif "ptb_tree" in origin.column_names:
-        name = f"the {origin.split} split"
-        trees = read_brackets(enumerate(origin["ptb_tree"], 1), name, labelled=True)
+        entries = read_brackets(enumerate(origin["ptb_tree"], 1), f"the {origin.split} split", labelled=True)
     else:
         raise ValueError(f"This Hub data set has no ptb_tree column of SST trees. Use {_HUB}, or --data FOLDER.")
-    for number, tree in enumerate(trees, 1):
-        place = f"{name}, tree {number}"
+    for entry in entries:
+        place, tree = entry.place, entry.unwrap()
         if wrong := [label for label in (tree.labels[-1], *filter(None, tree.labels)) if label not in CLASSES["fine"]]:
             raise ValueError(f"{place}: the label {wrong[0]!r} is not a sentiment. SST's labels are 0 to 4.")
         yield place, tree

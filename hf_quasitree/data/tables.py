@@ -57,15 +57,17 @@ def table_of_records(source: str, records: Iterable[dict[str, Any]]) -> Table:
     return _table(source, (Row(f"{source}, row {number}", _keyed(row)) for number, row in enumerate(records, 1)))
 
 
-def detect_encoding(path: str | Path) -> str:
-    """UTF-8 where the whole file is that. Otherwise Windows-1252, unless that would garble it."""
+def detect_encoding(path: str | Path, default: str | None = None) -> str:
+    """UTF-8 where the whole file is that. Otherwise Windows-1252, unless that would garble it: then `default`."""
     try:
         deque(read_lines(path), maxlen=0)
     except EncodingError:
-        for _, line in read_lines(path, encoding="latin-1"):
+        for _, line in read_lines(path, encoding="latin-1", check=False):
             raw = line.encode("latin-1")
             holds_utf8 = not raw.decode(errors="ignore").isascii()
-            if holds_utf8 or sum(byte > 127 for byte in raw) > 4 + len(raw) // 3:
+            if holds_utf8 or b"\0" in raw or sum(byte > 127 for byte in raw) > 4 + len(raw) // 3:
+                if default:
+                    return default
                 raise
         logger.warning(f"{path} is not UTF-8: reading it as Windows-1252.")
         return "cp1252"

@@ -21,21 +21,28 @@ class EncodingError(ValueError):
     """A line is not in the file's encoding."""
 
 
-def read_lines(path: str | Path, *, encoding: str = "utf-8-sig", errors: str = "surrogateescape") -> Lines:
-    """Numbered lines without their ends, from a plain, gzipped or zipped file. UTF-16 is recognised by its BOM."""
-    number = 0
+def read_lines(path: str | Path, *, encoding: str = "utf-8-sig", check: bool = True) -> Lines:
+    """Numbered lines without their ends, from a plain, gzipped or zipped file. UTF-16 is recognised by its BOM.
+
+    Without `check`, a line that cannot be decoded is given all the same, and `is_undecoded` tells.
+    """
+    number, errors = 0, "surrogateescape"
     try:
         with _open(Path(path)) as stream:
             if stream.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
                 encoding, errors = "utf-16", "strict"
             for number, line in enumerate(io.TextIOWrapper(stream, encoding=encoding, errors=errors), 1):
-                if "\0" in line or (not line.isascii() and _UNDECODED.search(line)):
+                if check and is_undecoded(line):
                     raise EncodingError(f"{path}, line {number}: this is not UTF-8 text. Save the file as UTF-8.")
                 yield number, line.rstrip("\n")
     except (EOFError, UnicodeError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
         raise ValueError(
             f"{path}, line {number + 1}: the file is damaged ({error}). Fetch or save it again."
         ) from error
+
+
+def is_undecoded(line: str) -> bool:
+    return "\0" in line or (not line.isascii() and bool(_UNDECODED.search(line)))
 
 
 def find_file(folder: Path, *names: str) -> Path | None:

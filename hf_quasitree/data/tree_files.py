@@ -10,6 +10,7 @@ from pathlib import Path
 from ..models.tree import Tree
 from .brackets import format_brackets, read_brackets
 from .conllu_format import format_conllu, read_conllu
+from .entries import Entry
 from .parent_pointers import read_parent_pointers
 from .text_files import read_lines
 
@@ -18,6 +19,7 @@ _FIRST_LINES = {
     "pointers": re.compile(r"\s*[0-9]+(\s+[0-9]+)*\s*$"),
     "conllu": re.compile(r"[0-9]+([-.][0-9]+)?(\t[^\t]*){7}"),
 }
+_NESTED = re.compile(r"\s*\(([A-Z0-9]*\s*$|\d \S+\)\s*$|[^()]*\(.*\)\s*$)")
 
 
 def read_trees(path: str | Path, *, labelled: bool | None = None) -> Iterator[Tree]:
@@ -30,10 +32,14 @@ def read_trees(path: str | Path, *, labelled: bool | None = None) -> Iterator[Tr
     Raises:
         ValueError: A tree is malformed. The message names the file and line.
     """
+    return map(Entry.unwrap, read_entries(path, labelled=labelled))
+
+
+def read_entries(path: str | Path, *, labelled: bool | None = None, resume: bool = False) -> Iterator[Entry]:
     number, line = first_content_line(path)
     match tree_format(line):
         case "brackets":
-            yield from read_brackets(read_lines(path), str(path), labelled)
+            yield from read_brackets(read_lines(path), str(path), labelled, resume=resume)
         case "pointers":
             yield from read_parent_pointers(Path(path))
         case "conllu":
@@ -54,10 +60,18 @@ def write_trees(trees: Iterable[Tree], path: str | Path) -> None:
 
 
 def first_content_line(path: str | Path) -> tuple[int, str]:
-    lines = read_lines(path, errors="replace")
+    lines = read_lines(path, check=False)
     return next(
         ((n, line) for n, line in lines if line.strip() and not line.lstrip().startswith(("#", "*x*"))), (0, "")
     )
+
+
+def holds_trees(path: str | Path) -> bool:
+    """Stricter than `tree_format`, for files that may hold texts: "(Sigh) not again" and "42" are no trees."""
+    line = first_content_line(path)[1]
+    if tree_format(line) == "pointers":
+        return "parents" in Path(path).name
+    return tree_format(line) == "conllu" or bool(_NESTED.match(line))
 
 
 def tree_format(first_line: str) -> str | None:

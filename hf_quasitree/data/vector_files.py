@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .text_files import read_lines
+from .text_files import is_undecoded, read_lines
 
 _HEADER = re.compile(r"([0-9]{1,12}) ([0-9]{1,6})")
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
@@ -18,7 +18,7 @@ _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 def read_vectors(path: str | Path, wanted: Callable[[str], bool]) -> Iterator[tuple[str, np.ndarray]]:
     """Stream the rows whose word is `wanted`. The numbers of other rows are counted, but never converted."""
     # word2vec cuts long words in the middle of a character, so stray bytes are no reason to stop.
-    spaced = ((number, line.replace("\t", " ").rstrip(" ")) for number, line in read_lines(path, errors="replace"))
+    spaced = ((number, line.replace("\t", " ").rstrip(" ")) for number, line in read_lines(path, check=False))
     lines = ((number, line) for number, line in spaced if line)
     number, first = next(lines, (1, ""))
     if header := _HEADER.fullmatch(first):
@@ -38,7 +38,7 @@ def read_vectors(path: str | Path, wanted: Callable[[str], bool]) -> Iterator[tu
                 f"{path}, line {number}: there are {width + extra} numbers, not {width}. Fix or remove the line."
             )
         word = " ".join(pieces)
-        if word and wanted(word):
+        if word and not is_undecoded(word) and wanted(word):
             yield word, _vector(numbers, f"{path}, line {number}")
     if rows < expected_rows:
         raise ValueError(
