@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification, AutoProcessor, AutoTokenizer
 
 from .data.tree_files import read_trees, write_trees
+from .inference.explanation import explain
 from .models.configuration_mcsm import MCSMConfig
 from .models.configuration_quasitree import QuasiTreeConfig
 from .models.encoder_quasi import QuasiTreeLSTM
@@ -34,6 +35,7 @@ __all__ = [
     "QuasiTreeTokenizer",
     "QuasiTreeTrainer",
     "Tree",
+    "explain",
     "read_trees",
     "tree_scan",
     "write_trees",

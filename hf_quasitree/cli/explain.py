@@ -1,0 +1,21 @@
+"""Show each phrase's label and confidence or, for a pair, the matched words and MCSM's gates."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..inference.explanation import explain
+from .options import checkpoint_parser, load_predictor
+
+
+def main(argv: Sequence[str]) -> None:
+    parser = checkpoint_parser("explain", __doc__)
+    parser.add_argument("text", metavar="TEXT")
+    parser.add_argument("text_pair", nargs="?", metavar="TEXT_PAIR")
+    parser.add_argument("--output", metavar="SVG_OR_HTML", help="Also save a picture, or a page that holds it.")
+    arguments = parser.parse_intermixed_args(argv)
+    predictor = load_predictor(arguments)
+    explanation = explain(arguments.text, arguments.text_pair, model=predictor.model, tokenizer=predictor.tokenizer)
+    print(explanation)
+    if arguments.output:
+        explanation.save(arguments.output)

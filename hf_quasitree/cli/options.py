@@ -1,0 +1,33 @@
+"""The flags that the commands on a finished checkpoint share."""
+
+from __future__ import annotations
+
+import argparse
+import io
+import sys
+
+import transformers
+
+from ..inference.predictor import Predictor
+
+
+def checkpoint_parser(command: str, description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog=f"hf-quasitree {command}", description=description)
+    parser.add_argument("--checkpoint", metavar="DIR_OR_REPO", help="Default: the packaged English sentiment model.")
+    parser.add_argument("--parser", help="Use this parser in place of the checkpoint's.")
+    parser.add_argument("--device", help="Default: cuda if there is one, else cpu.")
+    return parser
+
+
+def add_reading_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--text_column", help="A table's column of texts, if its name is unusual.")
+    parser.add_argument("--text_pair_column", help="Its column of second texts.")
+    parser.add_argument("--truncation", action="store_true", help="Cut texts that pass the length limits.")
+
+
+def load_predictor(arguments: argparse.Namespace) -> Predictor:
+    transformers.logging.disable_progress_bar()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Windows would otherwise give a pipe its old code page.
+        sys.stdout.reconfigure(encoding=sys.stdout.encoding if sys.stdout.isatty() else "utf-8", errors="replace")
+    truncation = getattr(arguments, "truncation", False)
+    return Predictor.load(arguments.checkpoint, parser=arguments.parser, device=arguments.device, truncation=truncation)

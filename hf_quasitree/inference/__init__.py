@@ -1,0 +1,1 @@
+"""Using a finished checkpoint: predictions in bulk, and explanations."""
