@@ -1,4 +1,5 @@
 import os
+from functools import cache
 
 import pytest
 import torch
@@ -29,3 +30,35 @@ def private_cache(tmp_path_factory):
 def keep_padding(monkeypatch):
     """Make the CPU take the path that a GPU takes, where rows are not packed."""
     return lambda: monkeypatch.setattr("hf_quasitree.models.packing.drops_padding", lambda device: False)
+
+
+@pytest.fixture(scope="session")
+def train(tmp_path_factory):
+    """Train a small model on a sample through the command line, once for each set of flags. Returns its folder."""
+    from hf_quasitree_launcher import main
+
+    @cache
+    def train(dataset, flags="", overrides=""):
+        folder = tmp_path_factory.mktemp(dataset)
+        small = [
+            "--data=sample",
+            "--num_train_epochs=2",
+            f"--config_overrides=embedding_size=8,hidden_size=8,{overrides}",
+        ]
+        assert main(["train", dataset, *small, *flags.split(), f"--output_dir={folder}"]) == 0
+        return folder
+
+    return train
+
+
+@pytest.fixture
+def command(capsys):
+    """Run the command line in this process. Returns its status, standard output and standard error."""
+    from hf_quasitree_launcher import main
+
+    def command(*arguments):
+        capsys.readouterr()
+        status = main(list(map(str, arguments)))
+        return status, *capsys.readouterr()
+
+    return command

@@ -117,7 +117,11 @@ def encode(tokenizer, rows=slice(None), **options):
 
 def run_python(*arguments, cwd, **environment):
     done = subprocess.run(
-        [sys.executable, *map(str, arguments)], cwd=cwd, env={**os.environ, **environment}, capture_output=True, encoding="utf-8"
+        [sys.executable, *map(str, arguments)],
+        cwd=cwd,
+        env={**os.environ, **environment},
+        capture_output=True,
+        encoding="utf-8",
     )
     assert done.returncode == 0, done.stderr[-3000:]
     return done.stdout

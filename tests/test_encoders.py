@@ -54,8 +54,12 @@ def tbcnn_by_hand(layer, x, parents, relations):
             return layer.by_relation.groups[relations[child] if relations[child] <= layer.num_relations else 0].weight
         return layer.window.weight.chunk(2, dim=1)[side] if layer.binary else layer.window.weight
 
-    windows = [sum(matrix(side, k) @ x[k] for side, k in enumerate(children_of(j, parents))) for j in range(len(parents))]
-    return torch.stack([(layer.node.weight @ x[j] + layer.node.bias + window).relu() for j, window in enumerate(windows)])
+    windows = [
+        sum(matrix(side, k) @ x[k] for side, k in enumerate(children_of(j, parents))) for j in range(len(parents))
+    ]
+    return torch.stack(
+        [(layer.node.weight @ x[j] + layer.node.bias + window).relu() for j, window in enumerate(windows)]
+    )
 
 
 @pytest.mark.parametrize("packed", [True, False])
@@ -91,7 +95,9 @@ def test_child_sum_matches_pytorch_tree_lstm():
     for name, twin in {"node": "W_iou", "window": "U_iou", "parent_forget": "W_f", "child_forget": "U_f"}.items():
         getattr(theirs, twin).load_state_dict(getattr(ours, name).state_dict())
     parents = [3, 3, 8, 7, 7, 7, 8, 0]
-    edges = torch.tensor(sorted((parent - 1, child) for child, parent in enumerate(parents) if parent))  # It needs this order.
+    edges = torch.tensor(
+        sorted((parent - 1, child) for child, parent in enumerate(parents) if parent)
+    )  # It needs this order.
     node_order, edge_order = map(torch.tensor, treelstm.calculate_evaluation_orders(edges.tolist(), len(parents)))
     x = torch.randn(len(parents), SIZE, requires_grad=True)
     expected, _ = theirs(x, node_order, edges, edge_order)
@@ -125,7 +131,9 @@ def test_tbcnn_pooling(tree, pooling, data):
     positions = data.draw(st.permutations(range(1, len(parents) + 1)))
     config = QuasiTreeConfig(tree=tree, pooling=pooling)
     forest = Forest(torch.tensor([parents]), binary=tree == "constituency")
-    states = torch.randn(len(parents), HIDDEN, dtype=torch.double, generator=torch.Generator().manual_seed(0)).requires_grad_()
+    states = torch.randn(
+        len(parents), HIDDEN, dtype=torch.double, generator=torch.Generator().manual_seed(0)
+    ).requires_grad_()
     expected = torch.stack([slots_by_hand(states, parents, positions, top, config) for top in range(len(parents))])
     for all_nodes, wanted in ((True, expected), (False, expected[forest.roots])):
         actual = pool_subtrees(states, forest, config, torch.tensor(positions), all_nodes=all_nodes)
@@ -138,7 +146,9 @@ def test_linear_matches_torch(rows, dtype, tolerance):
     torch.manual_seed(0)
     x, weight, bias = (torch.randn(shape, dtype=dtype, requires_grad=True) for shape in ((rows, 7), (5, 7), (5,)))
     expected = x.double() @ weight.double().T + bias.double()
-    assert_same_with_gradients(linear(x, weight, bias), expected, [x, weight, bias], atol=tolerance, rtol=tolerance / 10)
+    assert_same_with_gradients(
+        linear(x, weight, bias), expected, [x, weight, bias], atol=tolerance, rtol=tolerance / 10
+    )
 
 
 def test_a_wide_node_is_refused_in_a_binary_layer():

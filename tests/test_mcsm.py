@@ -13,10 +13,14 @@ def question_by_hand(model, side, ids, phrases, matches):
     """The paper's equations for one question, with torch's own convolution."""
     inputs, highway, encoder = model.inputs, model.highway, model.blocks[0].encoder
     words = torch.stack([inputs.words.unknown if word == 1 else inputs.words.table.weight[word] for word in ids])
-    e = torch.cat([words, inputs.phrase(phrases), inputs.exact_match(matches), inputs.positions.weight[: len(ids)]], dim=1)
+    e = torch.cat(
+        [words, inputs.phrase(phrases), inputs.exact_match(matches), inputs.positions.weight[: len(ids)]], dim=1
+    )
     t = highway.gate(e).sigmoid()
     h = t * highway.transform(e) + (1 - t) * e
-    convolutions, gate = (layer.groups[min(side, len(layer.groups) - 1)] for layer in (encoder.convolutions, encoder.gate))
+    convolutions, gate = (
+        layer.groups[min(side, len(layer.groups) - 1)] for layer in (encoder.convolutions, encoder.gate)
+    )
     kernels = convolutions.weight.unflatten(1, (5, -1)).permute(0, 2, 1)
     e1, e2 = F.conv1d(h.T, kernels, convolutions.bias, padding=2).T.chunk(2, dim=1)
     g = (e2 @ gate.weight.T).sigmoid() if encoder.bounded else e2.sigmoid() @ gate.weight.T
@@ -34,7 +38,9 @@ def test_matches_the_equations(fields):
     expected = []
     for row in range(len(TEXTS)):
         p, q = (
-            question_by_hand(model.model, side, *(batch[name][row, real] for name in ("input_ids", "phrase_ids", "exact_match")))
+            question_by_hand(
+                model.model, side, *(batch[name][row, real] for name in ("input_ids", "phrase_ids", "exact_match"))
+            )
             for side in (0, 1)
             for real in [(batch["token_type_ids"][row] == side) & (batch["attention_mask"][row] == 1)]
         )
@@ -60,7 +66,10 @@ def test_positions_start_as_sinusoids_from_one():
 
 def test_best_gives_the_same_answer_for_swapped_questions():
     model, tokenizer = tiny("mcsm", **find_recipe("qqp", "paraphrase", "mcsm", "best", None).config)
-    forward, swapped = (model(**tokenizer(*sides, padding=True, return_tensors="pt")).logits for sides in ((TEXTS, OTHERS), (OTHERS, TEXTS)))
+    forward, swapped = (
+        model(**tokenizer(*sides, padding=True, return_tensors="pt")).logits
+        for sides in ((TEXTS, OTHERS), (OTHERS, TEXTS))
+    )
     torch.testing.assert_close(forward, swapped, atol=1e-5, rtol=0)
 
 

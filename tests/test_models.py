@@ -22,7 +22,13 @@ MODELS = {
     "mcsm-unshared": {"family": "mcsm", "share_gate": False, "share_convolutions": False},
     "mcsm-cnn": {"family": "mcsm", "encoder": "cnn"},
     "mcsm-bilstm": {"family": "mcsm", "encoder": "bilstm"},
-    "mcsm-aligned": {"family": "mcsm", "alignment": True, "num_hidden_layers": 2, "hidden_size": 8, "bounded_gate": True},
+    "mcsm-aligned": {
+        "family": "mcsm",
+        "alignment": True,
+        "num_hidden_layers": 2,
+        "hidden_size": 8,
+        "bounded_gate": True,
+    },
 }
 every_model = pytest.mark.parametrize("fields", MODELS.values(), ids=MODELS)
 CLOSE = {"atol": 1e-5, "rtol": 0}
@@ -38,7 +44,9 @@ def test_logits_are_the_same_alone_in_a_batch_and_padded(fields, keep_padding):
     padded = encode(tokenizer, padding="max_length", max_length=90)
     torch.testing.assert_close(model(**padded).logits, alone, **CLOSE)
     keep_padding()  # Where inner nodes, too, are projected one by one.
-    assert_same_with_gradients(model(**padded).logits, alone, [w for w in model.parameters() if w.requires_grad], atol=1e-5, rtol=1e-4)
+    assert_same_with_gradients(
+        model(**padded).logits, alone, [w for w in model.parameters() if w.requires_grad], atol=1e-5, rtol=1e-4
+    )
 
 
 @every_model
@@ -61,7 +69,11 @@ def test_every_weight_trains_under_bf16(fields):
     with torch.autocast("cpu", torch.bfloat16):
         loss = model.train()(**encode(tokenizer), labels=labels).loss
     loss.backward()
-    idle = [name for name, w in model.named_parameters() if w.requires_grad and not (w.grad.any() and w.grad.isfinite().all())]
+    idle = [
+        name
+        for name, w in model.named_parameters()
+        if w.requires_grad and not (w.grad.any() and w.grad.isfinite().all())
+    ]
     assert loss.dtype == torch.float32
     assert idle == (["model.encoder.layers.0.parent_forget.weight"] if fields.get("inner_nodes") == "zero" else [])
 
@@ -98,7 +110,9 @@ def test_node_logits_and_their_loss(pooling):
     roots = batch["attention_mask"].sum(1) - 1
     torch.testing.assert_close(output.node_logits[[0, 1], roots], output.logits)
     loss = torch.nn.functional.cross_entropy
-    torch.testing.assert_close(output.loss, loss(output.node_logits[0, :3], node_labels[0, :3]) + 0.5 * loss(output.logits, labels))
+    torch.testing.assert_close(
+        output.loss, loss(output.node_logits[0, :3], node_labels[0, :3]) + 0.5 * loss(output.logits, labels)
+    )
     assert model(**batch).node_logits is None
 
 

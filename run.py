@@ -1,0 +1,46 @@
+"""`python run.py demo` trains on the sample and predicts. `python run.py test` runs the tests.
+
+Both install what they need, into the active virtual environment or else into a new one, .venv.
+"""
+
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+TEXTS = ["Not bad at all.", "A gorgeous, witty film.", "The plot isn't very interesting."]
+
+
+def python() -> str:
+    if sys.prefix != sys.base_prefix:
+        return sys.executable
+    executable = ROOT / ".venv" / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    if not executable.exists():
+        venv.create(ROOT / ".venv", with_pip=True)
+    return str(executable)
+
+
+def module(heading: str, *arguments: str) -> None:
+    print(f"\n== {heading}", flush=True)
+    if status := subprocess.call([python(), "-m", *arguments], cwd=ROOT):
+        sys.exit(status)
+
+
+def demo() -> None:
+    module("Installing", "pip", "install", "--quiet", "--editable", ".")
+    train = ["train", "sst", "--data=sample", "--output_dir=out/demo", "--overwrite_output_dir"]
+    module("Training on the sample", "hf_quasitree", *train)
+    module("What that tiny model says, reloaded", "hf_quasitree", "predict", "--checkpoint=out/demo", *TEXTS)
+    module("What the packaged model, trained on SST, says", "hf_quasitree", "predict", *TEXTS)
+
+
+def test() -> None:
+    module("Installing", "pip", "install", "--quiet", "--editable", ".[test]")
+    module("Testing", "pytest", *sys.argv[2:])
+
+
+if __name__ == "__main__":
+    command = {"demo": demo, "test": test}.get("".join(sys.argv[1:2]))
+    sys.exit(command() if command else __doc__)

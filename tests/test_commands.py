@@ -1,0 +1,154 @@
+"""`predict`, `evaluate` and `explain`."""
+
+import csv
+import io
+import json
+from itertools import count, islice
+from xml.etree import ElementTree
+
+import pytest
+from helpers import DATA, TEXTS, needs_data, tiny
+from transformers import pipeline
+
+from hf_quasitree import Tree, explain
+from hf_quasitree.data.sources import SAMPLES
+from hf_quasitree.inference.predictor import Item, Predictor
+from hf_quasitree.models.parser_builtin import packaged_checkpoint
+from hf_quasitree.training.evaluation import edit_distance
+
+
+def records(output):
+    return [json.loads(line) for line in output.splitlines()]
+
+
+def test_predict_agrees_with_the_pipeline_in_input_order(command):
+    status, output, _ = command("predict", "--all_labels", *TEXTS)
+    expected = pipeline("text-classification", model=packaged_checkpoint())(TEXTS)
+    assert status == 0
+    for text, record, wanted in zip(TEXTS, records(output), expected, strict=True):
+        assert (record["text"], record["label"], record["score"]) == (
+            text,
+            wanted["label"],
+            pytest.approx(wanted["score"], abs=1e-5),
+        )
+        assert sum(record["scores"].values()) == pytest.approx(1, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "line"),
+    [
+        ("texts.txt", b"(Sigh) superb\n\nterrible\n\n", 2),
+        ("texts.txt", b"superb\n" + b"a " * 9000 + b"\nterrible", 2),
+        ("texts.txt", "superb…\n".encode() + b"\xff\xfe\nterrible", 2),
+        ("table.csv", b"id,Text\n1,superb\n2,a,b\n3,terrible\n", 3),
+        ("table.jsonl", b'{"text": "superb"}\n{"text": \n{"text": "terrible"}', 2),
+        ("trees.txt", b"(S (A so) (A superb))\n(S (A a)\n(S (A so) (A terrible))", 2),
+        (
+            "trees.conllu",
+            b"\n".join(b"1\t%s\t_\t_\t_\t_\t%d\t_\t_\t_\n" % row for row in [(b"superb", 0), (b"a", 1), (b"terrible", 0)]),
+            3,
+        ),
+    ],
+    ids=["blank", "long", "bytes", "csv", "jsonl", "brackets", "conllu"],
+)
+def test_one_bad_row_is_reported_and_loses_no_other(command, tmp_path, name, content, line):
+    (tmp_path / name).write_bytes(content)
+    status, output, errors = command("predict", "--file", tmp_path / name)
+    good, bad, terrible = records(output)
+    assert (status, good["label"][-8:], bad["label"], terrible["label"][-8:]) == (1, "positive", None, "negative")
+    assert f"{name}, line {line}: " in errors
+
+
+def test_pairs_from_standard_input_and_arguments(command, train, monkeypatch):
+    checkpoint = f"--checkpoint={train('qqp', '--recipe=paper')}"
+    monkeypatch.setattr("sys.stdin", io.StringIO("How so?\tWhy?\nAlone\n"))
+    pair, alone = records(command("predict", checkpoint)[1])
+    assert [pair] == records(command("predict", "How so?", checkpoint, "Why?")[1])
+    assert pair["label"] in ("duplicate", "different")
+    assert "one tab" in alone["error"]
+    assert "two by two" in command("predict", checkpoint, "Alone")[2]
+
+
+def test_csv_keeps_formulas_as_text(command):
+    (row,) = csv.DictReader(io.StringIO(command("predict", "--format=csv", "--all_labels", '=1+1, "good"')[1]))
+    assert row["text"] == '\'=1+1, "good"'
+    assert row["score"] == row[row["label"]]
+
+
+def test_a_terminal_gets_a_table_with_no_control_codes(command, monkeypatch):
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    header, row = command("predict", "good\x1b[2J")[1].splitlines()
+    assert header.split() == ["label", "score", "text"]
+    assert row.endswith("good [2J")
+
+
+def test_prediction_is_streamed():
+    taken = count()
+    endless = (Item("", (f"good {number}",)) for number in taken)
+    assert len(list(islice(Predictor(*tiny()).predict(endless, chunk_size=8), 3))) == 3
+    assert next(taken) == 8
+
+
+def test_a_wrong_checkpoint_is_named(command, tmp_path):
+    assert "is not a checkpoint" in command("predict", f"--checkpoint={tmp_path}", "Good")[2]
+
+
+@needs_data
+def test_the_packaged_model_scores_what_its_results_say(command):
+    claimed = json.loads((packaged_checkpoint() / "all_results.json").read_bytes())
+    found = json.loads(command("evaluate", "--json", "--file", DATA / "sst" / "test.txt")[1])
+    assert found["accuracy"] == pytest.approx(claimed["test_accuracy"], abs=0.003)
+    raw = json.loads(command("evaluate", "--json", "--reparse", "--file", DATA / "sst" / "test.txt")[1])
+    assert raw != found
+    assert raw["accuracy"] >= 0.48
+    assert raw["binary_accuracy"] >= 0.86
+
+
+def test_evaluate_bands_pairs_by_edit_distance(command, train, tmp_path):
+    flags = ["evaluate", f"--checkpoint={train('qqp', '--recipe=paper')}", f"--file={SAMPLES / 'questions.tsv'}"]
+    results = json.loads(command(*flags, "--json", f"--plot={tmp_path / 'plot.png'}")[1])
+    bands = results["by_edit_distance"]
+    assert [band["distance"] for band in bands[:2]] == ["0-2", "3-4"]
+    assert sum(band["examples"] * band["accuracy"] for band in bands) == pytest.approx(results["accuracy"] * 240)
+    assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+    assert "edit distance" in command(*flags)[1]
+
+
+def test_edit_distance():
+    assert [edit_distance("kitten", "sitting"), edit_distance("", "ab"), edit_distance("ab", "ab")] == [3, 2, 0]
+
+
+def test_explain_shows_where_not_flips_a_phrase(command, tmp_path):
+    explanation = explain("It is not good.")
+    labels = {(phrase.start, phrase.end): phrase.label for phrase in explanation.phrases}
+    assert (labels[3, 4][-8:], labels[0, 5][-8:], explanation.label) == ("positive", "negative", labels[0, 5])
+    _, output, _ = command("explain", "It is not good.", f"--output={tmp_path / 'page.html'}")
+    assert output == f"{explanation}\n"
+    assert explanation.to_svg() in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("fields", [{}, {"tree": "dependency"}, {"pairs": True}, {"family": "mcsm"}])
+def test_pictures_escape_their_text(fields):
+    model, tokenizer = tiny(**fields)
+    model.config.id2label = dict.fromkeys(range(3), "<b>")
+    tree = Tree.from_heads(["<script>", "&\x00", "good"], [3, 3, 0])
+    explanation = explain(tree, "Good film" if tokenizer.pairs else None, model=model, tokenizer=tokenizer)
+    assert "<script>" in [node.text for node in ElementTree.fromstring(explanation.to_svg()).iter()]
+    for page in (explanation.to_html(), explanation._repr_html_()):
+        assert "<script" not in page
+        assert "<b>" not in page
+
+
+def test_explain_gives_a_pairs_matches_and_gates():
+    model, tokenizer = tiny("mcsm", bounded_gate=True)
+    explanation = explain("A good film", "Good plot", model=model, tokenizer=tokenizer)
+    assert [[word.matched for word in text] for text in explanation.texts] == [[False, True, False], [True, False]]
+    assert len({word.gate for text in explanation.texts for word in text if 0 < word.gate < 1}) == 5
+    assert explanation.to_svg().count("<line") == 1
+    assert "gate" in str(explanation)
+
+
+def test_explain_takes_a_deep_tree():
+    model, tokenizer = tiny(tree="dependency")
+    explanation = explain(Tree.from_heads(["a"] * 2000, range(2000)), model=model, tokenizer=tokenizer)
+    assert len(str(explanation).splitlines()) == 2001

@@ -1,0 +1,171 @@
+import json
+import pickle
+from functools import cache
+
+import pytest
+import torch
+from helpers import DATA, TEXTS, WORDS, needs_data
+from hypothesis import given
+from hypothesis import strategies as st
+from transformers import DataCollatorWithPadding
+
+from hf_quasitree import QuasiTreeProcessor, QuasiTreeTokenizer, Tree, read_trees
+from hf_quasitree.models.scan import check_parents
+from hf_quasitree.models.words import split_sentences
+
+tokenizer = QuasiTreeTokenizer(WORDS)
+pair_tokenizer = QuasiTreeTokenizer(WORDS, tree=None, pairs=True)
+shared_tokenizer = cache(QuasiTreeTokenizer)
+
+
+def test_the_batch_format():
+    batch = tokenizer(["Not bad. Zzz", "good"], padding=True)
+    assert dict(batch) == {
+        "input_ids": [[3, 4, 2, 15, 2, 1], [10, 0, 0, 0, 0, 0]],
+        "attention_mask": [[1] * 6, [1, 0, 0, 0, 0, 0]],
+        "parents": [[3, 3, 5, 5, 0, 0], [0] * 6],
+        "word_positions": [[1, 2, 0, 3, 0, 4], [1, 0, 0, 0, 0, 0]],
+    }
+
+
+def test_a_pair_is_one_row_and_matches_strings_not_ids():
+    row = pair_tokenizer("Zzz good qqq", "GOOD zzz yyy")
+    assert row["input_ids"] == [1, 10, 1, 10, 1, 1]
+    assert row["exact_match"] == [1, 1, 0, 1, 1, 0]
+    assert row["token_type_ids"] == [0, 0, 0, 1, 1, 1]
+    assert row["word_positions"] == [1, 2, 3, 1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("typed", "treebank"),
+    [
+        ('I don\'t say "so" (often).', "I do n't say `` so '' -LRB- often -RRB- ."),
+        ("It’s a writer/director — “wow”…", "It 's a writer\\/director -- `` wow '' ..."),
+        ("Can't Mr. Li pay $5,000? I cannot.", "Ca n't Mr. Li pay $ 5,000 ? I can not ."),
+        ("The kids' [well-made] C++ ***", "The kids ' -LSB- well-made -RSB- C++ \\*\\*\\*"),
+    ],
+)
+def test_typed_and_treebank_spellings_agree(typed, treebank):
+    knows_all = QuasiTreeTokenizer(treebank.split(), tree="dependency")
+    ids = knows_all(Tree.from_heads(treebank.split(), [0] * len(treebank.split())))["input_ids"]
+    assert knows_all.unk_token_id not in ids
+    for text in (typed, treebank):
+        assert knows_all.convert_tokens_to_ids(knows_all.tokenize(text)) == ids
+
+
+@pytest.mark.parametrize(
+    ("text", "sentences"),
+    [
+        ('Dr. Li said "Go!" She went. ok', 'Dr. Li said " Go ! " | She went . | ok'),
+        ('"Why?" he asked\n\nA title', '" Why ? " he asked | A title'),
+        ("你好吗？我很好", "你 好 吗 ？ | 我 很 好"),
+        ("ดีมาก नमस्ते 👍🏽👍", "ดี ม า ก नमस्ते 👍🏽 👍"),
+    ],
+)
+def test_splitting(text, sentences):
+    assert " | ".join(" ".join(words) for words, _ in split_sentences(text)) == sentences
+
+
+@needs_data
+def test_splitting_keeps_nearly_all_of_ssts_own_words():
+    sentences = [tree.words for tree in read_trees(DATA / "sst" / "dev.txt")]
+    same = [[word for found, _ in split_sentences(" ".join(words)) for word in found] == words for words in sentences]
+    assert sum(same) > 0.99 * len(same)
+
+
+@pytest.mark.parametrize("parser", ["balanced", "builtin"])
+@pytest.mark.parametrize("tree", ["constituency", "dependency"])
+@given(text=st.text(max_size=40) | st.text("ab.?!\"'() \n\ud800"))
+def test_any_text_gives_a_valid_row_or_a_clear_error(parser, tree, text):
+    any_tokenizer = shared_tokenizer(parser=parser, tree=tree)
+    try:
+        row = any_tokenizer(text, return_tensors="pt", return_offsets_mapping=True)
+    except ValueError as error:
+        assert "has no words" in str(error)
+        assert not any(map(str.isalnum, text))
+    else:
+        check_parents(row["parents"])
+        assert all(text[start:end] for start, end in row["offset_mapping"][0].tolist())
+
+
+def test_special_tokens_are_ordinary_words():
+    cased = QuasiTreeTokenizer(WORDS, tree="dependency", do_lower_case=False)
+    assert cased(Tree.from_heads(["[PAD]", "[NODE]", "Good"], [0, 1, 1]))["input_ids"] == [1, 1, 1]
+
+
+def test_offsets_cover_each_node():
+    text = " Not  bad!"
+    spans = tokenizer(text, return_offsets_mapping=True)["offset_mapping"]
+    assert [text[start:end] for start, end in spans] == ["Not", "bad", "Not  bad", "!", "Not  bad!"]
+
+
+def test_limits_refuse_or_truncate():
+    long = "very " * 3_000_000
+    with pytest.raises(ValueError, match=r"index 1 has more than the 8,192 words.*truncation=True"):
+        tokenizer(["fine", long])
+    assert len(tokenizer(long, truncation=True)["input_ids"]) == 16_383
+    chain = Tree.from_heads(["very"] * 9000, range(9000))
+    with pytest.raises(ValueError, match="17,999 nodes; the limit is 16,384"):
+        tokenizer(chain)
+    assert len(tokenizer(chain, truncation=True, max_length=6)["input_ids"]) == 5
+
+
+@pytest.mark.parametrize(("lengths", "kept"), [((2, 20), [2, 6]), ((20, 2), [6, 2]), ((20, 20), [4, 4])])
+def test_the_longer_text_of_a_pair_is_cut_first(lengths, kept):
+    sides = pair_tokenizer(*("a " * length for length in lengths), truncation=True, max_length=8)["token_type_ids"]
+    assert [sides.count(0), sides.count(1)] == kept
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: tokenizer(["a", " \n"]), "index 1 has no words"),
+        (lambda: tokenizer(["a", None]), "index 1 is a NoneType"),
+        (lambda: tokenizer(None), "index 0 is a NoneType"),
+        (lambda: tokenizer([("a", "b")]), "is a tuple"),
+        (lambda: tokenizer("a", "b"), "reads single texts"),
+        (lambda: pair_tokenizer("a"), "compares two texts"),
+        (lambda: pair_tokenizer(["a"], "b"), "same length"),
+        (lambda: tokenizer(TEXTS, padding=True, padding_side="left"), "on the left"),
+        (lambda: tokenizer(TEXTS, return_tensors="pt"), "padding=True"),
+        (lambda: QuasiTreeTokenizer(tree="dependency")(tokenizer.parse(["a b"])), "is a constituency tree"),
+        (lambda: QuasiTreeTokenizer(tree="dependency", relations=["obj"])("a b"), "has none"),
+        (lambda: QuasiTreeTokenizer(parser="os.system"), "no parser 'os.system'"),
+    ],
+)
+def test_errors(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
+
+
+def test_words_can_be_given_split():
+    assert tokenizer(["New York", "good"], is_split_into_words=True)["input_ids"] == [1, 10, 2]
+
+
+def test_the_stock_collator_pads_every_field():
+    rows = [
+        {**tokenizer(text), "label": 1, "node_labels": [2] * len(tokenizer(text)["parents"])} for text in ("a", "a b")
+    ]
+    batch = DataCollatorWithPadding(tokenizer)(rows)
+    assert batch["node_labels"].tolist() == [[2, -100, -100], [2, 2, 2]]
+    assert torch.equal(batch["labels"], torch.tensor([1, 1]))
+
+
+def test_save_load_pickle_and_override(tmp_path):
+    original = QuasiTreeTokenizer(WORDS, tree="dependency", parser="builtin", do_lower_case=False, relations=["det"])
+    QuasiTreeProcessor(original).save_pretrained(tmp_path)
+    for copy in (
+        QuasiTreeTokenizer.from_pretrained(tmp_path),
+        QuasiTreeProcessor.from_pretrained(tmp_path),
+        pickle.loads(pickle.dumps(original)),
+    ):
+        assert copy(TEXTS) == original(TEXTS)
+    assert json.loads((tmp_path / "tokenizer.json").read_bytes())["model"]["type"] == "WordLevel"
+    assert QuasiTreeTokenizer.from_pretrained(tmp_path, parser="balanced").parser == "balanced"
+    assert type(QuasiTreeTokenizer.from_pretrained(tmp_path).backend_tokenizer.model).__name__ == "WordLevel"
+
+
+def test_added_words_are_found():
+    grown = QuasiTreeTokenizer(WORDS)
+    grown.add_tokens(["splendid"])
+    assert grown("Splendid")["input_ids"] == [len(grown) - 1]

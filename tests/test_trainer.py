@@ -1,0 +1,160 @@
+"""`QuasiTreeTrainer`, its optimiser and the metrics."""
+
+import copy
+
+import numpy as np
+import pytest
+import torch
+from helpers import OTHERS, TEXTS, tiny
+from transformers import Trainer, TrainingArguments
+
+from hf_quasitree import QuasiTreeTrainer
+from hf_quasitree.data.sst import LABELS
+from hf_quasitree.training.metrics import score_logits
+from hf_quasitree.training.optimizers import LadderOptimizer
+from hf_quasitree.training.sampling import ShuffledBatches
+
+
+def make_trainer(folder, family="tree", trainer_class=QuasiTreeTrainer, fields=None, extras=None, **settings):
+    model, tokenizer = tiny(family, **{"unknown_word_rate": 0.0, **(fields or {})})
+    rows = []
+    for number, (text, other) in enumerate(zip(TEXTS * 2, OTHERS * 2, strict=True)):
+        row = {**tokenizer(text, other if tokenizer.pairs else None), "labels": number % 3}
+        rows.append(row if tokenizer.pairs else {**row, "node_labels": [number % 3] * len(row["parents"])})
+    defaults = {
+        "use_cpu": True,
+        "per_device_train_batch_size": 2,
+        "learning_rate": 0.05,
+        "disable_tqdm": True,
+        "max_steps": 3,
+    }
+    arguments = TrainingArguments(folder, **{**defaults, **settings})
+    return trainer_class(
+        model, arguments, train_dataset=rows, eval_dataset=rows, processing_class=tokenizer, **(extras or {})
+    )
+
+
+def weights_after(trainer, **options):
+    trainer.train(**options)
+    return trainer.model.state_dict()
+
+
+@pytest.mark.parametrize("optim", ["adagrad", "sgd"])
+def test_sparse_steps_match_the_stock_trainers_dense_ones(tmp_path, optim):
+    ours, stock = (
+        make_trainer(tmp_path, trainer_class=kind, optim=optim, max_grad_norm=0.1)
+        for kind in (QuasiTreeTrainer, Trainer)
+    )
+    seen = []
+    ours.model.get_input_embeddings().weight.register_hook(lambda grad: seen.append(grad.is_sparse))
+    torch.testing.assert_close(weights_after(ours), weights_after(stock), atol=1e-4, rtol=0)
+    assert seen == [True] * 3
+    assert not ours.model.get_input_embeddings().sparse
+
+
+def test_accumulation_weighs_every_labelled_node_alike(tmp_path):
+    settings = {"optim": "sgd", "train_sampling_strategy": "sequential"}
+    whole = make_trainer(tmp_path, per_device_train_batch_size=4, **settings)
+    parts = make_trainer(tmp_path, per_device_train_batch_size=1, gradient_accumulation_steps=4, **settings)
+    torch.testing.assert_close(weights_after(parts), weights_after(whole))
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "reference"),
+    [("adam", torch.optim.AdamW), ("adagrad", torch.optim.Adagrad), ("sgd", torch.optim.SGD)],
+)
+def test_each_rung_is_torchs_optimiser(algorithm, reference):
+    torch.manual_seed(0)
+    ours = torch.nn.Linear(3, 2)
+    theirs = copy.deepcopy(ours)
+    ladder = LadderOptimizer(
+        [{"params": list(ours.parameters()), "weight_decay": 0.1}], [("sgd", 1.0), (algorithm, 0.01)], patience=1
+    )
+    assert ladder.report(0.5)
+    assert ladder.report(0.5)
+    for model, optimizer in ((ours, ladder), (theirs, reference(theirs.parameters(), lr=0.01, weight_decay=0.1))):
+        for _ in range(3):
+            model.zero_grad()
+            model(torch.ones(3)).square().sum().backward()
+            optimizer.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+    assert ladder.report(0.6)
+    assert not ladder.report(0.6)
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+def test_a_step_leaves_unused_rows_alone(sparse):
+    table = torch.nn.Embedding(3, 2, sparse=sparse)
+    optimizer = LadderOptimizer([{"params": [table.weight], "by_rows": True}], [("adam", 0.1)])
+    for row in (0, 1):
+        before = table.weight.detach().clone()
+        table.zero_grad()
+        table(torch.tensor([row, row])).sum().backward()
+        optimizer.step()
+        assert (table.weight != before).any(1).tolist() == [row == 0, row == 1, False]
+
+
+@pytest.mark.parametrize("average_decay", [0.0, 0.9])
+def test_the_ladder_and_the_decaying_dropout_survive_a_resume(tmp_path, average_decay):
+    def trainer(name):
+        extras = {
+            "optimizer_ladder": [("adagrad", 1e-2), ("sgd", 3e-3)],
+            "ladder_patience": 2,
+            "average_decay": average_decay,
+        }
+        return make_trainer(
+            tmp_path / name,
+            "mcsm",
+            fields={"dropout_decay": 1e-30},
+            extras={**extras, "compute_metrics": lambda _: {"stalled": 0.5}},
+            max_steps=100,
+            eval_strategy="epoch",
+            save_strategy="epoch",
+            metric_for_best_model="stalled",
+            lr_scheduler_type="constant",
+        )
+
+    whole = trainer("whole")
+    expected = weights_after(whole)
+    assert (whole.state.epoch, whole.optimizer.optimizer.rung) == (7, ("sgd", 3e-3))
+    assert expected["head.dropout.steps"] == whole.state.global_step == 28
+    resumed = weights_after(trainer("resumed"), resume_from_checkpoint=str(tmp_path / "whole" / "checkpoint-16"))
+    torch.testing.assert_close(resumed, expected, atol=0, rtol=0)
+
+
+def test_the_average_is_swapped_in_and_out():
+    weight = torch.nn.Parameter(torch.zeros(1))
+    optimizer = LadderOptimizer([{"params": [weight]}], [("sgd", 1.0)], average_decay=0.1)
+    for _ in range(2):
+        weight.grad = -torch.ones(1)
+        optimizer.step()
+    optimizer.eval()
+    assert weight.item() == pytest.approx(0.1 * 1 + 0.9 * 2)
+    optimizer.train()
+    assert weight.item() == 2
+
+
+def test_shuffled_batches_stay_whole():
+    torch.manual_seed(0)
+    order = list(ShuffledBatches(range(22), 4))
+    assert order != sorted(order) == list(range(22))
+    assert all(order[start] % 4 == 0 and order[start + 1] == order[start] + 1 for start in range(0, 22, 4))
+
+
+def test_binary_metrics():
+    logits = np.array([[0, 3], [0, 2], [0, 1], [0, -1], [0, -2]])
+    expected = {"accuracy": 0.8, "precision": 2 / 3, "recall": 1, "f1": 0.8, "auc": 5 / 6}
+    assert score_logits(logits, np.array([1, 0, 1, 0, 0]), ["no", "yes"]) == pytest.approx(expected)
+
+
+def test_five_classes_have_a_binary_accuracy():
+    probabilities = np.array([[0.1, 0.3, 0.1, 0.25, 0.25], [0.1, 0.1, 0.5, 0.2, 0.1], [0.2] * 5])
+    results = score_logits(np.log(probabilities), np.array([4, 0, 2]), LABELS["fine"])
+    assert (results["accuracy"], results["binary_accuracy"]) == (0, 0.5)
+
+
+def test_score_metrics():
+    results = score_logits(np.array([[1.0], [2], [6]]), np.array([1.0, 2, 3]), [])
+    assert results == pytest.approx({"pearson": 5 / 28**0.5, "spearman": 1, "mse": 3})
+    with pytest.raises(ValueError, match="NaN"):
+        score_logits(np.array([[np.nan]]), np.array([1.0]), [])

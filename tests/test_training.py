@@ -1,0 +1,134 @@
+"""Whole runs, from the command line."""
+
+import json
+import sys
+
+import pytest
+from helpers import DATA, ROOT, needs_data, needs_spacy, run_python
+
+from hf_quasitree import QuasiTreeConfig, QuasiTreeTokenizer
+from hf_quasitree.training.plan import make_plan
+
+
+def results_of(folder):
+    return json.loads((folder / "all_results.json").read_bytes())
+
+
+def test_accelerate_launch_trains_on_the_sample(tmp_path):
+    script = ROOT / "train_scripts" / "train_qqp.py"
+    run_python("-m", "accelerate.commands.launch", script, "--data", "sample", "--num_train_epochs=2", cwd=tmp_path)
+    results = results_of(tmp_path / "out" / "qqp")
+    assert {"test_accuracy", "test_f1", "test_precision", "test_recall", "test_auc"} <= results.keys()
+    assert results["train_samples_per_second"] > 0
+
+
+def test_the_sample_can_be_learned(train):
+    folder = train("sst", "--task=binary --num_train_epochs=12 --learning_rate=1e-2 --embedding_learning_rate=5e-2")
+    results = results_of(folder)
+    assert results["test_binary_accuracy"] == results["test_accuracy"]
+    assert results["train_loss"] < 0.5
+    history = json.loads(max(folder.glob("*/trainer_state.json"), key=lambda p: p.stat().st_size).read_bytes())[
+        "log_history"
+    ]
+    assert results["eval_accuracy"] == max(entry.get("eval_accuracy", 0) for entry in history)
+
+
+@pytest.mark.parametrize("model", ["quasi", "treelstm", "tbcnn"])
+@pytest.mark.parametrize(("dataset", "tree"), [("sst", "dependency"), ("sick", "constituency")])
+def test_paper_recipes_run(train, dataset, model, tree):
+    folder = train(dataset, f"--recipe=paper --model={model} --tree={tree} --num_train_epochs=1 --bf16")
+    config = QuasiTreeConfig.from_pretrained(folder)
+    assert (config.encoder, config.tree, config.pairs) == (model, tree, dataset == "sick")
+    assert results_of(folder)["training"]["optim"] == "adagrad"
+
+
+def test_relatedness_reports_its_metrics(train):
+    assert {"test_pearson", "test_spearman", "test_mse"} <= results_of(train("sick", "--task=relatedness")).keys()
+
+
+def test_relations_reach_the_model_only_when_it_reads_them(train):
+    flags = "--recipe=paper --model=tbcnn --tree=dependency --num_train_epochs=1 --bf16"
+    assert "det" in QuasiTreeTokenizer.from_pretrained(train("sst", flags, "num_relations=15,pooling=slots")).relations
+    assert not QuasiTreeTokenizer.from_pretrained(train("sst", flags)).relations
+
+
+def test_a_parser_with_no_chunks_means_a_model_without_that_feature(command, tmp_path):
+    flags = [
+        "train",
+        "qqp",
+        "--data=sample",
+        "--recipe=paper",
+        "--parser=balanced",
+        "--max_steps=1",
+        f"--output_dir={tmp_path}",
+    ]
+    status, _, errors = command(*flags, "--config_overrides=phrase_size=4")
+    assert (status, "so phrase_size cannot be 4" in errors) == (1, True)
+    status, _, errors = command(*flags, "--config_overrides=hidden_size=8")
+    assert (status, "configured without that feature" in errors) == (0, True)
+    assert json.loads((tmp_path / "config.json").read_bytes())["phrase_size"] == 0
+
+
+def test_prepared_data_trains_the_same_with_no_parser(train, command, monkeypatch):
+    direct, prepared = results_of(train("sst")), train("sst", "--prepare_only")
+    monkeypatch.setattr("hf_quasitree.models.parser_base.Parser.parse", None)
+    assert results_of(train("sst", f"--data={prepared} --per_device_train_batch_size=16"))["test_loss"] == direct["test_loss"]
+    assert "was prepared for sst with --task fine" in command("train", "sst", f"--data={prepared}", "--task=binary")[2]
+
+
+@needs_data
+@needs_spacy
+def test_real_data_with_spacy_teaches_a_builtin_parser(train, monkeypatch):
+    files = " ".join(f"--{split}_file={DATA / 'sst' / 'dev.txt'}" for split in ("train", "validation", "test"))
+    folder = train("sst", f"{files} --tree=dependency --parser=spacy --max_train_samples=300 --num_train_epochs=1")
+    data = results_of(folder)["data"]
+    assert (data["trees"], data["inference_parser"]) == ("spacy:en_core_web_sm", "builtin")
+    assert f"{data['parser_agreement']['heads']:.1%}" in (folder / "README.md").read_text(encoding="utf-8")
+    monkeypatch.setitem(sys.modules, "spacy", None)
+    assert QuasiTreeTokenizer.from_pretrained(folder)("A good film.")["parents"].count(0) == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("sst --data=sample --config_overrides=hiden_size=3", "no field 'hiden_size'"),
+        ("sst --data=sample --config_overrides=hidden_size", "name=value"),
+        ("sst --data=sample --config_overrides=vocab_size=3", "cannot set vocab_size"),
+        ("sst --data=sample --model=mcsm", "compares two texts"),
+        ("sst --data=sample --task=entailment", "Choose fine or binary"),
+        ("sst --data=sample --vectors=missing.txt", "--vectors missing.txt is not a file"),
+        ("sst --data=sample --parser=spacy:no_such_model", "python -m spacy download no_such_model"),
+        ("sst --data=sample --language=de", "builtin parser is for English"),
+        ("sst --data=sample --distill_parser", "needs --parser stanza or spacy"),
+        ("sst --data=./missing", "does not exist"),
+        ("qqp --data=sample --optimizer_ladder=lion:1", "'lion:1'"),
+    ],
+)
+def test_mistakes_get_one_clear_line(command, tmp_path, arguments, message):
+    status, _, errors = command("train", *arguments.split(), f"--output_dir={tmp_path}")
+    assert status == 1
+    assert message in errors.splitlines()[-1]
+
+
+def test_offline_with_no_arguments_names_the_remedies(command, tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    status, _, errors = command("train", "qqp", f"--output_dir={tmp_path}")
+    assert status == 1
+    assert all(flag in errors for flag in ("--data", "--vectors", "--parser"))
+
+
+def test_a_finished_checkpoint_is_not_overwritten(train, command):
+    assert "--overwrite_output_dir" in command("train", "sst", "--data=sample", f"--output_dir={train('sst')}")[2]
+
+
+def test_flags_override_the_recipe():
+    plan = make_plan(
+        "sst", ["--recipe", "paper", "--learning_rate", "0.1", "--config_overrides", "layer_norm=True,pooling=max"]
+    )
+    assert (plan.training.learning_rate, plan.training.per_device_train_batch_size) == (0.1, 25)
+    assert plan.overrides == {"layer_norm": True, "pooling": "max"}
+
+
+def test_help_imports_nothing_heavy(tmp_path):
+    code = "import sys; sys.modules['torch'] = None; import hf_quasitree_launcher as l; l.main(['--help'])"
+    assert "predict" in run_python("-c", code, cwd=tmp_path)
