@@ -18,7 +18,7 @@ from hf_quasitree.models.encoder_mcsm import WordFeatures, run_lstm
 from hf_quasitree.models.heads import Head, match
 from hf_quasitree.models.layers import Embedding, Linear, gather_windows
 from hf_quasitree.models.modeling_base import SentencePreTrainedModel
-from hf_quasitree.models.packing import Packing
+from hf_quasitree.models.packing import Packing, neighbours
 
 LSTM_SIZE = 100
 
@@ -54,7 +54,7 @@ class SiameseCNN(nn.Module):
         self.size = 4 * kernels
 
     def forward(self, words: Tensor, packing: Packing, input_ids: Tensor) -> Tensor:
-        states = self.convolution(gather_windows(words, packing.neighbours(self.window))).relu()
+        states = self.convolution(gather_windows(words, neighbours(packing.segments, self.window))).relu()
         return match(packing.pool(states, "max"), "absolute")
 
 

@@ -15,9 +15,16 @@ from .baselines import Baseline, BiMPM, DecAtt, MatchPyramid, SiameseCNN, Siames
 from .runs import Data, Run, grid_arguments, read_results, train_all, write_results, write_table
 from .timing import measure_apart
 
-SCHEDULE = "--recipe=paper --optimizer_ladder= --lr_scheduler_type=linear --warmup_steps=0.05 --weight_decay=0.05 --max_grad_norm=1"
+SCHEDULE = (
+    "--recipe=paper --optimizer_ladder= --lr_scheduler_type=linear --warmup_steps=0.05 --weight_decay=0.05 "
+    "--max_grad_norm=1"
+)
 TUNED = f"{SCHEDULE} --per_device_train_batch_size=128 --num_train_epochs=5"
-SHORT = f"{SCHEDULE} --learning_rate=2e-3 --num_train_epochs=1 --max_train_samples=64000 --train_sampling_strategy=group_by_length --per_device_eval_batch_size=32"
+SHORT = (
+    f"{SCHEDULE} --learning_rate=2e-3 --num_train_epochs=1 --max_train_samples=40000 "
+    "--train_sampling_strategy=group_by_length --per_device_eval_batch_size=64 "
+    "--eval_strategy=no --save_strategy=no --load_best_model_at_end=false"
+)
 NARROW = "hidden_size=96,phrase_size=32,exact_match_size=32,position_size=16"
 NO_FEATURES = "phrase_size=0,exact_match_size=0,position_size=0"
 MLP = "classifier_hidden_size=200"

@@ -67,7 +67,11 @@ class Run:
                     print(f"== {self.name}", flush=True)
                     flags = [*self.data.prepare(work), *self.flags, *extra_flags, f"--output_dir={folder}"]
                     write_results(
-                        self.name, run(make_plan(self.data.dataset, [*flags, "--overwrite_output_dir", "--save_only_model"]), self.build)
+                        self.name,
+                        run(
+                            make_plan(self.data.dataset, [*flags, "--overwrite_output_dir", "--save_only_model"]),
+                            self.build,
+                        ),
                     )
                     for checkpoint in folder.glob("checkpoint-*"):
                         shutil.rmtree(checkpoint)
