@@ -55,11 +55,12 @@ def train_models(folder):
             *splitting,
             *flags(
                 "tokenize",
-                "--lang=en --steps=60 --eval_steps=60 --hidden_dim=16 --emb_dim=8 --lr0=0.03 --batch_size=4 --max_seqlen=100",
+                "--lang=en --steps=60 --eval_steps=60 --hidden_dim=16 --emb_dim=8 --lr0=0.03 --batch_size=4",
             ),
         ]
     )
-    small = "--lang=en --max_steps=60 --eval_interval=60 --hidden_dim=16 --deep_biaff_hidden_dim=16 --num_layers=1 --no_pretrain --no_char --dropout=0 --lr=0.03"
+    small = "--lang=en --max_steps=60 --eval_interval=60 --hidden_dim=16 --deep_biaff_hidden_dim=16 --num_layers=1"
+    small += " --no_pretrain --no_char --dropout=0 --lr=0.03"
     files = [f"--train_file={gold}", f"--eval_file={gold}"]
     tagger.main([*files, *flags("pos", f"{small} --composite_deep_biaff_hidden_dim=8")])
     parser.main([*files, *flags("depparse", small)])
@@ -74,7 +75,13 @@ def train_models(folder):
     with patch("stanza.models.constituency.parser_training.EvaluateParser", evaluator):
         files = [f"--train_file={trees}", f"--eval_file={trees}", f"--wordvec_pretrain_file={pretrain}"]
         constituency_parser.main(
-            [*files, *flags("constituency", "--no_retag --no_multistage --epochs=2 --epoch_size=0 --hidden_size=16 --no_checkpoint")]
+            [
+                *files,
+                *flags(
+                    "constituency",
+                    "--no_retag --no_multistage --epochs=2 --epoch_size=0 --hidden_size=16 --no_checkpoint",
+                ),
+            ]
         )
 
     common = {"tokenize": "tiny", "pos": "tiny", "lemma": "identity", "depparse": "tiny"}

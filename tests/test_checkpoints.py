@@ -117,7 +117,8 @@ def test_an_installed_copy_runs_the_readmes_job_elsewhere(source, tmp_path):
 import hf_quasitree, hf_quasitree_launcher as launcher
 assert launcher.main("train sst --data sample --num_train_epochs 1".split()) == 0
 print(hf_quasitree.__file__, launcher.__file__)
-assert launcher.main(["predict", "--checkpoint=out/sst", "Good"]) == launcher.main(["predict", "A wonderful film."]) == 0
+assert launcher.main(["predict", "--checkpoint=out/sst", "Good"]) == 0
+assert launcher.main(["predict", "A wonderful film."]) == 0
 """
     *_, files, ours, packaged = run_python("-c", job, cwd=tmp_path, PYTHONPATH=str(tmp_path / "site")).splitlines()
     assert files.count(str(tmp_path / "site")) == 2

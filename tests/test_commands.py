@@ -45,7 +45,9 @@ def test_predict_agrees_with_the_pipeline_in_input_order(command):
         ("trees.txt", b"(S (A so) (A superb))\n(S (A a)\n(S (A so) (A terrible))", 2),
         (
             "trees.conllu",
-            b"\n".join(b"1\t%s\t_\t_\t_\t_\t%d\t_\t_\t_\n" % row for row in [(b"superb", 0), (b"a", 1), (b"terrible", 0)]),
+            b"\n".join(
+                b"1\t%s\t_\t_\t_\t_\t%d\t_\t_\t_\n" % row for row in [(b"superb", 0), (b"a", 1), (b"terrible", 0)]
+            ),
             3,
         ),
     ],

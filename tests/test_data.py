@@ -39,8 +39,9 @@ def source_of(path, **options):
         'question1;question2;label\n"Is ""é"" a word, then?";NA; Duplicate\nnull;"""Why";different\n'.encode(),
         '1\tIs "é" a word, then?\tNA\t7\n0\tnull\t"Why\t8\n'.encode(),
         'id\tquestion1\tquestion2\tis_duplicate\n0\tIs "é" a word, then?\tNA\t1\n1\tnull\t"Why\t0\n'.encode(),
-        '"question1"\t"question2"\t"is_duplicate"\n"Is ""é"" a word, then?"\t"NA"\t"1"\n"null"\t"""Why"\t"0"\n'.encode(),
-        b'{"text": "Is \\"\\u00e9\\" a word, then?", "text_pair": "NA", "label": 1}\n{"text": "null", "text_pair": "\\"Why", "label": 0}',
+        '"text"\t"text_pair"\t"label"\n"Is ""é"" a word, then?"\t"NA"\t"1"\n"null"\t"""Why"\t"0"\n'.encode(),
+        b'{"text": "Is \\"\\u00e9\\" a word, then?", "text_pair": "NA", "label": 1}\n'
+        b'{"text": "null", "text_pair": "\\"Why", "label": 0}',
     ],
     ids=["kaggle", "gzip", "utf16", "cp1252", "title", "semicolons", "bimpm", "glue", "quora", "jsonl"],
 )

@@ -51,7 +51,9 @@ def test_dependencies_and_noun_chunks(models):
 def test_a_noun_chunk_runs_from_the_first_modifier_to_the_noun():
     parse = "PRON 2 nsubj, VERB 0 root, ADP 7 case, DET 7 det, ADV 6 advmod, ADJ 7 amod, NOUN 2 obl, ADV 2 advmod"
     rows = enumerate(map(str.split, parse.split(",")), 1)
-    words = [SimpleNamespace(id=number, upos=tag, head=int(head), deprel=relation) for number, (tag, head, relation) in rows]
+    words = [
+        SimpleNamespace(id=number, upos=tag, head=int(head), deprel=relation) for number, (tag, head, relation) in rows
+    ]
     assert _noun_chunks(words) == [True, False, False, True, True, True, True, False]
 
 

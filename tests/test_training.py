@@ -72,7 +72,10 @@ def test_a_parser_with_no_chunks_means_a_model_without_that_feature(command, tmp
 def test_prepared_data_trains_the_same_with_no_parser(train, command, monkeypatch):
     direct, prepared = results_of(train("sst")), train("sst", "--prepare_only")
     monkeypatch.setattr("hf_quasitree.models.parser_base.Parser.parse", None)
-    assert results_of(train("sst", f"--data={prepared} --per_device_train_batch_size=16"))["test_loss"] == direct["test_loss"]
+    assert (
+        results_of(train("sst", f"--data={prepared} --per_device_train_batch_size=16"))["test_loss"]
+        == direct["test_loss"]
+    )
     assert "was prepared for sst with --task fine" in command("train", "sst", f"--data={prepared}", "--task=binary")[2]
 
 

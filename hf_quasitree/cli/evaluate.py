@@ -42,8 +42,7 @@ def main(argv: Sequence[str]) -> None:
         if bands:
             print("\nedit distance   pairs  accuracy")
         for band in bands:
-            print(
-                f"{band['distance']:<13}{band['examples']:>8}  {band['accuracy']:.4f}  {'#' * round(40 * band['accuracy'])}"
-            )
+            bar = "#" * round(40 * band["accuracy"])
+            print(f"{band['distance']:<13}{band['examples']:>8}  {band['accuracy']:.4f}  {bar}")
     if arguments.plot:
         plot_bands(bands, arguments.plot)

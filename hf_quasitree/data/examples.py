@@ -121,6 +121,10 @@ def _classes(label_names: tuple[str, ...]) -> dict[str, int]:
     return by_number | {column_key(name): number for number, name in enumerate(label_names)}
 
 
+def as_string(text: Text) -> str:
+    return text if isinstance(text, str) else " ".join(text if isinstance(text, list) else text.words)
+
+
 class EmptyTextError(ValueError):
     """A cell that should hold a text has no word in it."""
 

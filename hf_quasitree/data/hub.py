@@ -29,7 +29,7 @@ def load_hub_dataset(repo: str, **options: Any) -> Any:
                 return datasets.load_dataset(repo, **options)
         except OSError:
             raise OSError(
-                f"{repo} is not a local folder, and could not be fetched from the Hub ({_brief(error)}). {_OFFLINE_REMEDY}"
+                f"{repo} is no local folder, and could not be fetched ({_brief(error)}). {_OFFLINE_REMEDY}"
             ) from error
     return datasets.load_dataset(repo, **options)
 

@@ -82,7 +82,7 @@ def parse_corpus(
         truncation,
         tokenizer._parser.fingerprint,
     )
-    key = cache_key(hashlib.sha256(text_hashes).hexdigest(), settings)
+    key = cache_key(hashlib.sha256(text_hashes.data).hexdigest(), settings)
     parse = partial(_parse_batch, tokenizer=tokenizer, sides=(firsts % width).astype(np.int8), truncation=truncation)
     distinct = rows.select(firsts // width)
     if not any(cache_folder().glob(f"{key}*")):

@@ -75,7 +75,7 @@ def count_training_data(corpus: ParsedCorpus, *, lower: bool) -> tuple[Counter[s
 def encode_corpus(
     corpus: ParsedCorpus, tokenizer: QuasiTreeTokenizer, *, is_score: bool, truncation: bool, workers: int | None
 ) -> dict[str, datasets.Dataset]:
-    """The splits in the batch format, with `labels`, `length` and, where training phrases have labels, `node_labels`."""
+    """The splits in the batch format, with `labels`, `length` and, for labelled training phrases, `node_labels`."""
     settings = (sorted(tokenizer.get_vocab().items()), tokenizer.do_lower_case, tokenizer.relations, is_score)
     splits = {}
     for name, span in corpus.splits.items():

@@ -10,7 +10,7 @@ from typing import TypeVar
 from zlib import crc32
 
 from ..models.tree import TreeKind
-from .examples import BadRows, Columns, Example
+from .examples import BadRows, Columns, Example, as_string
 from .text_files import find_file
 
 logger = logging.getLogger(__name__)
@@ -52,7 +52,7 @@ class Source:
         found.update({split: Path(file) for split, file in self.files.items()})
         if "train" not in found:
             raise FileNotFoundError(
-                f"There is no training file. Put {' or '.join(names['train'])} in the --data folder, or pass --train_file."
+                f"There is no training file. Put {' or '.join(names['train'])} in --data, or pass --train_file."
             )
         return found
 
@@ -70,10 +70,7 @@ def read_splits(
 
     def select(split: str) -> Iterator[Example]:
         for example in read(origins["train"]):
-            texts = (
-                text if isinstance(text, str) else " ".join(getattr(text, "words", text)) for text in example.texts
-            )
-            tenth = crc32("\t".join(sorted(texts)).encode(errors="replace")) % 10
+            tenth = crc32("\t".join(sorted(map(as_string, example.texts))).encode(errors="replace")) % 10
             if split == (held_out[tenth] if tenth < len(held_out) else "train"):
                 yield example
 

@@ -42,7 +42,8 @@ def read_vectors(path: str | Path, wanted: Callable[[str], bool]) -> Iterator[tu
             yield word, _vector(numbers, f"{path}, line {number}")
     if rows < expected_rows:
         raise ValueError(
-            f"{path}, line {number}: the file ends after {rows:,} of {expected_rows:,} rows. Fetch it again, or correct its header."
+            f"{path}, line {number}: the file ends after {rows:,} of {expected_rows:,} rows. "
+            "Fetch it again, or correct its header."
         )
 
 

@@ -80,7 +80,8 @@ def _file(source: str) -> Path:
         return download_file("stanfordnlp/glove", _GLOVE[source])
     if not Path(source).is_file():
         raise FileNotFoundError(
-            f"--vectors {source} is not a file. Give a file, glove-6b, glove-840b, spacy:NAME_OR_PATH, hub:MODEL or random."
+            f"--vectors {source} is not a file. "
+            "Give a file, glove-6b, glove-840b, spacy:NAME_OR_PATH, hub:MODEL or random."
         )
     return Path(source)
 

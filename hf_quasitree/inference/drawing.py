@@ -27,8 +27,9 @@ def as_svg(findings: Findings) -> str:
     shapes, width, height = _tree_shapes(findings) if findings.phrases else _pair_shapes(findings)
     width = max(width, _width(_headline(findings), 16) + 2 * _MARGIN)
     return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0f}" height="{height}" viewBox="0 0 {width:.0f} {height}" '
-        'font-family="sans-serif" text-anchor="middle" fill="#1a1a1a">\n<rect width="100%" height="100%" fill="white"/>\n'
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0f}" height="{height}" '
+        f'viewBox="0 0 {width:.0f} {height}" font-family="sans-serif" text-anchor="middle" fill="#1a1a1a">\n'
+        '<rect width="100%" height="100%" fill="white"/>\n'
         + "\n".join([_text(width / 2, 28, _headline(findings), 16), *shapes])
         + "\n</svg>\n"
     )
@@ -100,7 +101,8 @@ def _line(x1: float, y1: float, x2: float, y2: float, *, dashed: bool = False) -
 
 def _box(x: float, y: float, width: float, colour: str, lines: tuple[str, str], tip: str) -> str:
     rectangle = f'<rect x="{x - width / 2:.0f}" y="{y}" width="{width:.0f}" height="{_BOX}" rx="6" fill="{colour}"/>'
-    return f"<g><title>{escape(printable(tip))}</title>{rectangle}{_text(x, y + 15, lines[0], 12)}{_text(x, y + 28, lines[1], 10)}</g>"
+    texts = _text(x, y + 15, lines[0], 12) + _text(x, y + 28, lines[1], 10)
+    return f"<g><title>{escape(printable(tip))}</title>{rectangle}{texts}</g>"
 
 
 def _tree_shapes(findings: Findings) -> tuple[list[str], float, int]:

@@ -9,6 +9,7 @@ import shutil
 from collections.abc import Callable, Sequence
 from typing import Any, TextIO
 
+from ..data.examples import as_string
 from .predictor import Prediction
 
 Record = dict[str, Any]
@@ -17,8 +18,7 @@ Record = dict[str, Any]
 def make_record(prediction: Prediction, label_names: Sequence[str], *, all_labels: bool) -> Record:
     """`score` is the label's probability or, for a model that predicts a score, that score."""
     item, logits = prediction
-    texts = (text if isinstance(text, str) else " ".join(getattr(text, "words", text)) for text in item.texts)
-    record: Record = dict(zip(("text", "text_pair"), texts, strict=False))
+    record: Record = dict(zip(("text", "text_pair"), map(as_string, item.texts), strict=False))
     if item.problem:
         return {**record, "label": None, "score": None, "error": f"{item.place}: {item.problem}"}
     best = max(logits)

@@ -64,16 +64,14 @@ class SentenceModelConfig(PreTrainedConfig):
     def __post_init__(self, **kwargs: Any) -> None:
         if self.format_version > FORMAT_VERSION:
             raise ValueError(
-                f"This checkpoint has format_version {self.format_version}, and this code reads up to {FORMAT_VERSION}. "
+                f"This checkpoint has format_version {self.format_version}; this code reads up to {FORMAT_VERSION}. "
                 "Upgrade hf_quasitree, or load with trust_remote_code=True to use the checkpoint's own code."
             )
         if self.transformers_version is None:  # A saved config also holds whatever `Trainer` and the Hub added to it.
             for name in kwargs.keys() - _STOCK_ARGUMENTS:
                 if not name.startswith("_"):
-                    close = get_close_matches(name, _rules(type(self)), n=1)
-                    remedy = (
-                        f"Did you mean {close[0]}?" if close else f"Its fields are {', '.join(_rules(type(self)))}."
-                    )
+                    close = get_close_matches(name, _rules(self), n=1)
+                    remedy = f"Did you mean {close[0]}?" if close else f"Its fields are {', '.join(_rules(self))}."
                     raise ValueError(f"{type(self).__name__} has no field {name!r}. {remedy}")
         super().__post_init__(**kwargs)
         if self.num_labels == 1:
@@ -87,7 +85,7 @@ class SentenceModelConfig(PreTrainedConfig):
         }
 
     def __setattr__(self, name: str, value: Any) -> None:
-        rule = _rules(type(self)).get(name)
+        rule = _rules(self).get(name)
         if get_origin(rule) is Literal and value not in get_args(rule):
             raise ValueError(f"{name} is {value!r}; it must be one of {', '.join(map(repr, get_args(rule)))}.")
         if get_origin(rule) is Annotated:
@@ -100,7 +98,12 @@ class SentenceModelConfig(PreTrainedConfig):
         super().__setattr__(name, value)
 
 
+def _rules(config: Any) -> dict[str, Any]:
+    """Our own fields, with their annotations."""
+    return _rules_of(config.__class__)
+
+
 @cache
-def _rules(config_class: Any) -> dict[str, Any]:
+def _rules_of(config_class: Any) -> dict[str, Any]:
     stock = {field.name for field in fields(PreTrainedConfig)}
     return {field.name: field.type for field in fields(config_class) if field.name not in stock}

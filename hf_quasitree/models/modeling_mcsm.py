@@ -43,7 +43,7 @@ class MCSMModel(SentencePreTrainedModel):
         phrase_ids: Tensor | None = None,
         inputs_embeds: Tensor | None = None,
     ) -> BaseModelOutputWithPooling:
-        """Takes what `QuasiTreeTokenizer` gives for a pair. The words are in order, so `word_positions` adds nothing."""
+        """Takes what `QuasiTreeTokenizer` gives for a pair. Words are in order, so `word_positions` is unused."""
         packing, states, pooled = self._encode(
             input_ids, attention_mask, token_type_ids, exact_match, phrase_ids, inputs_embeds
         )

@@ -22,7 +22,7 @@ _BATCH_WORDS = 2048  # Its activations then stay in the cache.
 
 
 class BuiltinParser(Parser):
-    """Made from the bytes of a `parser.safetensors`: half-precision weights, and a JSON description as one more tensor."""
+    """Made from the bytes of a `parser.safetensors`: half-precision weights, and one tensor of JSON."""
 
     name = "builtin"
 

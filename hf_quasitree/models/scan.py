@@ -76,8 +76,8 @@ def check_parents(parents: Tensor, lengths: Tensor | None = None) -> Tensor:
     if not valid.all():
         row, node = (~valid).nonzero()[0].tolist()
         raise ValueError(
-            f"parents[{row}, {node}] is {int(parents[row, node])}, which is out of range or makes a cycle. A parent is 0, "
-            "or the 1-based number of a later node of the row: children come first, as the tokenizer puts them."
+            f"parents[{row}, {node}] is {int(parents[row, node])}, which is out of range or makes a cycle. "
+            "A parent is 0, or the 1-based number of a later node of the row: children come first."
         )
     return parents
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,8 @@ from .padding import NODE_FIELDS, pad_columns
 from .parser_base import MAX_SENTENCE_WORDS, OTHER_PARSERS, Parser, TextError
 from .parser_builtin import PARSER_FILE, BuiltinParser
 from .parser_registry import make_parser
-from .special_tokens import INNER_ID, SPECIAL_TOKENS, UNKNOWN_ID
+from .rows import RowFormat, words_in
+from .special_tokens import SPECIAL_TOKENS
 from .tree import Tree, TreeKind
 from .words import normalize
 
@@ -128,8 +129,8 @@ class QuasiTreeTokenizer(TokenizersBackend):
             )
         if not self.pairs and text_pair is not None:
             raise ValueError("This model reads single texts, but got a pair. Leave out text_pair.")
-        is_batch = isinstance(text, Sequence | np.ndarray) and not isinstance(text, str)
-        if is_batch and is_split_into_words and len(text) and isinstance(text[0], str):
+        is_batch = isinstance(text, Collection) and not isinstance(text, str | bytes | Mapping)
+        if is_batch and is_split_into_words and isinstance(next(iter(text), None), str):
             is_batch = False
         sides = [side if is_batch else [side] for side in (text, text_pair)[: 1 + self.pairs]]
         if self.pairs and (isinstance(sides[1], str) or len(sides[0]) != len(sides[1])):
@@ -137,9 +138,11 @@ class QuasiTreeTokenizer(TokenizersBackend):
         truncate = truncation not in (False, None, "do_not_truncate")
         limit = min(max_length or self.model_max_length, self.model_max_length) if truncate else self.model_max_length
         trees = [self._trees(side, limit, truncate, is_split_into_words) for side in sides]
+        form = RowFormat(
+            self._word_ids, self.tree, self.do_lower_case, self.noun_chunks, self.relations, return_offsets_mapping
+        )
         rows = [
-            self._encode_row(self._fit_row(index, row, limit, truncate), return_offsets_mapping)
-            for index, row in enumerate(zip(*trees, strict=True))
+            form.encode(form.fit(index, row, limit, truncate)) for index, row in enumerate(zip(*trees, strict=True))
         ]
         batch = self.pad(rows, padding, max_length, pad_to_multiple_of, padding_side, return_tensors=return_tensors)
         return batch if is_batch or return_tensors else BatchEncoding({name: rows[0] for name, rows in batch.items()})
@@ -182,7 +185,7 @@ class QuasiTreeTokenizer(TokenizersBackend):
             width = max_length
         padded = pad_columns(columns, width + -width % (pad_to_multiple_of or 1))
         if return_tensors in (None, "pt"):
-            convert = torch.from_numpy if return_tensors else np.ndarray.tolist
+            convert: Any = torch.from_numpy if return_tensors else np.ndarray.tolist
             padded.update({name: convert(padded[name]) for name in padded.keys() & NODE_FIELDS})
         return BatchEncoding(padded, tensor_type=return_tensors)
 
@@ -210,9 +213,6 @@ class QuasiTreeTokenizer(TokenizersBackend):
         # Without the special tokens: "[PAD]" in a text is a word like any other.
         self._word_ids = {word: number for word, number in self.get_vocab().items() if word not in SPECIAL_TOKENS}
 
-    def _max_words(self, nodes: int) -> int:
-        return (nodes + 1) // 2 if self.tree == "constituency" else nodes
-
     def _trees(self, texts: Sequence[Any], limit: int, truncate: bool, allow_words: bool) -> list[Tree]:
         trees: dict[int, Tree] = {}
         raw: dict[int, Any] = {}
@@ -238,7 +238,7 @@ class QuasiTreeTokenizer(TokenizersBackend):
                     list(raw.values()),
                     self.tree,
                     noun_chunks=self.noun_chunks,
-                    max_words=self._max_words(limit),
+                    max_words=words_in(limit, self.tree),
                     truncation=truncate,
                 )
             except TextError as error:
@@ -255,58 +255,6 @@ class QuasiTreeTokenizer(TokenizersBackend):
                 f"This checkpoint names {self._saved_parser_version}, but has {self.parser_version}: trees may differ."
             )
             self._saved_parser_version = self.parser_version
-
-    def _fit_row(self, index: int, trees: Sequence[Tree], limit: int, truncate: bool) -> Sequence[Tree]:
-        sizes = [len(tree.parents if self.tree else tree.words) for tree in trees]
-        if sum(sizes) <= limit:
-            return trees
-        if not truncate or limit < len(trees):
-            raise TextError(
-                index,
-                f"makes a row of {sum(sizes):,} nodes; the limit is {limit:,}. Shorten it, or pass truncation=True.",
-            )
-        # The longer text of a pair gives way first.
-        first = max(limit // len(trees), limit - sum(sizes[1:]))
-        shares = (first, limit - min(first, sizes[0]))
-        return [tree.truncate(self._max_words(share)) for tree, share in zip(trees, shares, strict=False)]
-
-    def _encode_row(self, trees: Sequence[Tree], with_offsets: bool) -> dict[str, list[Any]]:
-        spellings = [[normalize(word, lower=self.do_lower_case) for word in tree.words] for tree in trees]
-        row: dict[str, list[Any]] = {}
-        for side, (tree, words) in enumerate(zip(trees, spellings, strict=True)):
-            positions = list(tree.word_positions if self.tree else range(1, len(words) + 1))
-            # Each of these has the value for an inner node first, then one for each word.
-            by_position = {"input_ids": [INNER_ID, *(self._word_ids.get(word, UNKNOWN_ID) for word in words)]}
-            if self.pairs:
-                others = {word.lower() for word in spellings[1 - side]}
-                by_position["exact_match"] = [0, *(int(word.lower() in others) for word in words)]
-            if self.noun_chunks:
-                by_position["phrase_ids"] = [0, *map(int, tree.noun_chunks or ())]
-            fields: dict[str, list[Any]] = {
-                name: [values[at] for at in positions] for name, values in by_position.items()
-            }
-            fields.update(attention_mask=[1] * len(positions), word_positions=positions)
-            if self.tree:
-                before = len(row.get("parents", ()))
-                fields["parents"] = [parent and parent + before for parent in tree.parents]
-            if self.pairs:
-                fields["token_type_ids"] = [side] * len(positions)
-            if self.relations:
-                fields["relation_ids"] = self._relation_ids(tree)
-            if with_offsets:
-                nodes = tree if self.tree else Tree.from_heads(tree.words, [0] * len(words), offsets=tree.offsets)
-                fields["offset_mapping"] = nodes.character_spans()
-            for name, values in fields.items():
-                row.setdefault(name, []).extend(values)
-        return row
-
-    def _relation_ids(self, tree: Tree) -> list[int]:
-        if not any(tree.labels):
-            raise ValueError(
-                f"This model reads dependency relations, and {tree!r} has none. Use a parser that gives them."
-            )
-        numbers: dict[str | None, int] = {relation: number for number, relation in enumerate(self.relations, 1)}
-        return [numbers.get(relation, 0) for relation in tree.labels]
 
 
 def _refuse_left(*sides: str | None) -> None:

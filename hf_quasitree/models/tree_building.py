@@ -136,7 +136,7 @@ def split_at_gaps(ranks: Sequence[Any]) -> Nodes:
 
 
 def heads_from_splits(nodes: Nodes, head_is_left: Sequence[bool]) -> list[int]:
-    """Dependencies from `split_at_gaps`' tree, given for each gap which side has the head of the span that it splits."""
+    """Dependencies from `split_at_gaps`' tree, given for each gap which side has its span's head."""
     heads = [0] * len(head_is_left)
     open_spans: list[tuple[int, int]] = []  # Each one's head and last word.
     for position in nodes.positions:

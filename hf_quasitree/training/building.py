@@ -50,7 +50,8 @@ def fit_config(plan: Plan, prepared: Prepared) -> SentenceModelConfig:
     }
     for name, available in features.items():
         if getattr(wanted, name, 0) and not available:
-            lack = f"The data, parsed by {prepared.facts['trees']}, has no {'noun chunks' if name == 'phrase_size' else 'relations'}"
+            missing = "noun chunks" if name == "phrase_size" else "relations"
+            lack = f"The data, parsed by {prepared.facts['trees']}, has no {missing}"
             if name in plan.overrides:
                 raise ValueError(
                     f"{lack}, so {name} cannot be {plan.overrides[name]}. Prepare it with --parser spacy or stanza."

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.examples import BadRows, Example, Text
+from ..data.examples import BadRows, Example, Text, as_string
 from ..inference.predictor import Item, Predictor
 from ..models.tree import Tree
 from ..models.words import normalize, split_sentences
@@ -26,7 +26,7 @@ def evaluate_examples(
 
     def readable(text: Text) -> Text:
         if isinstance(text, Tree) and (reparse or (predictor.tokenizer.tree == "dependency" != text.kind)):
-            return " ".join(text.words)
+            return as_string(text)
         return text
 
     by_distance = predictor.tokenizer.pairs and len(predictor.label_names) > 1
@@ -78,12 +78,7 @@ def plot_bands(bands: Sequence[dict[str, Any]], path: Path) -> None:
 
 
 def _words(text: Text) -> list[str]:
-    words = (
-        [word for sentence in split_sentences(text) for word in sentence.words]
-        if isinstance(text, str)
-        else getattr(text, "words", text)
-    )
-    return [normalize(word, lower=True) for word in words]
+    return [normalize(word, lower=True) for words, _ in split_sentences(as_string(text)) for word in words]
 
 
 def _bands(distances: np.ndarray, correct: np.ndarray) -> list[dict[str, Any]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -128,7 +128,7 @@ def _lesson(tree: Tree, network: ParserNetwork) -> _Lesson:
 def _fit(network: ParserNetwork, lessons: list[_Lesson]) -> None:
     steps = min(max(_EPOCHS * len(lessons) // _BATCH, _MIN_STEPS), _MAX_STEPS)
     table = network.word_table.table.weight
-    groups = [
+    groups: list[dict[str, Any]] = [
         {"params": [weight for weight in network.parameters() if weight is not table]},
         {"params": [table], "weight_decay": 0},
     ]

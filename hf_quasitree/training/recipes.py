@@ -61,7 +61,7 @@ def _paper_tree(dataset: str, task: str, model: str, tree: str) -> Recipe:
 def _best_tree(dataset: str, tree: str) -> Recipe:
     flags = _adamw(learning_rate=1e-3, batch_size=32, epochs=6)
     if dataset == "sst":
-        config = {
+        config: dict[str, Any] = {
             "hidden_size": 200,
             "num_hidden_layers": 4,
             "embedding_dropout": 0.3,

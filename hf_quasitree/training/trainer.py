@@ -33,6 +33,8 @@ class QuasiTreeTrainer(Trainer):
         average_decay: Evaluate and save a moving average of the weights with this decay. 0 is off.
     """
 
+    optimizer: Any
+
     def __init__(
         self,
         *args: Any,
@@ -53,8 +55,8 @@ class QuasiTreeTrainer(Trainer):
         )
         if not self._algorithm and (embedding_learning_rate or optimizer_ladder or average_decay):
             raise ValueError(
-                f"embedding_learning_rate, optimizer_ladder and average_decay need optim to be one of {', '.join(_ALGORITHMS)}. "
-                "Choose one of those, or set the three to 0, '' and 0."
+                "embedding_learning_rate, optimizer_ladder and average_decay need optim to be one of "
+                f"{', '.join(_ALGORITHMS)}. Choose one of those, or set the three to 0, '' and 0."
             )
         if optimizer_ladder:
             if self.args.eval_strategy == "no" or not self.args.metric_for_best_model:
@@ -62,7 +64,7 @@ class QuasiTreeTrainer(Trainer):
             self.add_callback(_ClimbLadder)
 
     def create_optimizer(self, *args: Any, **kwargs: Any) -> torch.optim.Optimizer:
-        if self.optimizer is not None or not self._algorithm:  # type: ignore[has-type]
+        if self.optimizer is not None or not self._algorithm:
             return super().create_optimizer(*args, **kwargs)
         table, settings = self.model.get_input_embeddings().weight, self.args
         others = [weight for weight in self.model.parameters() if weight.requires_grad and weight is not table]
