@@ -53,6 +53,9 @@ def test_every_layout_gives_the_same_pairs(tmp_path, content):
 def test_parquet(tmp_path):
     datasets.Dataset.from_dict({"Text": ["a"], "label": [1]}).to_parquet(tmp_path / "table")
     assert [row.cells for row in read_table(tmp_path / "table").rows] == [{"text": "a", "label": 1}]
+    (tmp_path / "table").write_bytes(b"PAR1\n\x8f")
+    with pytest.raises(ValueError, match="table: the Parquet file is damaged"):
+        read_table(tmp_path / "table")
 
 
 def test_quotes_never_merge_whole_rows_but_may_hold_a_line_break(tmp_path):

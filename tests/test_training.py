@@ -103,6 +103,7 @@ def test_real_data_with_spacy_teaches_a_builtin_parser(train, monkeypatch):
         ("sst --data=sample --parser=spacy:no_such_model", "python -m spacy download no_such_model"),
         ("sst --data=sample --language=de", "builtin parser is for English"),
         ("sst --data=sample --distill_parser", "needs --parser stanza or spacy"),
+        ("sst --data=sample --push_to_hub", "would upload training_args.bin"),
         ("sst --data=./missing", "does not exist"),
         ("qqp --data=sample --optimizer_ladder=lion:1", "'lion:1'"),
     ],

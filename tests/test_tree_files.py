@@ -99,6 +99,13 @@ def test_errors_name_the_file_and_line(read, content, message):
         read(content)
 
 
+def test_a_tree_of_two_sentences_is_written_as_two(tmp_path):
+    tree = Tree("abc", [4, 5, 0, 0, 4], [1, 2, 3, 0, 0], kind="constituency")
+    write_trees([tree], tmp_path / "trees")
+    first, second = read_trees(tmp_path / "trees")
+    assert Tree.join([first, second]) == tree
+
+
 def test_reading_is_streamed(tmp_path):
     (tmp_path / "trees").write_text("(2 a)\n" * 500 + "(")
     assert len(list(islice(read_trees(tmp_path / "trees"), 500))) == 500

@@ -25,8 +25,8 @@ from hf_quasitree.training.plan import make_plan
 from hf_quasitree.training.run import run
 
 DATA = "--vectors=spacy:en_core_web_lg --vector_words=7000 --inference_parser=balanced --prepare_only"
-MODEL = "embedding_size=96,hidden_size=64,num_hidden_layers=3,embedding_dropout=0.25"
-SCHEDULE = "--learning_rate=3e-3 --embedding_learning_rate=2e-3 --num_train_epochs=8"
+MODEL = "embedding_size=96,hidden_size=64,embedding_dropout=0.25,output_dropout=0.1"
+SCHEDULE = "--learning_rate=4e-3 --embedding_learning_rate=3e-3 --per_device_train_batch_size=48"
 
 
 def teachers(file: Path) -> tuple[list[Tree], list[Tree]]:

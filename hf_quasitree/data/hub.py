@@ -5,7 +5,6 @@ from __future__ import annotations
 import logging
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import huggingface_hub
 
@@ -24,13 +23,15 @@ def load_hub_dataset(repo: str, **options: Any) -> Any:
     try:
         huggingface_hub.HfApi().dataset_info(repo, timeout=_TIMEOUT)
     except Exception as error:  # The client's HTTP library, and so its errors, change between releases.
+        was_offline, datasets.config.HF_HUB_OFFLINE = datasets.config.HF_HUB_OFFLINE, True  # Or it retries for minutes.
         try:
-            with patch.object(datasets.config, "HF_HUB_OFFLINE", True):
-                return datasets.load_dataset(repo, **options)
+            return datasets.load_dataset(repo, **options)
         except OSError:
             raise OSError(
                 f"{repo} is no local folder, and could not be fetched ({_brief(error)}). {_OFFLINE_REMEDY}"
             ) from error
+        finally:
+            datasets.config.HF_HUB_OFFLINE = was_offline
     return datasets.load_dataset(repo, **options)
 
 

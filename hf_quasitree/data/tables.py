@@ -42,10 +42,7 @@ def read_table(path: str | Path) -> Table:
     """Stream a table's rows. Delimited cells stay strings, so a text that reads "NA" or "null" stays a text."""
     with Path(path).open("rb") as file:
         if file.read(4) == b"PAR1":
-            import pyarrow.parquet
-
-            rows = (row for batch in pyarrow.parquet.ParquetFile(file.name).iter_batches() for row in batch.to_pylist())
-            return table_of_records(str(path), rows)
+            return table_of_records(str(path), _parquet_records(path))
     encoding = detect_encoding(path)
     first = next((line for _, line in read_lines(path, encoding=encoding) if line.strip()), "")
     if first.lstrip().startswith("{"):
@@ -81,6 +78,16 @@ def _keyed(record: dict[str, Any]) -> dict[str, Any]:
 def _table(source: str, rows: Iterator[Row]) -> Table:
     sample = list(islice(rows, _SAMPLE))
     return Table(source, list(dict.fromkeys(name for row in sample for name in row.cells)), chain(sample, rows))
+
+
+def _parquet_records(path: str | Path) -> Iterator[dict[str, Any]]:
+    import pyarrow.parquet
+
+    try:
+        for batch in pyarrow.parquet.ParquetFile(path).iter_batches():
+            yield from batch.to_pylist()
+    except (pyarrow.ArrowException, OSError) as error:
+        raise ValueError(f"{path}: the Parquet file is damaged ({error}). Fetch or save it again.") from error
 
 
 def _json_rows(path: str | Path, lines: Lines) -> Iterator[Row]:

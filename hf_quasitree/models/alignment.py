@@ -18,11 +18,13 @@ class SoftAlignment(nn.Module):
         a_j = sum over the other text's nodes k of softmax_k(t * x_j . x_k) * x_k
         y_j = relu(W [x_j; x_j - a_j; x_j * a_j] + b)
 
-    `[nodes, input_size]` to `[nodes, output_size]`. Both texts are treated alike, and `t` is learned.
+    `[nodes, input_size]` to `[nodes, output_size]`. Both texts are treated alike, and `t` is learned. It starts
+    as in a transformer, for inputs whose standard deviation is `input_deviation`.
     """
 
-    def __init__(self, input_size: int, output_size: int) -> None:
+    def __init__(self, input_size: int, output_size: int, *, input_deviation: float = 1.0) -> None:
         super().__init__()
+        self.scale = input_size**-0.5 / input_deviation**2
         self.log_sharpness = nn.Parameter(torch.zeros(()))
         self.compare = Linear(3 * input_size, output_size)
 
@@ -32,7 +34,7 @@ class SoftAlignment(nn.Module):
     def forward(self, states: Tensor, packing: Packing, is_key: Tensor | None = None) -> Tensor:
         """`is_key`, `[batch, width]`, narrows the nodes that can be aligned to."""
         states = autocast_input(states)
-        aligned = align(states, states, packing, self.log_sharpness.exp() * states.shape[1] ** -0.5, is_key)
+        aligned = align(states, states, packing, self.log_sharpness.exp() * self.scale, is_key)
         return F.relu(self.compare(torch.cat([states, states - aligned, states * aligned], dim=1)))
 
 

@@ -89,7 +89,7 @@ class BuiltinParser(Parser):
 
     def _parse_batch(self, sentences: list[Sentence], kind: TreeKind | None, noun_chunks: bool) -> list[Tree]:
         network, lengths = self._network, [len(words) for words, _ in sentences]
-        with torch.no_grad(), torch.autocast("cpu", enabled=False), torch.device("cpu"):
+        with torch.no_grad(), torch.autocast("cpu", enabled=False):
             scores = network(network.features([words for words, _ in sentences]), torch.tensor(lengths))
         # Rounded, so that gaps which tie are not told apart by the last bits, which depend on the batch.
         ranks = (

@@ -61,8 +61,11 @@ class TreeInputs(nn.Module):
         self.relations = (
             Embedding(_RELATION_ROWS, config.relation_embedding_size) if config.relation_embedding_size else None
         )
-        self.alignment = SoftAlignment(self.size, config.hidden_size) if config.alignment else None
-        self.size = config.hidden_size if config.alignment else self.size
+        self.alignment = None
+        if config.alignment:
+            self.alignment = SoftAlignment(self.size, config.hidden_size, input_deviation=VECTOR_DEVIATION)
+            self.aligned_dropout = Dropout(config.hidden_dropout)
+            self.size = config.hidden_size
 
     def forward(
         self, words: Tensor, forest: Forest, exact_match: Tensor | None, relations: Tensor | None
@@ -78,7 +81,8 @@ class TreeInputs(nn.Module):
             features.append(self.relations(relations * (relations < _RELATION_ROWS)))
         vectors = torch.cat(features, dim=1) if len(features) > 1 else features[0]
         if self.alignment is not None:
-            return NodeInputs(self.alignment(vectors, forest, forest.unpack(is_word[:, None])[..., 0]), relations)
+            aligned = self.alignment(vectors, forest, forest.unpack(is_word[:, None])[..., 0])
+            return NodeInputs(self.aligned_dropout(aligned), relations)
         return NodeInputs(vectors, relations, self._twins(words, is_word, forest) if are_ids else None)
 
     def _twins(self, input_ids: Tensor, is_word: Tensor, forest: Forest) -> Tensor | None:

@@ -33,6 +33,11 @@ def make_plan(dataset: str, argv: Sequence[str]) -> Plan:
     )
     parser.set_defaults(task=TASKS[dataset][0], model="mcsm" if dataset == "qqp" else "quasi")
     chosen = parser.parse_args(argv)
+    if chosen.push_to_hub:
+        raise ValueError(
+            "--push_to_hub would upload training_args.bin, which holds local paths and any token. "
+            "Train first, then run `hf upload REPO OUTPUT_DIR --exclude 'checkpoint-*'`."
+        )
     recipe = find_recipe(dataset, chosen.task, chosen.model, chosen.recipe, chosen.tree)
     parser.set_defaults(**{**_common_flags(dataset, chosen), **recipe.flags})
     if chosen.data == "sample":  # A few hundred rows need small batches, and have no pretrained vectors to freeze.

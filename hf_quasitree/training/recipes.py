@@ -26,7 +26,10 @@ def find_recipe(dataset: str, task: str, model: str, name: str, tree: str | None
         recipe = _paper_mcsm() if name == "paper" else _best_mcsm()
     else:
         tree = tree or ("constituency" if dataset == "sst" else "dependency")
-        recipe = _paper_tree(dataset, task, model, tree) if name == "paper" else _best_tree(dataset, tree)
+        if name == "paper":
+            recipe = _paper_tree(dataset, task, model)
+        else:
+            recipe = _best_single_texts() if dataset == "sst" else _best_tree_pairs(task)
         recipe.config.update(encoder=model, tree=tree, pairs=dataset != "sst")
         recipe.flags.update(tree=tree)
         if model == "tbcnn":
@@ -36,7 +39,7 @@ def find_recipe(dataset: str, task: str, model: str, name: str, tree: str | None
     return recipe
 
 
-def _paper_tree(dataset: str, task: str, model: str, tree: str) -> Recipe:
+def _paper_tree(dataset: str, task: str, model: str) -> Recipe:
     config: dict[str, Any] = {"embedding_dropout": 0.4, "output_dropout": 0.2}
     flags = {
         "optim": "adagrad",
@@ -58,28 +61,34 @@ def _paper_tree(dataset: str, task: str, model: str, tree: str) -> Recipe:
     return Recipe(config, flags)
 
 
-def _best_tree(dataset: str, tree: str) -> Recipe:
-    flags = _adamw(learning_rate=1e-3, batch_size=32, epochs=6)
-    if dataset == "sst":
-        config: dict[str, Any] = {
-            "hidden_size": 200,
-            "num_hidden_layers": 4,
-            "embedding_dropout": 0.3,
-            "hidden_dropout": 0.1,
-            "output_dropout": 0.2,
-        }
-        return Recipe(config, {**flags, "embedding_learning_rate": 3e-4})
+def _best_single_texts() -> Recipe:
     config = {
-        "hidden_size": 200,
+        "hidden_size": 192,
+        "num_hidden_layers": 3,
+        "layer_norm": True,
+        "text_loss_weight": 0.05,
+        "embedding_dropout": 0.3,
+        "hidden_dropout": 0.1,
+        "output_dropout": 0.2,
+    }
+    flags = {"embedding_learning_rate": 1e-3, "average_decay": 0.995, "train_sampling_strategy": "random"}
+    return Recipe(config, _adamw(batch_size=32, epochs=5) | flags)
+
+
+def _best_tree_pairs(task: str) -> Recipe:
+    config = {
+        "hidden_size": 160,
         "freeze_embeddings": True,
+        "unknown_word_rate": 0.15,  # In place of dropout, which would blur the words that alignment compares.
         "exact_match_size": 32,
         "alignment": True,
         "pooling": "max",
+        "matching": "symmetric" if task == "relatedness" else "absolute",
         "classifier_hidden_size": 200,
-        "embedding_dropout": 0.1,
-        "output_dropout": 0.2,
+        "hidden_dropout": 0.3,
+        "output_dropout": 0.3,
     }
-    return Recipe(config, {**flags, "num_train_epochs": 15})
+    return Recipe(config, _adamw(batch_size=32, epochs=8) | {"average_decay": 0.99})
 
 
 def _paper_mcsm() -> Recipe:
@@ -113,13 +122,13 @@ def _best_mcsm() -> Recipe:
         "hidden_dropout": 0.1,
         "output_dropout": 0.1,
     }
-    return Recipe(config, _adamw(learning_rate=1.5e-3, batch_size=128, epochs=6))
+    return Recipe(config, _adamw(batch_size=128, epochs=6))
 
 
-def _adamw(*, learning_rate: float, batch_size: int, epochs: int) -> dict[str, Any]:
+def _adamw(*, batch_size: int, epochs: int) -> dict[str, Any]:
     return {
         "optim": "adamw_torch",
-        "learning_rate": learning_rate,
+        "learning_rate": 1.5e-3,
         "weight_decay": 0.05,
         "lr_scheduler_type": "linear",
         "warmup_steps": 0.05,
