@@ -41,6 +41,7 @@ def test_predict_agrees_with_the_pipeline_in_input_order(command):
         ("texts.txt", b"superb\n" + b"a " * 9000 + b"\nterrible", 2),
         ("texts.txt", "superb…\n".encode() + b"\xff\xfe\nterrible", 2),
         ("table.csv", b"id,Text\n1,superb\n2,a,b\n3,terrible\n", 3),
+        ("table.csv", b'id,text\n1,superb\n2,"open\n3,terrible\n', 3),
         ("table.jsonl", b'{"text": "superb"}\n{"text": \n{"text": "terrible"}', 2),
         ("trees.txt", b"(S (A so) (A superb))\n(S (A a)\n(S (A so) (A terrible))", 2),
         (
@@ -51,7 +52,7 @@ def test_predict_agrees_with_the_pipeline_in_input_order(command):
             3,
         ),
     ],
-    ids=["blank", "long", "bytes", "csv", "jsonl", "brackets", "conllu"],
+    ids=["blank", "long", "bytes", "csv", "quotes", "jsonl", "brackets", "conllu"],
 )
 def test_one_bad_row_is_reported_and_loses_no_other(command, tmp_path, name, content, line):
     (tmp_path / name).write_bytes(content)

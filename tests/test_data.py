@@ -50,6 +50,12 @@ def test_every_layout_gives_the_same_pairs(tmp_path, content):
     assert examples(load_qqp(source_of(tmp_path / "pairs"), "paraphrase")) == PAIRS
 
 
+def test_utf16_with_nul_characters_is_refused_by_line(tmp_path):
+    (tmp_path / "table").write_bytes("\u230a\0".encode("utf-16"))
+    with pytest.raises(ValueError, match="table, line 1: this is not UTF-8"):
+        read_table(tmp_path / "table")
+
+
 def test_parquet(tmp_path):
     datasets.Dataset.from_dict({"Text": ["a"], "label": [1]}).to_parquet(tmp_path / "table")
     assert [row.cells for row in read_table(tmp_path / "table").rows] == [{"text": "a", "label": 1}]

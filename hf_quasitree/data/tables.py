@@ -18,6 +18,7 @@ logger = logging.getLogger(__name__)
 Records = Iterator[tuple[int, list[str]]]
 BIMPM_COLUMNS = ["is_duplicate", "question1", "question2", "id"]
 _SAMPLE = 200
+_BAD_QUOTES = 'the quotes do not pair up (a quote inside a cell is written ""), or a cell is enormous'
 
 
 class Row(NamedTuple):
@@ -60,7 +61,7 @@ def detect_encoding(path: str | Path, default: str | None = None) -> str:
         deque(read_lines(path), maxlen=0)
     except EncodingError:
         for _, line in read_lines(path, encoding="latin-1", check=False):
-            raw = line.encode("latin-1")
+            raw = line.encode("latin-1", errors="replace")
             holds_utf8 = not raw.decode(errors="ignore").isascii()
             if holds_utf8 or b"\0" in raw or sum(byte > 127 for byte in raw) > 4 + len(raw) // 3:
                 if default:
@@ -102,7 +103,7 @@ def _json_rows(path: str | Path, lines: Lines) -> Iterator[Row]:
 
 def _delimited_table(path: Path, encoding: str) -> Table:
     def records(delimiter: str, quoted: bool) -> Records:
-        return _records(path, read_lines(path, encoding=encoding), delimiter, quoted)
+        return _records(read_lines(path, encoding=encoding), delimiter, quoted)
 
     head = list(islice(read_lines(path, encoding=encoding), _SAMPLE))
     delimiter = max("\t,;|", key=lambda candidate: _agreement(head, candidate))
@@ -111,11 +112,13 @@ def _delimited_table(path: Path, encoding: str) -> Table:
     sample = list(islice(rows, _SAMPLE))
     if not sample:
         raise ValueError(f"{path} is empty. Give a table with a header row.")
+    if not sample[0][1]:
+        raise ValueError(f"{path}, line {sample[0][0]}: {_BAD_QUOTES}. Fix the header.")
     if all(len(cells) == 4 and cells[0].strip() in ("0", "1") for _, cells in sample[:3]):
         columns = BIMPM_COLUMNS  # The one layout known to come with no header.
     else:
         filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in sample]
-        titles = next(at for at, count in enumerate(filled) if count > 1 or _mode(filled) == 1)
+        titles = next(at for at, count in enumerate(filled) if count >= min(2, _mode(filter(None, filled))))
         if titles:
             logger.warning(f"{path}: taking line {sample[titles][0]} as the header, and what is above it as a title.")
         columns, sample = list(map(column_key, sample[titles][1])), sample[titles + 1 :]
@@ -128,42 +131,48 @@ def _delimited_table(path: Path, encoding: str) -> Table:
     def row(number: int, cells: list[str]) -> Row:
         fits = len(cells) >= width and not "".join(cells[width:]).strip()
         problem = None if fits else f"there are {len(cells)} cells, and the header has {width}"
-        return Row(f"{path}, line {number}", dict(zip(columns, cells, strict=False)), problem)
+        return Row(f"{path}, line {number}", dict(zip(columns, cells, strict=False)), problem if cells else _BAD_QUOTES)
 
     return Table(str(path), [name for name in columns if name], (row(*record) for record in chain(sample, rows)))
 
 
-def _records(path: Path, lines: Lines, delimiter: str, quoted: bool) -> Records:
-    """The rows that are not empty, each with its first line's number."""
-    reader = csv.reader(
-        (f"{line}\n" for _, line in lines), delimiter=delimiter, strict=True, skipinitialspace=delimiter != "\t"
-    )
-    number = 1
-    try:
-        for cells in reader if quoted else (line.split(delimiter) for _, line in lines):
-            if any(map(str.strip, cells)) and not (number == 1 and cells[0].lower().startswith("sep=")):
-                yield number, cells
-            number = 1 + (reader.line_num if quoted else number)
-    except csv.Error as error:
-        raise ValueError(
-            f'{path}, line {number}: the quotes do not pair up ({error}). Write "" for a quote in a cell.'
-        ) from None
+def _records(lines: Lines, delimiter: str, quoted: bool) -> Records:
+    """The rows that are not empty, each with its first line's number. One whose quotes do not pair up has no cells."""
+    taken: list[tuple[int, str]] = []
+    put_back: deque[tuple[int, str]] = deque()
+
+    def next_line() -> str | None:
+        if (numbered := put_back.popleft() if put_back else next(lines, None)) is None:
+            return None
+        taken.append(numbered)
+        return f"{numbered[1]}\n"
+
+    while True:
+        source = iter(next_line, None)
+        reader = csv.reader(source, delimiter=delimiter, strict=True, skipinitialspace=delimiter != "\t")
+        try:
+            for cells in reader if quoted else (line[:-1].split(delimiter) for line in source):
+                number, taken[:] = taken[0][0], []
+                if any(map(str.strip, cells)) and not (number == 1 and cells[0].lower().startswith("sep=")):
+                    yield number, cells
+            return
+        except csv.Error:  # The open quote may have swallowed good rows, so read on from the next line.
+            yield taken[0][0], []
+            put_back.extendleft(reversed(taken[1:]))
+            taken.clear()
 
 
 def _agreement(lines: list[tuple[int, str]], delimiter: str) -> int:
     """How many rows this delimiter cuts into the usual number of cells, if a header could be one of them."""
-    widths = [
-        len(cells) for cells in csv.reader((line[:10_000] for _, line in lines if line.strip()), delimiter=delimiter)
-    ]
-    width = _mode(widths)
-    return widths.count(width) if width > 1 and width in widths[:5] and 2 * widths.count(width) > len(widths) else 0
+    widths = [len(cells) for _, cells in _records(iter(lines), delimiter, quoted=delimiter != "\t") if cells]
+    width = _mode(width for width in widths if width > 1)
+    return widths.count(width) if width in widths[:5] and 3 * widths.count(width) >= len(widths) else 0
 
 
 def _uses_quoting(quoted: Records, bare: Records) -> bool:
     """Quotes in a TSV are syntax only if they pair up throughout, and do not merge lines that are whole rows."""
-    try:
-        quoted_widths = Counter(len(cells) for _, cells in quoted)
-    except ValueError:
+    quoted_widths = Counter(len(cells) for _, cells in quoted)
+    if quoted_widths[0]:
         return False
     bare_widths = Counter(len(cells) for _, cells in bare)
     width = _mode(bare_widths.elements())
