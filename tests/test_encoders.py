@@ -1,5 +1,6 @@
 """Each tree layer against a node-by-node transcription of its equations."""
 
+import numpy as np
 import pytest
 import torch
 import treelstm
@@ -12,6 +13,7 @@ from hf_quasitree.models.encoder_tbcnn import TBCNN
 from hf_quasitree.models.encoder_treelstm import TreeLSTM
 from hf_quasitree.models.forest import Forest
 from hf_quasitree.models.linear import linear
+from hf_quasitree.models.quasi_numba import tanh
 from hf_quasitree.models.tree_pooling import pool_subtrees
 
 SIZE, HIDDEN = 4, 3
@@ -87,6 +89,23 @@ def test_layers_match_their_equations(layer_class, tree, num_relations, packed, 
     actual = layer(x, parents, mask, relations)
     assert not actual[mask == 0].any()
     assert_same_with_gradients(actual[mask == 1], expected, [x, *layer.parameters()])
+
+
+@pytest.mark.parametrize("tree", ["constituency", "dependency"])
+@given(data=st.data(), hidden=st.sampled_from([1, 37]))
+def test_fused_inference_matches_the_plain_layer(tree, hidden, data):
+    parents, mask = pad_rows(data.draw(st.lists(parent_rows(binary=tree == "constituency"), min_size=1, max_size=3)))
+    torch.manual_seed(0)
+    layer, x = QuasiTreeLSTM(SIZE, hidden, tree=tree), 3 * torch.randn(*parents.shape, SIZE)
+    expected = layer(x, parents, mask)
+    layer._convolve = None  # So that the plain path cannot run again.
+    with torch.no_grad():
+        torch.testing.assert_close(layer(x, parents, mask), expected, atol=2e-6, rtol=0)
+
+
+def test_the_fused_kernels_tanh():
+    points = np.concatenate([np.linspace(-12, 12, 2001), [-1e30, 1e-20, np.inf, np.nan]]).astype(np.float32)
+    np.testing.assert_allclose(list(map(tanh, points)), np.tanh(points), atol=3e-7, rtol=0)
 
 
 def test_child_sum_matches_pytorch_tree_lstm():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -47,6 +48,7 @@ def main(argv: Sequence[str]) -> int:
         items = argument_items(arguments.texts, pairs)
     form = arguments.format or ("table" if sys.stdout.isatty() else "jsonl")
     write = make_writer(form, sys.stdout, names, pairs=pairs, all_labels=arguments.all_labels)
+    gc.freeze()  # Or the collector would walk all of torch and transformers again and again.
     failed = False
     for prediction in predictor.predict(items, **({"chunk_size": 1} if from_input and sys.stdin.isatty() else {})):
         record = make_record(prediction, names, all_labels=arguments.all_labels)

@@ -21,14 +21,21 @@ class NodeInputs(NamedTuple):
 
     def project(self, layer: nn.Module, nodes: Tensor | None = None, *, padded: bool = False) -> Tensor:
         """`layer` of the vectors of `nodes`, computed once for twins. If `padded`, one node past the end is zeros."""
+        products, rows = self.tabulate(layer, nodes, padded=padded)
+        return products if rows is None else products.index_select(0, rows)
+
+    def tabulate(
+        self, layer: nn.Module, nodes: Tensor | None = None, *, padded: bool = False
+    ) -> tuple[Tensor, Tensor | None]:
+        """What `project` gives, as the distinct products and each node's row of them. No rows means one each."""
         vectors, twins = autocast_input(self.vectors), self.twins
         if padded:
             twins = None if twins is None else F.pad(twins, (0, 1), value=len(vectors))
             vectors = F.pad(vectors, (0, 0, 0, 1))
-        if twins is None:
-            return layer(vectors if nodes is None else vectors.index_select(0, nodes))
-        distinct, which = (twins if nodes is None else twins[nodes]).unique(return_inverse=True)
-        return layer(vectors.index_select(0, distinct)).index_select(0, which)
+        rows = None
+        if twins is not None:
+            nodes, rows = (twins if nodes is None else twins[nodes]).unique(return_inverse=True)
+        return layer(vectors if nodes is None else vectors.index_select(0, nodes)), rows
 
     def relation_groups(self, count: int) -> Tensor:
         """Group 0 is all the relations beyond the `count` most frequent."""
