@@ -24,11 +24,11 @@ SIZES = (100_000, 1_000_000)
 
 
 def write_rows(path: Path, size: int) -> None:
-    """Nearly all distinct texts of six words from the sample."""
+    """Nearly all distinct texts of four words from the sample."""
     words, draw = (SAMPLES / "sentiment.tsv").read_text(encoding="utf-8").replace(".", "").split(), random.Random(0)
     with path.open("w", encoding="utf-8") as file:
         file.write("text\tlabel\n")
-        file.writelines(f"{' '.join(draw.choices(words, k=6))}\t{row % 5}\n" for row in range(size))
+        file.writelines(f"{' '.join(draw.choices(words, k=4))}\t{row % 5}\n" for row in range(size))
 
 
 def peak_megabytes(folder: Path, *arguments: str) -> float:

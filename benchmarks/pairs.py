@@ -103,15 +103,14 @@ def table_row(row: Row, results: dict[str, Any] | None, timing: dict[str, Any] |
 
 def main() -> None:
     parser = grid_arguments(__doc__)
-    parser.add_argument("--steps", type=int, default=200, help="Steps to time each model over.")
+    parser.add_argument("--steps", type=int, default=200, help="Steps to time over. Ablations get a tenth.")
     arguments, flags = parser.parse_known_args()
     train_all((make_run(row, arguments.data) for row in ROWS), arguments, flags)
     for row in ROWS:
         if arguments.time and row.timed and not read_results(f"pairs/timings/{row.name}"):
             run = make_run(row, arguments.data, full_size=True)
-            timing = measure_apart(
-                run, arguments.work, [*flags, "--per_device_train_batch_size=64"], steps=arguments.steps
-            )
+            steps = arguments.steps if row.body or row.name in ("best", "mcsm") else arguments.steps // 10
+            timing = measure_apart(run, arguments.work, [*flags, "--per_device_train_batch_size=64"], steps=steps)
             write_results(f"pairs/timings/{row.name}", timing)
     header = ["Model", "Epochs × pairs", "Accuracy", "Paper", "Parameters", "Pairs/s", "Peak MB"]
     write_table(

@@ -6,6 +6,7 @@ Writes a table into docs/results.md and a plot beside it. Keep the machine other
 from __future__ import annotations
 
 import argparse
+import gc
 import os
 import time
 from collections.abc import Callable, Sequence
@@ -69,6 +70,7 @@ def accuracies(logits: np.ndarray, labels: np.ndarray) -> dict[str, float]:
 
 def measure(classify: Classify, texts: list[str], labels: np.ndarray, *, passes: int) -> dict[str, float]:
     classify(texts[:64])
+    gc.freeze()  # As `hf-quasitree predict` does.
     seconds = []
     for _ in range(passes):
         start = time.perf_counter()
