@@ -10,7 +10,7 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
-TEXTS = ["Not bad at all.", "A gorgeous, witty film.", "The plot isn't very interesting."]
+TEXTS = ["A gorgeous, witty film.", "It is never boring.", "The plot isn't very interesting."]
 
 
 def python() -> str:

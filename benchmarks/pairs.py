@@ -52,7 +52,7 @@ ROWS = (
         TUNED,
         timed=False,
     ),
-    Row("paper", "MCSM, `paper`", "86.75", flags="--recipe=paper --num_train_epochs=1", timed=False),
+    Row("paper", "MCSM, `paper`", "86.75", flags="--recipe=paper --max_steps=700", timed=False),
     Row("mcsm", "MCSM", "86.75"),
     Row("no-features", "without the three features", "84.72", NO_FEATURES),
     Row("no-exact-match", "without exact match", "", "exact_match_size=0"),
@@ -93,7 +93,7 @@ def table_row(row: Row, results: dict[str, Any] | None, timing: dict[str, Any] |
     trained = accuracy = ""
     if results:
         narrow = "narrow, " * (row.flags == SHORT and row.body in (None, SiameseCNN))
-        trained = f"{narrow}{results['epoch']:g} × {results['data']['train_samples'] / 1000:.0f}k"
+        trained = f"{narrow}{results['epoch']:.2g} × {results['data']['train_samples'] / 1000:.0f}k"
         trained += ", cut short" * (row.flags == SHORT or row.name == "paper")
         accuracy = f"{100 * results['test_accuracy']:.1f}"
     parameters = (timing or results or {}).get("parameters")
