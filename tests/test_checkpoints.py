@@ -1,6 +1,7 @@
 """Loading trained checkpoints, with and without this package."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -91,7 +92,7 @@ def test_the_cards_snippet_runs_and_its_metadata_is_the_runs(train, capsys):
         "test_accuracy"
     ]
     exec(card.text.split("```")[1].removeprefix("python").replace('"FOLDER_OR_REPO"', repr(str(folder))))
-    assert any(label in capsys.readouterr().out for label in ["'label': 'd"])
+    assert re.search("'label': '(different|duplicate)'", capsys.readouterr().out)
 
 
 def test_a_lost_or_damaged_parser_is_never_replaced_silently(train, tmp_path):

@@ -3,7 +3,9 @@
 import csv
 import io
 import json
+import os
 from itertools import count, islice
+from threading import Thread
 from xml.etree import ElementTree
 
 import pytest
@@ -70,6 +72,14 @@ def test_pairs_from_standard_input_and_arguments(command, train, monkeypatch):
     assert pair["label"] in ("duplicate", "different")
     assert "one tab" in alone["error"]
     assert "two by two" in command("predict", checkpoint, "Alone")[2]
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_pipe_is_read_whole_or_refused(command, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    assert "is a pipe" in command("predict", "--file", pipe, "--input_format=table")[2]
+    Thread(target=pipe.write_text, args=["good\nbad\n"], daemon=True).start()
+    assert [record["text"] for record in records(command("predict", "--file", pipe)[1])] == ["good", "bad"]
 
 
 def test_csv_keeps_formulas_as_text(command):

@@ -197,6 +197,7 @@ def test_bad_batches_are_refused(change, message):
         (QuasiTreeConfig, {"output_dropout": 1}, "output_dropout is 1"),
         (QuasiTreeConfig, {"alignment": True}, "needs pairs=True"),
         (QuasiTreeConfig, {"format_version": 2}, "format_version 2"),
+        (MCSMConfig, {"problem_type": "multi_label_classification"}, "problem_type is"),
         (MCSMConfig, {"window": 4}, "window is 4"),
         (MCSMConfig, {"max_length": 4}, "'max_length'"),
     ],

@@ -11,7 +11,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .text_files import EncodingError, Lines, read_lines
+from .text_files import EncodingError, Lines, read_lines, refuse_pipe
 
 logger = logging.getLogger(__name__)
 
@@ -41,6 +41,7 @@ def column_key(name: str) -> str:
 
 def read_table(path: str | Path) -> Table:
     """Stream a table's rows. Delimited cells stay strings, so a text that reads "NA" or "null" stays a text."""
+    refuse_pipe(path)
     with Path(path).open("rb") as file:
         if file.read(4) == b"PAR1":
             return table_of_records(str(path), _parquet_records(path))

@@ -45,6 +45,12 @@ def is_undecoded(line: str) -> bool:
     return "\0" in line or (not line.isascii() and bool(_UNDECODED.search(line)))
 
 
+def refuse_pipe(path: str | Path) -> None:
+    """For readers that look at a file's start before they read it, which would lose that part of a pipe."""
+    if Path(path).exists() and not (Path(path).is_file() or Path(path).is_dir()):
+        raise ValueError(f"{path} is a pipe, which can be read only once. Save it to a file first.")
+
+
 def find_file(folder: Path, *names: str) -> Path | None:
     """The first of `names` that is in the folder, gzipped or not."""
     candidates = (folder / f"{name}{suffix}" for name in names for suffix in ("", ".gz", ".zip"))

@@ -12,7 +12,7 @@ from .brackets import format_brackets, read_brackets
 from .conllu_format import format_conllu, read_conllu
 from .entries import Entry
 from .parent_pointers import read_parent_pointers
-from .text_files import read_lines
+from .text_files import read_lines, refuse_pipe
 
 _FIRST_LINES = {
     "brackets": re.compile(r"\s*\("),
@@ -60,6 +60,7 @@ def write_trees(trees: Iterable[Tree], path: str | Path) -> None:
 
 
 def first_content_line(path: str | Path) -> tuple[int, str]:
+    refuse_pipe(path)
     lines = read_lines(path, check=False)
     return next(
         ((n, line) for n, line in lines if line.strip() and not line.lstrip().startswith(("#", "*x*"))), (0, "")

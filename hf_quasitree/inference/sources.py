@@ -34,9 +34,10 @@ def standard_input_items(pairs: bool) -> Iterator[Item]:
 
 def file_items(path: Path, form: str | None, pairs: bool, columns: Columns) -> Iterator[Item]:
     """`form` is "text", "table" or "trees". By default the name tells a table, and the content tells trees."""
-    form = form or (
-        "table" if _TABLE_SUFFIXES & set(map(str.lower, path.suffixes)) else "trees" if holds_trees(path) else "text"
-    )
+    if form is None and _TABLE_SUFFIXES & set(map(str.lower, path.suffixes)):
+        form = "table"
+    elif form is None and path.is_file() and holds_trees(path):
+        form = "trees"
     if form == "table":
         table = read_table(path)
         names = columns.find_texts(table, pairs)

@@ -74,6 +74,10 @@ class SentenceModelConfig(PreTrainedConfig):
                     remedy = f"Did you mean {close[0]}?" if close else f"Its fields are {', '.join(_rules(self))}."
                     raise ValueError(f"{type(self).__name__} has no field {name!r}. {remedy}")
         super().__post_init__(**kwargs)
+        if self.num_labels > 1 and self.problem_type not in (None, "single_label_classification"):
+            raise ValueError(
+                f"problem_type is {self.problem_type!r}, but a row has one class, or with num_labels=1 a score."
+            )
         if self.num_labels == 1:
             self.problem_type = "regression"  # Or pipelines would squash the score with a sigmoid.
         # Written here, so that saving any one class serves every Auto class.

@@ -14,20 +14,23 @@ from .plan import Plan
 from .trainer import QuasiTreeTrainer
 
 _MODELS = {"quasi": "Quasi-TreeLSTM", "treelstm": "Tree-LSTM", "tbcnn": "TBCNN", "mcsm": "MCSM"}
-_METRICS = ("accuracy", "binary_accuracy", "f1", "auc", "pearson", "spearman", "mse")
+HEADLINE_METRICS = ("accuracy", "binary_accuracy", "f1", "auc", "pearson", "spearman", "mse")
 _SETTINGS = (
     *("learning_rate", "weight_decay", "warmup_steps", "max_grad_norm", "per_device_train_batch_size"),
     *("gradient_accumulation_steps", "num_train_epochs", "seed", "bf16", "fp16"),
 )
 _AGREEMENTS = {"bracket_f1": "bracket F1", "heads": "heads", "noun_chunks": "noun chunks"}
 _INSTALL = {"spacy": "spacy, with `python -m spacy download {model}`", "stanza": "stanza"}
+_EXAMPLE_TEXT = '"A gorgeous, witty film."'
+_EXAMPLE_PAIR = '{"text": "How do I learn Go?", "text_pair": "How can I study Go?"}'
 _TEMPLATE = """---
 {{ card_data }}
 ---
 
 # {{ title }}
 
-Trained with `hf_quasitree`. It loads without that package: it needs {{ needs }}.
+Trained with `hf_quasitree`. It loads without that package: it needs torch and transformers
+{%- if parser_needs %}, and for raw text {{ parser_needs }}{% endif %}.
 
 ```python
 from transformers import pipeline
@@ -40,7 +43,7 @@ print(classify({{ example }}))
 
 | Metric | Dev | Test |
 |---|---|---|
-{% for name, dev, test in metrics %}| {{ name }} | {{ dev }} | {{ test }} |
+{% for name in metrics %}| {{ name }} | {{ shown["eval_" + name] }} | {{ shown["test_" + name] }} |
 {% endfor %}
 The epoch was chosen on dev.
 
@@ -64,7 +67,7 @@ def describe_run(plan: Plan, prepared: Prepared, trainer: QuasiTreeTrainer) -> d
     table = model.get_input_embeddings().weight.numel()
     tokenizer = prepared.tokenizer
     needs_parser = tokenizer.tree or tokenizer.noun_chunks or tokenizer.language != "en"
-    on_gpu = settings.device.type == "cuda"
+    hardware = f"{platform.machine()} {settings.device.type.upper()}, {torch.get_num_threads()} thread(s)"
     return {
         "data": {
             **prepared.facts,
@@ -87,9 +90,7 @@ def describe_run(plan: Plan, prepared: Prepared, trainer: QuasiTreeTrainer) -> d
             "optim": settings.optim.value,
             "lr_scheduler_type": settings.lr_scheduler_type.value,
         },
-        "hardware": torch.cuda.get_device_name()
-        if on_gpu
-        else f"{platform.machine()} CPU, {torch.get_num_threads()} thread(s)",
+        "hardware": torch.cuda.get_device_name() if settings.device.type == "cuda" else hardware,
         "processes": settings.world_size,
         "parameters": model.num_parameters() - table,
         "word_table_parameters": table,
@@ -99,64 +100,47 @@ def describe_run(plan: Plan, prepared: Prepared, trainer: QuasiTreeTrainer) -> d
 def write_card(folder: Path, results: dict[str, Any]) -> None:
     data, model = results["data"], results["model"]
     title = f"{_MODELS[model['name']]} on {data['name']}"
-    tested = [name for name in _METRICS if f"test_{name}" in results]
+    tested = [
+        EvalResult("text-classification", data["dataset"], data["name"], name, score, dataset_split="test")
+        for name in HEADLINE_METRICS
+        if (score := results.get(f"test_{name}")) is not None
+    ]
     metadata = ModelCardData(
         model_name=title,
         language=data["language"],
         library_name="transformers",
         pipeline_tag="text-classification",
         tags=["hf_quasitree", "custom_code"],
-        eval_results=[
-            EvalResult(
-                "text-classification",
-                data["dataset"],
-                data["name"],
-                name,
-                results[f"test_{name}"],
-                dataset_split="test",
-            )
-            for name in tested
-        ]
-        or None,
+        eval_results=tested or None,
     )
     family, _, spacy_model = (data["inference_parser"] or "").partition(":")
-    agreed, teacher = (
-        data.get("parser_agreement", {}),
-        "the data's trees" if data["trees"] == "given" else data["trees"],
+    card = ModelCard.from_template(
+        metadata,
+        template_str=_TEMPLATE,
+        title=title,
+        parser_needs=_INSTALL.get(family, "").format(model=spacy_model),
+        example=_EXAMPLE_PAIR if model["pairs"] else _EXAMPLE_TEXT,
+        metrics=[name for name in HEADLINE_METRICS if f"eval_{name}" in results],
+        shown={key: f"{value:.4f}" for key, value in results.items() if isinstance(value, float)},
+        facts=_facts(results).items(),
     )
-    facts = {
+    card.save(folder / "README.md")
+
+
+def _facts(results: dict[str, Any]) -> dict[str, Any]:
+    data, model = results["data"], results["model"]
+    teacher = "the data's trees" if data["trees"] == "given" else data["trees"]
+    agreed = data["parser_agreement"].items()
+    return {
         "Data": f"{data['name']}, {data['train_samples']:,} training examples",
         "Labels": ", ".join(data["label_names"]) or "a score",
         "Recipe": model["recipe"],
         "Training trees": f"{model['tree']}, {data['trees']}" if "tree" in model else "none",
         "Parser for raw text": data["inference_parser"] or "none needed",
-        **{
-            f"Its agreement with {teacher} on dev: {_AGREEMENTS[name]}": f"{share:.1%}"
-            for name, share in agreed.items()
-        },
+        **{f"Its agreement on dev with {teacher}: {_AGREEMENTS[name]}": f"{share:.1%}" for name, share in agreed},
         "Word vectors": data["vectors"],
         "Parameters": f"{results['parameters']:,}, and {results['word_table_parameters']:,} in the word table",
         "Epochs": f"{results['epoch']:g}",
         "Seed": results["training"]["seed"],
         "Hardware": results["hardware"],
     }
-    card = ModelCard.from_template(
-        metadata,
-        template_str=_TEMPLATE,
-        title=title,
-        needs="torch and transformers"
-        + (f", and for raw text {_INSTALL[family].format(model=spacy_model)}" if family in _INSTALL else ""),
-        example='{"text": "How do I learn Go?", "text_pair": "How can I study Go?"}'
-        if model["pairs"]
-        else '"Not bad at all."',
-        metrics=[
-            (
-                name,
-                *(f"{results[key]:.4f}" if (key := f"{split}_{name}") in results else "" for split in ("eval", "test")),
-            )
-            for name in _METRICS
-            if f"eval_{name}" in results
-        ],
-        facts=facts.items(),
-    )
-    card.save(folder / "README.md")
