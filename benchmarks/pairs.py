@@ -76,7 +76,7 @@ def make_run(row: Row, data: Path, *, full_size: bool = False) -> Run:
     sources = [
         f"--data={data / 'qqp'}",
         "--vectors=spacy:en_core_web_lg",
-        "--parser=spacy:en_core_web_sm",
+        "--parser=builtin",
         "--recipe=paper",
     ]
     overrides = f"{NARROW},{row.overrides}" if row.flags == SHORT and not full_size else row.overrides

@@ -73,7 +73,7 @@ def make_run(row: Row, task: str, seed: int, data: Path) -> Run:
         f"--data={data / dataset}",
         f"--vectors={vectors}",
         f"--parser={parser}",
-        f"--inference_parser={parser}",
+        f"--inference_parser={'builtin' if (task, row.tree) == ('sst5', 'constituency') else parser}",
     ]
     flags = [f"--task={task_flag}", f"--tree={'constituency' if row.tree == 'balanced' else row.tree}"]
     prepared = Data(f"{task}-{row.tree}", dataset, flags, preparation + ["--reparse"] * (row.tree == "balanced"))
