@@ -163,7 +163,7 @@ def test_tbcnn_pooling(tree, pooling, data):
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.15)])
 def test_linear_matches_torch(rows, dtype, tolerance):
     torch.manual_seed(0)
-    x, weight, bias = (torch.randn(shape, dtype=dtype, requires_grad=True) for shape in ((rows, 7), (5, 7), (5,)))
+    x, weight, bias = (torch.randn(shape, dtype=dtype, requires_grad=True) for shape in ((rows, 7), (17, 7), (17,)))
     expected = x.double() @ weight.double().T + bias.double()
     assert_same_with_gradients(
         linear(x, weight, bias), expected, [x, weight, bias], atol=tolerance, rtol=tolerance / 10

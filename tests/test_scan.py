@@ -89,6 +89,13 @@ def test_the_device_picks_the_kernel():
 
 
 @needs_triton
+@pytest.mark.parametrize(("switch", "kernel"), [("", "scan_torch"), ("1", "scan_triton")])
+def test_cuda_picks_triton_on_request(switch, kernel, monkeypatch):
+    monkeypatch.setenv("HF_QUASITREE_TRITON", switch)
+    assert scan._default_kernel.__wrapped__("cuda").__name__ == kernel
+
+
+@needs_triton
 def test_the_triton_kernel_compiles_for_a_gpu(tmp_path):
     """The interpreter accepts more than the compiler does, and compiling needs no GPU."""
     code = """

@@ -12,7 +12,7 @@ from hf_quasitree import QuasiTreeTrainer
 from hf_quasitree.data.sst import LABELS
 from hf_quasitree.training.metrics import score_logits
 from hf_quasitree.training.optimizers import LadderOptimizer
-from hf_quasitree.training.sampling import ShuffledBatches
+from hf_quasitree.training.sampling import SimilarLengths
 
 
 def make_trainer(folder, family="tree", trainer_class=QuasiTreeTrainer, fields=None, extras=None, **settings):
@@ -134,11 +134,13 @@ def test_the_average_is_swapped_in_and_out():
     assert weight.item() == 2
 
 
-def test_shuffled_batches_stay_whole():
-    torch.manual_seed(0)
-    order = list(ShuffledBatches(range(22), 4))
-    assert order != sorted(order) == list(range(22))
+def test_batches_have_similar_lengths_and_an_order_for_each_epoch():
+    sampler = SimilarLengths(range(22), 4, seed=0)
+    order = list(sampler)
+    assert list(sampler) == order != sorted(order) == list(range(22))
     assert all(order[start] % 4 == 0 and order[start + 1] == order[start] + 1 for start in range(0, 22, 4))
+    sampler.set_epoch(1)
+    assert list(sampler) != order
 
 
 def test_binary_metrics():

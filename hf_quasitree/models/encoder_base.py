@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -11,13 +14,25 @@ from .forest import Forest
 from .linear import autocast_input
 
 
-class NodeInputs(NamedTuple):
+@dataclass
+class NodeInputs:
     """What a layer reads, for packed nodes."""
 
     vectors: Tensor
     relations: Tensor | None = None
-    twins: Tensor | None = None
-    """For each node, one chosen node that has the same vector, where that is known."""
+    kinds: Tensor | None = None
+    """Nodes of one kind have the same vector, so a first layer need not repeat their products."""
+    words: Tensor | None = None
+    """The ids, where a vector depends on its word alone, so that products can be kept from batch to batch."""
+
+    @cached_property
+    def twins(self) -> Tensor | None:
+        """For each node, the first node of its kind."""
+        if self.kinds is None:
+            return None
+        distinct, which = self.kinds.unique(return_inverse=True)
+        numbers = torch.arange(len(which))
+        return torch.empty_like(distinct).scatter_reduce_(0, which, numbers, "amin", include_self=False)[which]
 
     def project(self, layer: nn.Module, nodes: Tensor | None = None, *, padded: bool = False) -> Tensor:
         """`layer` of the vectors of `nodes`, computed once for twins. If `padded`, one node past the end is zeros."""

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
-from typing import Any
+from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -42,13 +43,14 @@ class QuasiTreeLSTM(TreeLayer):
             self.child_forget = Linear(inputs, hidden, bias=False)
 
     def _encode(self, inputs: NodeInputs, forest: Forest) -> Tensor:
-        inputs = inputs._replace(vectors=autocast_input(inputs.vectors))
-        is_cpu_inference = (
-            inputs.vectors.is_cpu and inputs.vectors.dtype == torch.float32 and not torch.is_grad_enabled()
-        )
-        if is_cpu_inference and not self.num_relations and (kernels := _load_kernels()):
-            return self._encode_fused(inputs, forest, *kernels)
+        inputs = replace(inputs, vectors=autocast_input(inputs.vectors))
+        dtype = inputs.vectors.dtype
+        fused = _load_fused() if forest.kept is not None and dtype != torch.float64 else None
+        if fused and dtype == torch.float32 and not (torch.is_grad_enabled() or self.num_relations):
+            return fused.infer(self, inputs, forest)
         gates, forget = self._convolve(inputs, forest)
+        if fused:
+            return fused.cell(gates, forget, forest)
         input_gate, output_gate, update = gates.chunk(3, dim=1)
         cells = forest.scan(input_gate.sigmoid() * update.tanh(), forget.sigmoid())
         return output_gate.sigmoid() * cells.tanh()
@@ -73,30 +75,16 @@ class QuasiTreeLSTM(TreeLayer):
             forget = at_parent.index_select(0, forest.slots) + inputs.project(self.child_forget)
         return inputs.project(self.node).index_add_(0, forest.heads, from_children.contiguous()), forget
 
-    def _encode_fused(self, inputs: NodeInputs, forest: Forest, binary_states: Any, child_sum_states: Any) -> Tensor:
-        def term(layer: Linear, nodes: Tensor | None = None, *, padded: bool = False) -> tuple[np.ndarray, np.ndarray]:
-            products, rows = inputs.tabulate(layer, nodes, padded=padded)
-            return products.numpy(), np.arange(len(products), dtype=np.int64) if rows is None else rows.numpy()
 
-        own, at_parent, heads = (
-            term(self.node),
-            term(self.parent_forget, forest.heads),
-            forest.heads.contiguous().numpy(),
-        )
-        if self.binary:
-            children = forest.children.contiguous()
-            left, right = term(self.left, children[0], padded=True), term(self.right, children[1], padded=True)
-            return torch.from_numpy(binary_states(own, at_parent, left, right, heads, children.numpy()))
-        windows = self.window(forest.windows(inputs.vectors)).numpy()
-        return torch.from_numpy(
-            child_sum_states(own, at_parent, term(self.child_forget), windows, heads, forest.slots.numpy())
-        )
+class _Fused(NamedTuple):
+    infer: Callable[[QuasiTreeLSTM, NodeInputs, Forest], Tensor]
+    cell: Callable[[Tensor, Tensor, Forest], Tensor]
 
 
 @cache
-def _load_kernels() -> tuple[Any, Any] | None:
+def _load_fused() -> _Fused | None:
     try:
-        from .quasi_numba import binary_states, child_sum_states
+        from .quasi_fused import cell, infer
     except ImportError:  # The plain path gives the same states.
         return None
-    return binary_states, child_sum_states
+    return _Fused(infer, cell)

@@ -32,12 +32,9 @@ class Forest(Packing):
         super().__init__(torch.ones_like(parents) if attention_mask is None else attention_mask, token_type_ids)
         parents = check_parents(parents, self.lengths)
         self.arity = 2 if binary else 1
-        self.is_root = self.pack(parents) == 0
         # A root is its own parent, so that every node can be used as an index.
-        self.parents = self.numbers + self.pack(
-            (parents - torch.arange(1, self.width + 1, device=self.device)).clamp(min=0)
-        )
-        self._scan_parents = parents if self.kept is None else ((self.parents + 1) * ~self.is_root)[None]
+        steps = self.pack((parents - torch.arange(1, self.width + 1, device=self.device)).clamp(min=0))
+        self.is_root, self.parents, self._rows = steps == 0, self.numbers + steps, parents
         if parents.is_cpu:
             self._check_edges()
 
@@ -46,6 +43,10 @@ class Forest(Packing):
         shape = (*self._scan_parents.shape, -1)
         gates = torch.ones_like(values) if gates is None else gates
         return scan_valid(values.reshape(shape), gates.reshape(shape), self._scan_parents, reverse).flatten(0, 1)
+
+    @cached_property
+    def _scan_parents(self) -> Tensor:
+        return self._rows if self.kept is None else ((self.parents + 1) * ~self.is_root)[None]
 
     @cached_property
     def child_counts(self) -> Tensor:
@@ -95,6 +96,8 @@ class Forest(Packing):
 
     def mean_of_roots(self, at_roots: Tensor) -> Tensor:
         """From one vector for each of `roots` to one for each text: `[batch, texts in a row, channels]`."""
+        if self.kept is not None and len(at_roots) == self.batch * self.texts_per_row:  # One sentence each.
+            return full_precision(at_roots).view(self.batch, self.texts_per_row, -1)
         at_roots, segments = full_precision(at_roots), self.segments[self.roots]
         weights = self.is_root[self.roots, None].to(at_roots.dtype)
         sums = at_roots.new_zeros(3 * self.batch, at_roots.shape[1]).index_add_(0, segments, at_roots * weights)

@@ -81,7 +81,17 @@ class WordEmbeddings(nn.Module):
             )
         vectors = self.table(input_ids)
         # `requires_grad=False` does not survive a reload.
-        return torch.where(is_unknown[:, None], self.unknown, vectors.detach() if self.frozen else vectors)
+        return replace_rows(vectors.detach() if self.frozen else vectors, is_unknown, self.unknown)
+
+
+def replace_rows(matrix: Tensor, chosen: Tensor, row: Tensor) -> Tensor:
+    """`torch.where(chosen[:, None], row, matrix)`, which on a CPU takes several times as long as copying rows."""
+    if not matrix.is_cpu:
+        return torch.where(chosen[:, None], row, matrix)
+    numbers = chosen.nonzero()[:, 0]
+    if not (len(numbers) or torch.is_grad_enabled()):
+        return matrix
+    return matrix.index_copy(0, numbers, row.to(matrix.dtype).expand(len(numbers), -1))
 
 
 class Dropout(nn.Module):

@@ -19,7 +19,8 @@ _MIN_ROWS = 16
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     inputs = autocast_input(inputs)
-    if not _suits_onednn(inputs) or type(weight) not in (Tensor, torch.nn.Parameter):
+    is_plain = type(weight) in (Tensor, torch.nn.Parameter)
+    if not (is_plain and weight.shape[0] >= _MIN_ROWS and _suits_onednn(inputs)):
         return F.linear(inputs, weight, bias)
     return _Linear.apply(inputs, autocast_input(weight), None if bias is None else autocast_input(bias))
 

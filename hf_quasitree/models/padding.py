@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 IGNORED = -100
-_FILL = {"node_labels": IGNORED}
+FILL = {"node_labels": IGNORED}
 NODE_FIELDS = (
     *("input_ids", "attention_mask", "parents", "word_positions", "token_type_ids"),
     *("relation_ids", "phrase_ids", "exact_match", "node_labels", "offset_mapping"),
@@ -26,6 +26,6 @@ def pad_columns(columns: Mapping[str, Sequence[Any]], width: int) -> dict[str, A
         if list(map(len, rows)) != lengths.tolist():
             raise ValueError(f"{name} must have one entry for each node, as input_ids has.")
         entry = np.dtype((np.int64, 2) if name == "offset_mapping" else np.int64)
-        padded[name] = np.full(real.shape + entry.shape, _FILL.get(name, 0), dtype=np.int64)
+        padded[name] = np.full(real.shape + entry.shape, FILL.get(name, 0), dtype=np.int64)
         padded[name][real] = np.fromiter(chain.from_iterable(rows), dtype=entry, count=lengths.sum())
     return padded

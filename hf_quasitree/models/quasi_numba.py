@@ -1,7 +1,7 @@
-"""Quasi-TreeLSTM inference on a CPU: gates, scan and output in one pass, with nothing gathered beforehand.
+"""The Quasi-TreeLSTM on a CPU: gates, scan and output in one pass over the nodes.
 
-Each term of the gates comes as a table of products and the row that each node or head reads from it. The indices
-come from a `Forest`, which has checked them.
+At inference nothing is gathered beforehand: each term of the gates comes as a table of products and the row that each
+node or head reads from it. The indices come from a `Forest`, which has checked them.
 """
 
 import numpy as np
@@ -14,7 +14,7 @@ except ImportError as error:
 Term = tuple[np.ndarray, np.ndarray]
 
 _kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
-_HALF, _LIMIT = np.float32(0.5), np.float32(4.5)
+_HALF, _ONE, _LIMIT = np.float32(0.5), np.float32(1), np.float32(4.5)
 _P0, _P1, _P2, _Q1, _Q2, _Q3 = np.array([135135, 17325, 378, 62370, 3150, 28], dtype=np.float32)
 
 
@@ -41,10 +41,16 @@ def _add(total: np.ndarray, term: np.ndarray) -> None:
 
 
 @_kernel
+def _thirds(gates: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    size = len(gates) // 3
+    return gates[:size], gates[size : 2 * size], gates[2 * size :]
+
+
+@_kernel
 def _finish(gates: np.ndarray, cell: np.ndarray, state: np.ndarray) -> None:
     """`cell` holds what the children passed up. Add the node's own share, and write its state."""
     size = len(cell)
-    inputs, outputs, updates = gates[:size], gates[size : 2 * size], gates[2 * size : 3 * size]
+    inputs, outputs, updates = _thirds(gates[: 3 * size])
     for channel in range(size):
         cell[channel] += _sigmoid(inputs[channel]) * tanh(updates[channel])
     for channel in range(size):
@@ -102,3 +108,67 @@ def child_sum_states(
             _add(forget, at_child[0][at_child[1][node]])
             _pass_up(forget, cells[node], cells[heads[slots[node]]])
     return states
+
+
+@_kernel
+def sum_children(term: Term, heads: np.ndarray, slots: np.ndarray) -> np.ndarray:
+    sums = np.zeros((len(heads), term[0].shape[1]), np.float32)
+    for node, slot in enumerate(slots):
+        if heads[slot] != node:
+            _add(sums[slot], term[0][term[1][node]])
+    return sums
+
+
+@_kernel
+def cell_forward(
+    gates: np.ndarray, forget: np.ndarray, parents: np.ndarray, cells: np.ndarray, states: np.ndarray
+) -> None:
+    """Fills `cells`, which come as zeros, and `states`. A root is its own parent."""
+    for node, parent in enumerate(parents):
+        _finish(gates[node], cells[node], states[node])
+        if parent != node:
+            _pass_up(forget[node], cells[node], cells[parent])
+
+
+@_kernel
+def cell_backward(
+    gates: np.ndarray,
+    forget: np.ndarray,
+    parents: np.ndarray,
+    cells: np.ndarray,
+    grad_states: np.ndarray,
+    grad_gates: np.ndarray,
+    grad_forget: np.ndarray,
+) -> None:
+    """Fills the last two, from the roots down."""
+    grads = np.empty_like(cells)
+    for node in range(len(parents) - 1, -1, -1):
+        inputs, outputs, updates = _thirds(gates[node])
+        to_inputs, to_outputs, to_updates = _thirds(grad_gates[node])
+        _product_backward(outputs, cells[node], grad_states[node], to_outputs, grads[node])
+        if parents[node] == node:
+            grad_forget[node] = 0
+        else:
+            _pass_down(forget[node], cells[node], grads[parents[node]], grad_forget[node], grads[node])
+        _product_backward(inputs, updates, grads[node], to_inputs, to_updates)
+
+
+@_kernel
+def _product_backward(gate: np.ndarray, x: np.ndarray, grad: np.ndarray, to_gate: np.ndarray, to_x: np.ndarray) -> None:
+    """Through `sigmoid(gate) * tanh(x)`."""
+    for channel in range(len(grad)):
+        s, t = _sigmoid(gate[channel]), tanh(x[channel])
+        shared = grad[channel] * s
+        to_gate[channel], to_x[channel] = shared * t * (_ONE - s), shared * (_ONE - t * t)
+
+
+@_kernel
+def _pass_down(
+    forget: np.ndarray, cell: np.ndarray, above: np.ndarray, to_forget: np.ndarray, to_cell: np.ndarray
+) -> None:
+    """Back through `_pass_up`."""
+    for channel in range(len(cell)):
+        f = _sigmoid(forget[channel])
+        shared = above[channel] * f
+        to_forget[channel] = shared * cell[channel] * (_ONE - f)
+        to_cell[channel] += shared

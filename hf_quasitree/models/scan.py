@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 from collections.abc import Callable
 from functools import cache
 from typing import Any, Literal
@@ -32,7 +33,8 @@ def tree_scan(
         gates: The same shape. An edge's gate is stored on its child, so a root's gate has no effect.
         parents: `[batch, nodes]`, 1-based within the row, children before parents. 0 is a root or padding.
         reverse: Go from the roots down.
-        backend: By default numba on a CPU and Triton on CUDA, or torch where that library is missing.
+        backend: By default numba on a CPU, and torch elsewhere or where numba is missing. The Triton kernel has not
+            yet run on a GPU, so CUDA picks it only with the environment variable HF_QUASITREE_TRITON=1.
 
     Returns:
         `c`, with the shape and type of `values`.
@@ -107,7 +109,8 @@ class _Scan(torch.autograd.Function):
 
 @cache
 def _default_kernel(device_type: str) -> Kernel:
-    backend = {"cpu": "numba", "cuda": "triton"}.get(device_type, "torch")
+    on_cuda = "triton" if os.environ.get("HF_QUASITREE_TRITON") == "1" else "torch"
+    backend = {"cpu": "numba", "cuda": on_cuda}.get(device_type, "torch")
     try:
         return _load_kernel(backend)
     except ImportError:

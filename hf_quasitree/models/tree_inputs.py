@@ -10,7 +10,7 @@ from .alignment import SoftAlignment
 from .configuration_quasitree import QuasiTreeConfig
 from .encoder_base import NodeInputs
 from .forest import Forest
-from .layers import VECTOR_DEVIATION, Dropout, Embedding, WordEmbeddings
+from .layers import VECTOR_DEVIATION, Dropout, Embedding, WordEmbeddings, replace_rows
 
 _RELATION_ROWS = 64
 _RANDOM_ROWS = 256
@@ -33,7 +33,7 @@ class InnerNodes(nn.Module):
 
     def forward(self, vectors: Tensor, is_word: Tensor, forest: Forest) -> Tensor:
         if self.way == "learned":
-            return torch.where(is_word, vectors, self.vectors)
+            return replace_rows(vectors, ~is_word[:, 0], self.vectors)
         if self.way == "random":  # In evaluation a node's place picks its vector, so a text always gets one answer.
             drawn = (
                 torch.randn_like(vectors) * VECTOR_DEVIATION
@@ -83,18 +83,20 @@ class TreeInputs(nn.Module):
         if self.alignment is not None:
             aligned = self.alignment(vectors, forest, forest.unpack(is_word[:, None])[..., 0])
             return NodeInputs(self.aligned_dropout(aligned), relations)
-        return NodeInputs(vectors, relations, self._twins(words, is_word, forest) if are_ids else None)
+        if not are_ids or forest.kept is None:
+            return NodeInputs(vectors, relations)
+        return NodeInputs(vectors, relations, *self._repeats(words, is_word, forest))
 
-    def _twins(self, input_ids: Tensor, is_word: Tensor, forest: Forest) -> Tensor | None:
-        """Nodes with equal inputs, whose products the first layer need not repeat: inner nodes, and repeated words.
+    def _repeats(self, input_ids: Tensor, is_word: Tensor, forest: Forest) -> tuple[Tensor | None, Tensor | None]:
+        """`NodeInputs.kinds` and `words`.
 
-        Words are twins only with no dropout and no gradient, so that attributions by embedding hooks stay right.
+        Words repeat only with no dropout and no gradient, so that attributions by embedding hooks stay right.
         """
         words_repeat = not (self.training or torch.is_grad_enabled() or self.exact_match or self.relations)
         inner_repeat = self.inner is not None and self.inner.way in ("learned", "zero")
-        if forest.kept is None or not (words_repeat or inner_repeat):
-            return None
+        if words_repeat and (inner_repeat or self.inner is None):
+            return torch.where(is_word, input_ids, -1), input_ids
+        if not (words_repeat or inner_repeat):
+            return None, None
         unlike = -2 - forest.numbers
-        keys = torch.where(is_word, input_ids if words_repeat else unlike, -1 if inner_repeat else unlike)
-        distinct, which = keys.unique(return_inverse=True)
-        return torch.empty_like(distinct).scatter_reduce_(0, which, forest.numbers, "amin", include_self=False)[which]
+        return torch.where(is_word, input_ids if words_repeat else unlike, -1 if inner_repeat else unlike), None

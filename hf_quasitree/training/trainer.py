@@ -6,13 +6,14 @@ import logging
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import datasets
 import torch
 from torch import Tensor, nn
-from transformers import Trainer, TrainerCallback
-from transformers.trainer_pt_utils import LengthGroupedSampler
+from transformers import DataCollatorWithPadding, Trainer, TrainerCallback
 
+from .flat_rows import FlatRows
 from .optimizers import LadderOptimizer, Rung
-from .sampling import ShuffledBatches
+from .sampling import SimilarLengths
 
 logger = logging.getLogger(__name__)
 
@@ -115,9 +116,34 @@ class QuasiTreeTrainer(Trainer):
     def floating_point_ops(self, inputs: dict[str, Any]) -> int:
         return 0  # The stock estimate is for transformers, and walks all parameters at every step.
 
-    def _get_train_sampler(self, *args: Any, **kwargs: Any) -> Any:
-        sampler = super()._get_train_sampler(*args, **kwargs)
-        return ShuffledBatches(sampler, sampler.batch_size) if isinstance(sampler, LengthGroupedSampler) else sampler
+    def _get_dataloader(
+        self, dataset: Any, description: str, batch_size: int, sampler_fn: Any = None, *args: Any, **kwargs: Any
+    ) -> Any:
+        collator, rows = self.data_collator, None
+        if isinstance(dataset, datasets.Dataset) and collator == DataCollatorWithPadding(self.processing_class):
+            rows = FlatRows.of(self._remove_unused_columns(dataset, description=description))
+        if rows is None:
+            return super()._get_dataloader(dataset, description, batch_size, sampler_fn, *args, **kwargs)
+        self.data_collator = rows
+        try:
+            numbers, sampler = range(len(dataset)), sampler_fn and (lambda _: sampler_fn(dataset))
+            return super()._get_dataloader(numbers, description, batch_size, sampler, *args, **kwargs)
+        finally:
+            self.data_collator = collator
+
+    def _get_train_sampler(self, train_dataset: Any = None) -> Any:
+        settings, dataset = self.args, self.train_dataset if train_dataset is None else train_dataset
+        if settings.train_sampling_strategy != "group_by_length":
+            return super()._get_train_sampler(dataset)
+        if settings.length_column_name in getattr(dataset, "column_names", ()):
+            lengths = dataset.with_format("numpy")[settings.length_column_name][:]
+        else:
+            lengths = [len(row["input_ids"]) for row in dataset]
+        rows_a_step = settings.train_batch_size * settings.gradient_accumulation_steps * settings.world_size
+        return SimilarLengths(lengths, rows_a_step, settings.seed if settings.data_seed is None else settings.data_seed)
+
+    def _get_eval_sampler(self, eval_dataset: Any) -> None:
+        return None  # In order. Grouping by length would shuffle what `predict` returns.
 
     def _clip_grad_norm(self, model: nn.Module) -> Tensor:
         table = self.model.get_input_embeddings().weight
