@@ -13,7 +13,7 @@ from hf_quasitree.training.building import build_model
 
 from .baselines import Baseline, BiMPM, DecAtt, MatchPyramid, SiameseCNN, SiameseLSTM
 from .runs import Data, Run, grid_arguments, read_results, train_all, write_results, write_table
-from .timing import measure_apart
+from .timing import in_fresh_process, measure
 
 SCHEDULE = (
     "--recipe=paper --optimizer_ladder= --lr_scheduler_type=linear --warmup_steps=0.05 --weight_decay=0.05 "
@@ -110,7 +110,9 @@ def main() -> None:
         if arguments.time and row.timed and not read_results(f"pairs/timings/{row.name}"):
             run = make_run(row, arguments.data, full_size=True)
             steps = arguments.steps if row.body or row.name in ("best", "mcsm") else arguments.steps // 10
-            timing = measure_apart(run, arguments.work, [*flags, "--per_device_train_batch_size=64"], steps=steps)
+            timing = in_fresh_process(
+                measure, run, arguments.work, [*flags, "--per_device_train_batch_size=64"], steps=steps
+            )
             write_results(f"pairs/timings/{row.name}", timing)
     header = ["Model", "Epochs × pairs", "Accuracy", "Paper", "Parameters", "Pairs/s", "Peak MB"]
     write_table(

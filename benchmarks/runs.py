@@ -107,13 +107,13 @@ def write_results(name: str, results: dict[str, Any]) -> None:
     path.write_text(json.dumps(results, indent=2, sort_keys=True) + "\n", encoding="utf-8")
 
 
-def write_table(name: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """Print a table, and put it between its markers in docs/results.md."""
+def write_table(name: str, header: Sequence[str], rows: Iterable[Sequence[str]], *, page: str = "results") -> None:
+    """Print a table, and put it between its markers in a page of the docs."""
     table = "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
     print(table)
-    page = ROOT / "docs" / "results.md"
-    before, start, rest = page.read_text(encoding="utf-8").partition(f"<!-- {name} -->\n")
+    path = ROOT / "docs" / f"{page}.md"
+    before, start, rest = path.read_text(encoding="utf-8").partition(f"<!-- {name} -->\n")
     _, end, after = rest.partition(f"<!-- /{name} -->")
     if not end:
-        raise ValueError(f"{page} has no pair of markers for the table {name!r}.")
-    page.write_text(before + start + table + end + after, encoding="utf-8")
+        raise ValueError(f"{path} has no pair of markers for the table {name!r}.")
+    path.write_text(before + start + table + end + after, encoding="utf-8")

@@ -25,9 +25,8 @@ from hf_quasitree.data.sst import LABELS
 from hf_quasitree.inference.predictor import Item, Predictor
 from hf_quasitree.training.metrics import score_logits
 
+from .peers import DISTILBERT
 from .runs import ROOT, write_results, write_table
-
-DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 
 Classify = Callable[[Sequence[Any]], np.ndarray]
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import multiprocessing
+import sys
 import tempfile
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -22,9 +23,12 @@ from hf_quasitree.training.run import make_trainer
 from .runs import Run
 
 
-def measure_apart(run: Run, work: Path, flags: Sequence[str], *, steps: int) -> dict[str, Any]:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(measure, run, work, flags, steps=steps).result()
+def in_fresh_process(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    """So that memory which an earlier measurement freed cannot hide this one's."""
+    context = multiprocessing.get_context("spawn" if sys.platform == "win32" else "forkserver")
+    context.set_forkserver_preload([__name__, "numba"])
+    with ProcessPoolExecutor(1, context) as pool:
+        return pool.submit(function, *arguments, **options).result()
 
 
 def measure(run: Run, work: Path, flags: Sequence[str], *, steps: int) -> dict[str, Any]:
@@ -46,7 +50,7 @@ def measure(run: Run, work: Path, flags: Sequence[str], *, steps: int) -> dict[s
         prepared = prepare(plan.dataset, plan.data, noun_chunks=True)
         trainer = make_trainer(plan, prepared, run.build)
         trainer.add_callback(clock)
-        with _PeakMemory(plan.training.device) as memory:
+        with PeakMemory(plan.training.device) as memory:
             trainer.train()
     rate = steps * plan.training.train_batch_size / clock.seconds
     return {
@@ -74,14 +78,14 @@ class _Clock(TrainerCallback):
             self.seconds = time.perf_counter() - self.start
 
 
-class _PeakMemory:
+class PeakMemory:
     """Bytes gained inside the block: from torch on CUDA, and otherwise by watching the resident size."""
 
     def __init__(self, device: torch.device) -> None:
         self.on_gpu, self.peak, self.done = device.type == "cuda", 0, threading.Event()
         self.watcher = threading.Thread(target=self._watch, daemon=True)
 
-    def __enter__(self) -> _PeakMemory:
+    def __enter__(self) -> PeakMemory:
         self.base = torch.cuda.memory_allocated() if self.on_gpu else psutil.Process().memory_info().rss
         self.watcher.start()
         return self
