@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from importlib import import_module, metadata
 
 COMMANDS = {
-    "train": "train a model on sst, sick or qqp",
+    "train": "train a model on sst, sick, qqp or your own data",
     "predict": "label texts, pairs or a file",
     "evaluate": "score a checkpoint on a labelled file",
     "explain": "show each phrase's label, or how a pair was matched",
+    "publish": "put a checkpoint on the Hub",
 }
 
 

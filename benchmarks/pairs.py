@@ -19,7 +19,10 @@ SCHEDULE = (
     "--recipe=paper --optimizer_ladder= --lr_scheduler_type=linear --warmup_steps=0.05 --weight_decay=0.05 "
     "--max_grad_norm=1"
 )
-TUNED = f"{SCHEDULE} --per_device_train_batch_size=128 --num_train_epochs=5"
+TUNED = (
+    f"{SCHEDULE} --per_device_train_batch_size=128 --num_train_epochs=4 --embedding_learning_rate=1e-3 "
+    "--average_decay=0.998"
+)
 SHORT = (
     f"{SCHEDULE} --learning_rate=2e-3 --num_train_epochs=1 --max_train_samples=40000 "
     "--train_sampling_strategy=group_by_length --per_device_eval_batch_size=64 "
@@ -46,9 +49,9 @@ ROWS = (
     Row("best", "**MCSM, `best`**", "", flags="--recipe=best"),
     Row(
         "tuned",
-        "MCSM as published, AdamW with linear decay",
+        "MCSM as published, with the schedule of `best`",
         "86.75",
-        "embedding_dropout=0.1,output_dropout=0.1",
+        "embedding_dropout=0.1,output_dropout=0.1,freeze_embeddings=false,unknown_word_rate=0.05",
         TUNED,
         timed=False,
     ),
@@ -84,7 +87,7 @@ def make_run(row: Row, data: Path, *, full_size: bool = False) -> Run:
     return Run(
         f"pairs/{row.name}",
         Data("qqp", "qqp", [], sources),
-        [*row.flags.split(), f"--config_overrides={overrides}"],
+        [*row.flags.split(), "--skip_baselines", f"--config_overrides={overrides}"],
         build,
     )
 

@@ -21,6 +21,7 @@ from .models.tokenization_quasitree import QuasiTreeTokenizer
 from .models.tree import Tree
 
 if TYPE_CHECKING:
+    from .training.api import train
     from .training.trainer import QuasiTreeTrainer
 
 __all__ = [
@@ -37,14 +38,16 @@ __all__ = [
     "Tree",
     "explain",
     "read_trees",
+    "train",
     "tree_scan",
     "write_trees",
 ]
 
 
 def __getattr__(name: str) -> Any:
-    if name == "QuasiTreeTrainer":  # Importing `Trainer` takes seconds, which inference should not pay.
-        return import_module(".training.trainer", __name__).QuasiTreeTrainer
+    # Importing `Trainer` takes seconds, which inference should not pay.
+    if module := {"QuasiTreeTrainer": "trainer", "train": "api"}.get(name):
+        return getattr(import_module(f".training.{module}", __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

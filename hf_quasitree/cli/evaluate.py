@@ -6,7 +6,8 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..data.examples import BadRows, Columns
+from ..data.columns import Columns
+from ..data.examples import BadRows
 from ..inference.sources import labelled_examples
 from .options import add_reading_flags, checkpoint_parser, load_predictor
 

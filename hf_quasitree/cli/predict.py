@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..data.examples import Columns
+from ..data.columns import Columns
 from ..inference.sources import argument_items, file_items, standard_input_items
 from ..inference.writers import make_record, make_writer
 from .options import add_reading_flags, checkpoint_parser, load_predictor

@@ -26,9 +26,18 @@ def read_brackets(
     groups = _group_tokens(lines, resume)
     sample = list(islice(groups, 100))
     if labelled is None:
-        labelled = _look_labelled([tokens for _, tokens in sample if _imbalance(tokens) is None])
+        labelled = _decide(sample)
     for number, tokens in chain(sample, groups):
         yield attempt(f"{source}, line {number}", _build, tokens, labelled)
+
+
+def are_labelled(texts: Iterable[str]) -> bool:
+    """Whether the brackets of these trees open with a label."""
+    return _decide([group for text in texts for group in _group_tokens([(1, text)], False)])
+
+
+def _decide(groups: list[tuple[int, list[str]]]) -> bool:
+    return _look_labelled([tokens for _, tokens in groups if _imbalance(tokens) is None])
 
 
 def format_brackets(tree: Tree) -> str:

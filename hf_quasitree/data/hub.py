@@ -28,7 +28,7 @@ def load_hub_dataset(repo: str, **options: Any) -> Any:
             return datasets.load_dataset(repo, **options)
         except OSError:
             raise OSError(
-                f"{repo} is no local folder, and could not be fetched ({_brief(error)}). {_OFFLINE_REMEDY}"
+                f"{repo} is no local folder, and could not be fetched ({brief(error)}). {_OFFLINE_REMEDY}"
             ) from error
         finally:
             datasets.config.HF_HUB_OFFLINE = was_offline
@@ -39,15 +39,25 @@ def download_file(repo: str, name: str) -> Path:
     """The file's place in the cache. If it must be fetched, its size is printed first."""
     if isinstance(cached := huggingface_hub.try_to_load_from_cache(repo, name), str):
         return Path(cached)
-    try:
-        size = huggingface_hub.get_hf_file_metadata(huggingface_hub.hf_hub_url(repo, name), timeout=_TIMEOUT).size
-    except Exception as error:  # As above.
-        raise OSError(
-            f"{name} could not be fetched from {repo} on the Hub ({_brief(error)}). {_OFFLINE_REMEDY}"
-        ) from error
-    logger.warning(f"Downloading {name} from {repo}, once: {(size or 0) / 1e6:,.0f} MB.")
+    size = _size(repo, name)
+    logger.warning(f"Downloading {name} from {repo}, once: {size / 1e6:,.0f} MB.")
     return Path(huggingface_hub.hf_hub_download(repo, name))
 
 
-def _brief(error: Exception) -> str:
+def check_model(name: str) -> None:
+    """Fail now if a model is neither here nor to be had."""
+    if not (Path(name).is_dir() or isinstance(huggingface_hub.try_to_load_from_cache(name, "config.json"), str)):
+        _size(name, "config.json")
+
+
+def _size(repo: str, name: str) -> int:
+    try:
+        return huggingface_hub.get_hf_file_metadata(huggingface_hub.hf_hub_url(repo, name), timeout=_TIMEOUT).size or 0
+    except Exception as error:  # As above.
+        raise OSError(
+            f"{name} could not be fetched from {repo} on the Hub ({brief(error)}). {_OFFLINE_REMEDY}"
+        ) from error
+
+
+def brief(error: Exception) -> str:
     return str(error).strip().partition("\n")[0][:120] or type(error).__name__

@@ -23,7 +23,7 @@ import torch
 from ..models.parser_base import TextError
 from ..models.tokenization_quasitree import QuasiTreeTokenizer
 from ..models.tree import Tree
-from .examples import Corpus, Example, Text
+from .examples import Corpus, Example, Text, as_string
 
 BATCH = 1000
 _SCHEMA = pa.schema(
@@ -182,6 +182,14 @@ def _store(splits: dict[str, Iterable[Example]]) -> tuple[datasets.Dataset, dict
 
 def _to_json(text: Text) -> str:
     return json.dumps(text.to_dict() if isinstance(text, Tree) else text, separators=(",", ":"))
+
+
+def plain_text(stored: str) -> str:
+    """A text of `ParsedCorpus.rows` as a string, whatever it came as."""
+    text = json.loads(stored)
+    if isinstance(text, dict):
+        return (text.get("metadata") or {}).get("text") or " ".join(text["words"])
+    return as_string(text)
 
 
 def _parse_batch(

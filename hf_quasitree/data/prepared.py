@@ -17,7 +17,7 @@ from ..models.parser_base import TextError
 from ..models.tokenization_quasitree import QuasiTreeTokenizer
 from ..models.tree import Tree
 from ..models.words import normalize
-from .parsed import ParsedCorpus, cache_key, cached_map
+from .parsed import ParsedCorpus, cache_key, cached_map, plain_text
 
 _MANIFEST = "prepared.json"
 
@@ -29,6 +29,9 @@ class Prepared:
     vectors: np.ndarray | None
     facts: dict[str, Any]
     """How the data was made: `dataset`, `task`, `label_names`, `trees`, `vectors`."""
+
+    def labels(self, split: str) -> np.ndarray:
+        return np.asarray(self.splits[split].with_format("numpy")["labels"][:])
 
     def save(self, folder: Path, *, with_splits: bool = True) -> None:
         """Splits that were loaded from `folder` cannot be written over themselves, and need not be."""
@@ -44,13 +47,17 @@ class Prepared:
 
     @classmethod
     def load(cls, folder: Path) -> Prepared:
-        manifest = json.loads((folder / _MANIFEST).read_bytes())
+        manifest = cls.read_manifest(folder)
         return cls(
             {name: datasets.load_from_disk(folder / name) for name in manifest["splits"]},
             QuasiTreeTokenizer.from_pretrained(folder),
             np.load(folder / "vectors.npy") if manifest["has_vectors"] else None,
             manifest["facts"],
         )
+
+    @staticmethod
+    def read_manifest(folder: Path) -> dict[str, Any]:
+        return json.loads((folder / _MANIFEST).read_bytes())
 
     @staticmethod
     def is_at(data: str | None) -> bool:
@@ -75,8 +82,8 @@ def count_training_data(corpus: ParsedCorpus, *, lower: bool) -> tuple[Counter[s
 def encode_corpus(
     corpus: ParsedCorpus, tokenizer: QuasiTreeTokenizer, *, is_score: bool, truncation: bool, workers: int | None
 ) -> dict[str, datasets.Dataset]:
-    """The splits in the batch format, with `labels`, `length` and, for labelled training phrases, `node_labels`."""
-    settings = (sorted(tokenizer.get_vocab().items()), tokenizer.do_lower_case, tokenizer.relations, is_score)
+    """The splits in the batch format, with `labels`, `length`, `texts` and, for labelled phrases, `node_labels`."""
+    settings = (sorted(tokenizer.get_vocab().items()), tokenizer._vocabulary_id, tokenizer.relations, is_score)
     splits = {}
     for name, span in corpus.splits.items():
         rows = corpus.rows.select(span)
@@ -112,6 +119,8 @@ def _encode_batch(
         columns = dict(tokenizer(*((trees[::2], trees[1::2]) if tokenizer.pairs else (trees,)), truncation=truncation))
     except TextError as error:
         raise ValueError(f"{batch['place'][error.index]}: {error.for_command_line()}") from None
+    del columns["vocabulary_id"]
+    columns["texts"] = [list(map(plain_text, texts)) for texts in batch["texts"]]
     columns["labels"] = list(map(float if is_score else int, batch["label"]))
     columns["length"] = list(map(len, columns["input_ids"]))
     if with_nodes:

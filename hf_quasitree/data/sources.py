@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import logging
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 from zlib import crc32
 
 from ..models.tree import TreeKind
-from .examples import BadRows, Columns, Example, as_string
+from .columns import Columns
+from .examples import BadRows, Example, as_string
 from .text_files import find_file
 
 logger = logging.getLogger(__name__)
 
 Origin = TypeVar("Origin")
 SPLITS = ("train", "validation", "test")
+_HUB_ID = re.compile(r"[^/]+/(?!.*\.(csv|tsv|txt|jsonl|parquet|xlsx|conllu|gz)$)[^/]+")
 SAMPLES = Path(__file__).with_name("samples")
 
 
@@ -29,6 +32,11 @@ class Source:
     tree: TreeKind | None = None
     columns: Columns = field(default_factory=Columns)
     skip_bad_rows: bool = False
+    reparse: bool = False
+    label_file: str | None = None
+    subset: str | None = None
+    objects: Mapping[str, Any] = field(default_factory=dict)
+    """Splits that were handed over in Python."""
 
     @property
     def bad_rows(self) -> BadRows:
@@ -43,16 +51,16 @@ class Source:
             found["train"] = path
         elif self.data and path.is_dir():
             found = {split: file for split in SPLITS if (file := find_file(path, *names[split]))}
-        elif self.data and (self.files or self.data.startswith((".", "/", "~")) or self.data.count("/") != 1):
+        elif self.data and (self.files or self.data.startswith((".", "/", "~")) or not _HUB_ID.fullmatch(self.data)):
             raise FileNotFoundError(
-                f"--data {self.data} does not exist. Give a folder, a Hub id (owner/name) or sample."
+                f"--data {self.data} does not exist. Give a file, a folder, a Hub id (owner/name) or sample."
             )
         elif not self.files:
             return {}
         found.update({split: Path(file) for split, file in self.files.items()})
         if "train" not in found:
             raise FileNotFoundError(
-                f"There is no training file. Put {' or '.join(names['train'])} in --data, or pass --train_file."
+                f"There is no training file. Put {' or '.join(names['train'][:4])} in --data, or pass --train_file."
             )
         return found
 

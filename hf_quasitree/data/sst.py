@@ -13,6 +13,7 @@ from .hub import load_hub_dataset
 from .sources import SPLITS, Source, read_splits
 from .tables import read_table
 from .tree_files import first_content_line, read_entries, tree_format
+from .workbooks import is_workbook
 
 LABELS = {
     "fine": ("very negative", "negative", "neutral", "positive", "very positive"),
@@ -63,7 +64,7 @@ def load_sst(source: Source, task: str) -> Corpus:
 
 
 def _is_table(origin: Any) -> bool:
-    return isinstance(origin, Path) and tree_format(first_content_line(origin)[1]) is None
+    return isinstance(origin, Path) and (is_workbook(origin) or tree_format(first_content_line(origin)[1]) is None)
 
 
 def _trees(origin: Any) -> Iterator[tuple[str, Tree]]:

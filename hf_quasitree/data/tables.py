@@ -1,23 +1,24 @@
-"""Tables as people save them: CSV and TSV in their dialects, JSON Lines and Parquet."""
+"""Tables as people save them: CSV and TSV in their dialects, xlsx, JSON Lines and Parquet."""
 
 from __future__ import annotations
 
-import csv
 import json
 import logging
+import math
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..models.words import split_sentences
+from .delimited import SAMPLE, Records, mode, read_records
 from .text_files import EncodingError, Lines, read_lines, refuse_pipe
+from .workbooks import is_workbook, workbook_records
 
 logger = logging.getLogger(__name__)
 
-Records = Iterator[tuple[int, list[str]]]
 BIMPM_COLUMNS = ["is_duplicate", "question1", "question2", "id"]
-_SAMPLE = 200
 _BAD_QUOTES = 'the quotes do not pair up (a quote inside a cell is written ""), or a cell is enormous'
 
 
@@ -32,6 +33,8 @@ class Table(NamedTuple):
     source: str
     columns: list[str]
     rows: Iterator[Row]
+    sample: list[Row]
+    """The first of `rows`, to look at without using them up."""
 
 
 def column_key(name: str) -> str:
@@ -39,20 +42,42 @@ def column_key(name: str) -> str:
     return "_".join(name.lower().split())
 
 
+def as_number(cell: Any) -> float | None:
+    """A finite number, with a decimal point or comma."""
+    try:
+        number = float(str(cell).replace(",", "."))
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
+
+
+def is_sentence(text: str) -> bool:
+    """Whether this is too long for a name. In a script without spaces, each character counts as a word."""
+    enough = 4 if " " in text.strip() else 7
+    return sum(len(sentence.words) for sentence in split_sentences(text, enough)) >= enough
+
+
 def read_table(path: str | Path) -> Table:
     """Stream a table's rows. Delimited cells stay strings, so a text that reads "NA" or "null" stays a text."""
     refuse_pipe(path)
     with Path(path).open("rb") as file:
-        if file.read(4) == b"PAR1":
-            return table_of_records(str(path), _parquet_records(path))
+        magic = file.read(4)
+    if magic == b"PAR1":
+        return table_of_records(str(path), _parquet_records(path))
+    if magic == b"\xd0\xcf\x11\xe0":
+        raise ValueError(f"{path} is an old or password-protected workbook. Save it as plain xlsx or CSV.")
+    if is_workbook(path):
+        return _table_of_cells(str(path), workbook_records(path), "row")
     encoding = detect_encoding(path)
-    first = next((line for _, line in read_lines(path, encoding=encoding) if line.strip()), "")
-    if first.lstrip().startswith("{"):
+    first = next((line for _, line in read_lines(path, encoding=encoding) if line.strip()), "").strip()
+    if first == "[" or first.startswith("[{"):
+        raise ValueError(f"{path} is one JSON array. Save it as JSON Lines, with one object on each line.")
+    if first.startswith("{"):
         return _table(str(path), _json_rows(path, read_lines(path, encoding=encoding)))
-    return _delimited_table(Path(path), encoding)
+    return _table_of_cells(str(path), read_records(path, encoding), "line")
 
 
-def table_of_records(source: str, records: Iterable[dict[str, Any]]) -> Table:
+def table_of_records(source: str, records: Iterable[Mapping[Any, Any]]) -> Table:
     return _table(source, (Row(f"{source}, row {number}", _keyed(row)) for number, row in enumerate(records, 1)))
 
 
@@ -73,13 +98,18 @@ def detect_encoding(path: str | Path, default: str | None = None) -> str:
     return "utf-8-sig"
 
 
-def _keyed(record: dict[str, Any]) -> dict[str, Any]:
-    return {column_key(name): value for name, value in record.items()}
+def _keyed(record: Mapping[Any, Any]) -> dict[str, Any]:
+    """NaN is how pandas writes an empty cell."""
+    return {
+        column_key(str(name)): None if isinstance(value, float) and math.isnan(value) else value
+        for name, value in record.items()
+    }
 
 
-def _table(source: str, rows: Iterator[Row]) -> Table:
-    sample = list(islice(rows, _SAMPLE))
-    return Table(source, list(dict.fromkeys(name for row in sample for name in row.cells)), chain(sample, rows))
+def _table(source: str, rows: Iterator[Row], columns: Iterable[str] = ()) -> Table:
+    sample = list(islice(rows, SAMPLE))
+    names = dict.fromkeys(chain(columns, (name for row in sample for name in row.cells)))
+    return Table(source, list(filter(None, names)), chain(sample, rows), sample)
 
 
 def _parquet_records(path: str | Path) -> Iterator[dict[str, Any]]:
@@ -102,86 +132,54 @@ def _json_rows(path: str | Path, lines: Lines) -> Iterator[Row]:
                 yield Row(place, {}, "this is not a JSON object on one line")
 
 
-def _delimited_table(path: Path, encoding: str) -> Table:
-    def records(delimiter: str, quoted: bool) -> Records:
-        return _records(read_lines(path, encoding=encoding), delimiter, quoted)
-
-    head = list(islice(read_lines(path, encoding=encoding), _SAMPLE))
-    delimiter = max("\t,;|", key=lambda candidate: _agreement(head, candidate))
-    quoted = delimiter != "\t" or _uses_quoting(records("\t", True), records("\t", False))
-    rows = records(delimiter, quoted)
-    sample = list(islice(rows, _SAMPLE))
+def _table_of_cells(source: str, records: Records, unit: str) -> Table:
+    sample = list(islice(records, SAMPLE))
     if not sample:
-        raise ValueError(f"{path} is empty. Give a table with a header row.")
+        raise ValueError(f"{source} is empty. Give a table with a header row.")
     if not sample[0][1]:
-        raise ValueError(f"{path}, line {sample[0][0]}: {_BAD_QUOTES}. Fix the header.")
-    if all(len(cells) == 4 and cells[0].strip() in ("0", "1") for _, cells in sample[:3]):
-        columns = BIMPM_COLUMNS  # The one layout known to come with no header.
-    else:
-        filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in sample]
-        titles = next(at for at, count in enumerate(filled) if count >= min(2, _mode(filter(None, filled))))
-        if titles:
-            logger.warning(f"{path}: taking line {sample[titles][0]} as the header, and what is above it as a title.")
-        columns, sample = list(map(column_key, sample[titles][1])), sample[titles + 1 :]
-        if repeated := [name for name, count in Counter(columns).items() if name and count > 1]:
-            raise ValueError(
-                f"{path}: the header names {repeated[0]!r} twice. Give the table one header row of distinct names."
-            )
+        raise ValueError(f"{source}, {unit} {sample[0][0]}: {_BAD_QUOTES}. Fix the header.")
+    columns, sample = _take_header(source, sample, unit)
     width = max(at for at, name in enumerate(columns, 1) if name)
 
     def row(number: int, cells: list[str]) -> Row:
         fits = len(cells) >= width and not "".join(cells[width:]).strip()
         problem = None if fits else f"there are {len(cells)} cells, and the header has {width}"
-        return Row(f"{path}, line {number}", dict(zip(columns, cells, strict=False)), problem if cells else _BAD_QUOTES)
+        named = dict(zip(columns, cells, strict=False))
+        return Row(f"{source}, {unit} {number}", named, problem if cells else _BAD_QUOTES)
 
-    return Table(str(path), [name for name in columns if name], (row(*record) for record in chain(sample, rows)))
-
-
-def _records(lines: Lines, delimiter: str, quoted: bool) -> Records:
-    """The rows that are not empty, each with its first line's number. One whose quotes do not pair up has no cells."""
-    taken: list[tuple[int, str]] = []
-    put_back: deque[tuple[int, str]] = deque()
-
-    def next_line() -> str | None:
-        if (numbered := put_back.popleft() if put_back else next(lines, None)) is None:
-            return None
-        taken.append(numbered)
-        return f"{numbered[1]}\n"
-
-    while True:
-        source = iter(next_line, None)
-        reader = csv.reader(source, delimiter=delimiter, strict=True, skipinitialspace=delimiter != "\t")
-        try:
-            for cells in reader if quoted else (line[:-1].split(delimiter) for line in source):
-                number, taken[:] = taken[0][0], []
-                if any(map(str.strip, cells)) and not (number == 1 and cells[0].lower().startswith("sep=")):
-                    yield number, cells
-            return
-        except csv.Error:  # The open quote may have swallowed good rows, so read on from the next line.
-            yield taken[0][0], []
-            put_back.extendleft(reversed(taken[1:]))
-            taken.clear()
+    return _table(source, (row(*record) for record in chain(sample, records)), columns)
 
 
-def _agreement(lines: list[tuple[int, str]], delimiter: str) -> int:
-    """How many rows this delimiter cuts into the usual number of cells, if a header could be one of them."""
-    widths = [len(cells) for _, cells in _records(iter(lines), delimiter, quoted=delimiter != "\t") if cells]
-    width = _mode(width for width in widths if width > 1)
-    return widths.count(width) if width in widths[:5] and 3 * widths.count(width) >= len(widths) else 0
+def _take_header(
+    source: str, sample: list[tuple[int, list[str]]], unit: str
+) -> tuple[list[str], list[tuple[int, list[str]]]]:
+    """The names of the columns, and the records below them."""
+    if all(len(cells) == 4 and cells[0].strip() in ("0", "1") for _, cells in sample[:3]) and sample[0][1][1] != "1":
+        return BIMPM_COLUMNS, sample
+    filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in sample]
+    usual = mode(filter(None, filled))
+    titles = next(at for at, count in enumerate(filled) if count >= min(2, usual))
+    if mode(len(cells) for _, cells in sample) > len(sample[titles][1]):  # A title with a comma in it.
+        titles = next((at for at, count in enumerate(filled[:5]) if count >= usual), titles)
+    (number, header), below = sample[titles], sample[titles + 1 :]
+    if _is_data(header, [cells for _, cells in below]):
+        logger.warning(f"{source} has no header: calling its columns column1 to column{len(header)}.")
+        return [f"column{at}" for at in range(1, len(header) + 1)], sample
+    if titles:
+        logger.warning(f"{source}: taking {unit} {number} as the header, and what is above it as a title.")
+    columns = list(map(column_key, header))
+    if repeated := [name for name, count in Counter(columns).items() if name and count > 1]:
+        raise ValueError(
+            f"{source}: the header names {repeated[0]!r} twice. Give the table one header row of distinct names."
+        )
+    return columns, below
 
 
-def _uses_quoting(quoted: Records, bare: Records) -> bool:
-    """Quotes in a TSV are syntax only if they pair up throughout, and do not merge lines that are whole rows."""
-    quoted_widths = Counter(len(cells) for _, cells in quoted)
-    if quoted_widths[0]:
-        return False
-    bare_widths = Counter(len(cells) for _, cells in bare)
-    width = _mode(bare_widths.elements())
-    return (
-        quoted_widths[width] >= bare_widths[width]
-        or bare_widths.total() - bare_widths[width] > quoted_widths.total() - quoted_widths[width]
+def _is_data(first: list[str], others: list[list[str]]) -> bool:
+    """Whether a first row holds a sentence, and a number or label like those below it."""
+    columns = zip(first, *(cells for cells in others if len(cells) == len(first) and cells != first), strict=True)
+    return any(map(is_sentence, first)) and any(
+        top in below or (below and all(as_number(cell) is not None for cell in (top, *below)))
+        for top, *below in columns
+        if top.strip()
     )
-
-
-def _mode(values: Iterable[int]) -> int:
-    return next((value for value, _ in Counter(values).most_common(1)), 0)

@@ -13,6 +13,7 @@ from .conllu_format import format_conllu, read_conllu
 from .entries import Entry
 from .parent_pointers import read_parent_pointers
 from .text_files import read_lines, refuse_pipe
+from .workbooks import is_workbook
 
 _FIRST_LINES = {
     "brackets": re.compile(r"\s*\("),
@@ -69,7 +70,7 @@ def first_content_line(path: str | Path) -> tuple[int, str]:
 
 def holds_trees(path: str | Path) -> bool:
     """Stricter than `tree_format`, for files that may hold texts: "(Sigh) not again" and "42" are no trees."""
-    line = first_content_line(path)[1]
+    line = "" if Path(path).is_file() and is_workbook(path) else first_content_line(path)[1]
     if tree_format(line) == "pointers":
         return "parents" in Path(path).name
     return tree_format(line) == "conllu" or bool(_NESTED.match(line))

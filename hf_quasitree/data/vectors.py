@@ -8,12 +8,14 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from ..models.layers import VECTOR_DEVIATION
 from ..models.parser_spacy import find_spacy_model
 from ..models.special_tokens import SPECIAL_TOKENS
 from ..models.words import normalize
-from .hub import download_file
+from .encoder_vectors import encoder_rows
+from .hub import check_model, download_file
 from .vector_files import read_vectors
 
 logger = logging.getLogger(__name__)
@@ -62,7 +64,9 @@ def check_vectors(source: str) -> None:
     family, _, name = source.partition(":")
     if family == "spacy":
         _spacy_folder(name)
-    elif source != "random" and family != "hub":
+    elif family == "hub":
+        check_model(name)
+    elif source != "random":
         _file(source)
 
 
@@ -71,7 +75,7 @@ def _rows(source: str, words: list[str], wanted: Callable[[str], bool]) -> Rows:
     if family == "spacy":
         return _spacy_rows(name, wanted)
     if family == "hub":
-        return _encoder_rows(name, words, wanted)
+        return encoder_rows(name, words, wanted)
     return read_vectors(_file(source), wanted)
 
 
@@ -105,30 +109,6 @@ def _spacy_rows(name: str, wanted: Callable[[str], bool]) -> Rows:
             yield word, vocab.vectors.data[row]
 
 
-def _encoder_rows(name: str, words: list[str], wanted: Callable[[str], bool]) -> Rows:
-    """Each word's mean hidden state when a Hub encoder reads it alone, less the mean over all words."""
-    import torch
-    from tqdm.auto import tqdm
-    from transformers import AutoModel, AutoTokenizer
-
-    tokenizer, model = AutoTokenizer.from_pretrained(name), AutoModel.from_pretrained(name)
-    model = (model.get_encoder() if model.config.is_encoder_decoder else model).to(
-        "cuda" if torch.cuda.is_available() else "cpu"
-    )
-    pieces = (piece.strip() for piece in tokenizer.batch_decode([[number] for number in range(len(tokenizer))]))
-    chosen = sorted(filter(wanted, dict.fromkeys([*words, *filter(str.isalpha, pieces)])), key=len)
-    means = []
-    with torch.inference_mode():
-        for start in tqdm(range(0, len(chosen), 512), desc=f"Embedding words with {name}", disable=None):
-            batch = tokenizer(
-                chosen[start : start + 512], padding=True, truncation=True, max_length=16, return_tensors="pt"
-            )
-            mask = batch.to(model.device)["attention_mask"][..., None]
-            means.append(((model(**batch).last_hidden_state.float() * mask).sum(1) / mask.sum(1)).cpu())
-        table = torch.cat(means)
-    return zip(chosen, (table - table.mean(0)).numpy(), strict=True)
-
-
 def _report_coverage(source: str, counts: Counter[str], found: dict[str, np.ndarray]) -> None:
     covered = [count for word, count in counts.items() if word in found]
     if not covered:
@@ -139,3 +119,12 @@ def _report_coverage(source: str, counts: Counter[str], found: dict[str, np.ndar
     )
     if share < _LOW_COVERAGE:
         logger.warning(f"Only {share:.0%} of the training text has a vector in {source}. Is it for this language?")
+
+
+def narrow(vectors: torch.Tensor, size: int) -> torch.Tensor:
+    """The principal components, scaled like GloVe."""
+    if size == vectors.shape[1]:
+        return vectors
+    centred = vectors - vectors.mean(0)
+    narrowed = centred @ torch.linalg.eigh(centred.T @ centred).eigenvectors[:, -size:]
+    return narrowed * (VECTOR_DEVIATION / narrowed.std())

@@ -8,15 +8,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
+from ..data.columns import Columns
 from ..data.entries import Entry
-from ..data.examples import BadRows, Columns, Example, find_label, row_texts, table_examples
+from ..data.examples import BadRows, Example, table_examples
+from ..data.labels import find_label
+from ..data.records import own_label
 from ..data.sst import CLASSES, LABELS
 from ..data.tables import detect_encoding, read_table
 from ..data.text_files import is_undecoded, read_lines
 from ..data.tree_files import holds_trees, read_entries
 from .predictor import Item
 
-_TABLE_SUFFIXES = {".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet"}
+_TABLE_SUFFIXES = {".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx", ".xls"}
 
 
 def argument_items(texts: Sequence[str], pairs: bool) -> Iterator[Item]:
@@ -40,10 +43,10 @@ def file_items(path: Path, form: str | None, pairs: bool, columns: Columns) -> I
         form = "trees"
     if form == "table":
         table = read_table(path)
-        names = columns.find_texts(table, pairs)
+        texts = columns.find_texts(table, pairs)
         for row in table.rows:
             try:
-                yield Item(row.place, row_texts(row, names))
+                yield Item(row.place, texts.read(row))
             except ValueError as error:
                 yield Item(row.place, (), f"{error}. Fix the row.")
     elif form == "trees":
@@ -64,9 +67,7 @@ def labelled_examples(
         return
     for group in _grouped(read_entries(path), pairs):
         trees = tuple(map(Entry.unwrap, group))
-        value = (
-            trees[0].labels[-1] if trees[0].kind == "constituency" else trees[0].metadata.get(columns.label or "label")
-        )
+        value = own_label(trees[0], columns.label)
         if tuple(label_names) == LABELS["binary"] and trees[0].labels[0] in CLASSES["fine"]:  # SST's own files.
             if value not in CLASSES["binary"]:
                 continue  # SST-2 leaves out the neutral sentences.

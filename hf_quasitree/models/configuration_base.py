@@ -13,6 +13,8 @@ Count = Annotated[int, "a whole number from 0", lambda value: value >= 0]
 Size = Annotated[int, "a whole number from 1", lambda value: value >= 1]
 Rate = Annotated[float, "a number from 0 to less than 1", lambda value: 0 <= value < 1]
 Weight = Annotated[float, "a number from 0", lambda value: value >= 0]
+Number = Annotated[float, "a number", lambda value: True]
+Scale = Annotated[float, "a number above 0", lambda value: value > 0]
 Flag = Annotated[bool, "True or False", lambda value: True]
 Matching = Literal["absolute", "signed", "symmetric", "distance", "product"]
 
@@ -40,6 +42,9 @@ class SentenceModelConfig(PreTrainedConfig):
         classifier_hidden_size: The width of the classifier's hidden layer. 0 leaves it out.
         classifier_activation: That layer's activation.
         score_bins: With one label, predict the score as a distribution over 1 to `score_bins`. 0 regresses directly.
+        score_mean: A directly regressed score is this plus `score_deviation` times the head's output.
+        score_deviation: See `score_mean`.
+        vocabulary_id: That of the tokenizer that belongs to the model. Batches from any other are refused. 0 takes all.
         format_version: The layout of the checkpoint.
     """
 
@@ -58,6 +63,9 @@ class SentenceModelConfig(PreTrainedConfig):
     classifier_hidden_size: Count = 0
     classifier_activation: Literal["relu", "sigmoid"] = "relu"
     score_bins: Count = 0
+    score_mean: Number = 0.0
+    score_deviation: Scale = 1.0
+    vocabulary_id: Count = 0
     format_version: Size = FORMAT_VERSION
     pad_token_id: Literal[0] = 0
 
@@ -70,9 +78,10 @@ class SentenceModelConfig(PreTrainedConfig):
         if self.transformers_version is None:  # A saved config also holds whatever `Trainer` and the Hub added to it.
             for name in kwargs.keys() - _STOCK_ARGUMENTS:
                 if not name.startswith("_"):
-                    close = get_close_matches(name, _rules(self), n=1)
-                    remedy = f"Did you mean {close[0]}?" if close else f"Its fields are {', '.join(_rules(self))}."
+                    close = get_close_matches(name, own_fields(self), n=1)
+                    remedy = f"Did you mean {close[0]}?" if close else f"Its fields are {', '.join(own_fields(self))}."
                     raise ValueError(f"{type(self).__name__} has no field {name!r}. {remedy}")
+        kwargs.pop("transformers_weights", None)  # It could name a pickle.
         super().__post_init__(**kwargs)
         if self.num_labels > 1 and self.problem_type not in (None, "single_label_classification"):
             raise ValueError(
@@ -89,7 +98,7 @@ class SentenceModelConfig(PreTrainedConfig):
         }
 
     def __setattr__(self, name: str, value: Any) -> None:
-        rule = _rules(self).get(name)
+        rule = own_fields(self).get(name)
         if get_origin(rule) is Literal and value not in get_args(rule):
             raise ValueError(f"{name} is {value!r}; it must be one of {', '.join(map(repr, get_args(rule)))}.")
         if get_origin(rule) is Annotated:
@@ -102,7 +111,7 @@ class SentenceModelConfig(PreTrainedConfig):
         super().__setattr__(name, value)
 
 
-def _rules(config: Any) -> dict[str, Any]:
+def own_fields(config: Any) -> dict[str, Any]:
     """Our own fields, with their annotations."""
     return _rules_of(config.__class__)
 

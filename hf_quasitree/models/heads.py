@@ -42,6 +42,7 @@ class Head(nn.Module):
             raise ValueError(
                 f"score_bins is for a score, but num_labels is {config.num_labels}. Set one to 0 or the other to 1."
             )
+        self.mean, self.deviation = config.score_mean, config.score_deviation
         hidden_size = config.classifier_hidden_size
         activation = nn.ReLU() if config.classifier_activation == "relu" else nn.Sigmoid()
         self.dropout = Dropout(config.output_dropout, decay=dropout_decay)
@@ -57,7 +58,8 @@ class Head(nn.Module):
             return logits, F.cross_entropy(logits, labels, reduction="sum") / (labels >= 0).sum().clamp(min=1)
         targets = None if labels is None else labels.to(logits.dtype).view(-1, 1)
         if not self.bins:
-            return logits, None if targets is None else F.mse_loss(logits, targets)
+            loss = None if targets is None else F.mse_loss(logits, (targets - self.mean) / self.deviation)
+            return self.mean + self.deviation * logits, loss
         values = torch.arange(1, self.bins + 1, dtype=logits.dtype, device=logits.device)
         scores = (logits.softmax(1) * values).sum(1, keepdim=True)
         if targets is None:

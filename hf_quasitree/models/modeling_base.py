@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
@@ -9,6 +13,21 @@ from transformers import PreTrainedModel
 class SentencePreTrainedModel(PreTrainedModel):
     base_model_prefix = "model"
     accepts_loss_kwargs = False
+
+    @classmethod
+    def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
+        """As for any model, but from safetensors only, and with missing weights an error and not a warning."""
+        source, remedy = pretrained_model_name_or_path, "Copy or download the checkpoint again."
+        try:
+            model, report = super().from_pretrained(
+                source, *args, **{**kwargs, "use_safetensors": True, "output_loading_info": True}
+            )
+        except SafetensorError as error:
+            raise OSError(f"The weights of {source} are damaged ({error}). {remedy}") from error
+        had_head = cls.__name__ in (model.config.architectures or ())
+        if missing := [name for name in report["missing_keys"] if had_head or not name.startswith("head.")]:
+            raise OSError(f"{source} lacks weights that its config needs, such as {min(missing)}. {remedy}")
+        return (model, report) if kwargs.get("output_loading_info") else model
 
     def _init_weights(self, module: nn.Module) -> None:
         # transformers guards `torch.nn.init` here, so torch's own modules leave loaded weights alone too.
@@ -20,6 +39,16 @@ class SentencePreTrainedModel(PreTrainedModel):
 
     def set_input_embeddings(self, table: nn.Embedding) -> None:
         self.base_model.inputs.words.table = table
+
+    def _check_vocabulary(self, vocabulary_id: Tensor | None) -> None:
+        if vocabulary_id is None or not self.config.vocabulary_id:
+            return
+        matches = (vocabulary_id[..., 0] == self.config.vocabulary_id).all()
+        problem = "This tokenizer does not belong to this model. Load both from the same checkpoint."
+        if not matches.is_cpu:
+            torch._assert_async(matches, problem)
+        elif not matches:
+            raise ValueError(problem)
 
     def _check_fields(
         self, input_ids: Tensor | None, inputs_embeds: Tensor | None, **fields: tuple[Tensor | None, object]

@@ -42,8 +42,10 @@ class MCSMModel(SentencePreTrainedModel):
         exact_match: Tensor | None = None,
         phrase_ids: Tensor | None = None,
         inputs_embeds: Tensor | None = None,
+        vocabulary_id: Tensor | None = None,
     ) -> BaseModelOutputWithPooling:
         """Takes what `QuasiTreeTokenizer` gives for a pair. Words are in order, so `word_positions` is unused."""
+        self._check_vocabulary(vocabulary_id)
         packing, states, pooled = self._encode(
             input_ids, attention_mask, token_type_ids, exact_match, phrase_ids, inputs_embeds
         )
@@ -97,8 +99,10 @@ class MCSMForSequenceClassification(SentencePreTrainedModel):
         phrase_ids: Tensor | None = None,
         inputs_embeds: Tensor | None = None,
         labels: Tensor | None = None,
+        vocabulary_id: Tensor | None = None,
     ) -> SequenceClassifierOutput:
         """Takes what `QuasiTreeTokenizer` gives for a pair, and `labels`, `[batch]`: each pair's class or score."""
+        self._check_vocabulary(vocabulary_id)
         *_, pooled = self.model._encode(
             input_ids, attention_mask, token_type_ids, exact_match, phrase_ids, inputs_embeds
         )

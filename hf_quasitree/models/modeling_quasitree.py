@@ -60,8 +60,10 @@ class QuasiTreeModel(SentencePreTrainedModel):
         exact_match: Tensor | None = None,
         relation_ids: Tensor | None = None,
         inputs_embeds: Tensor | None = None,
+        vocabulary_id: Tensor | None = None,
     ) -> BaseModelOutputWithPooling:
         """Takes what `QuasiTreeTokenizer` gives: fields of `[batch, nodes]`, padded on the right."""
+        self._check_vocabulary(vocabulary_id)
         forest, states, pooled, _ = self._encode(
             input_ids, attention_mask, parents, word_positions, token_type_ids, exact_match, relation_ids, inputs_embeds
         )
@@ -134,6 +136,7 @@ class QuasiTreeForSequenceClassification(SentencePreTrainedModel):
         labels: Tensor | None = None,
         node_labels: Tensor | None = None,
         output_node_logits: bool = False,
+        vocabulary_id: Tensor | None = None,
     ) -> TreeClassifierOutput:
         """Takes what `QuasiTreeTokenizer` gives, and:
 
@@ -143,6 +146,7 @@ class QuasiTreeForSequenceClassification(SentencePreTrainedModel):
                 plus `config.text_loss_weight` times the loss on `labels`.
             output_node_logits: Whether to return `node_logits`.
         """
+        self._check_vocabulary(vocabulary_id)
         all_nodes = output_node_logits or node_labels is not None
         if all_nodes and self.config.pairs:
             raise ValueError("A pair model has no logits or labels for single nodes.")

@@ -12,7 +12,7 @@ IGNORED = -100
 FILL = {"node_labels": IGNORED}
 NODE_FIELDS = (
     *("input_ids", "attention_mask", "parents", "word_positions", "token_type_ids"),
-    *("relation_ids", "phrase_ids", "exact_match", "node_labels", "offset_mapping"),
+    *("relation_ids", "phrase_ids", "exact_match", "node_labels", "offset_mapping", "vocabulary_id"),
 )
 
 

@@ -6,6 +6,7 @@ import logging
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 import torch
@@ -84,6 +85,9 @@ class QuasiTreeTokenizer(TokenizersBackend):
         saved = ("tree", "parser", "parser_version", "language", "do_lower_case", "pairs", "noun_chunks", "relations")
         super().__init__(**{**defaults, **kwargs}, **{name: getattr(self, name) for name in saved})
         self._index_words()
+        tokens = self._tokenizer.get_vocab(with_added_tokens=False)  # A model may grow with `add_tokens`.
+        identity = "\n".join([str(tree), str(do_lower_case), *sorted(tokens, key=tokens.__getitem__)])
+        self._vocabulary_id = crc32(identity.encode(errors="replace")) // 2 or 1  # Frozen: checkpoints hold it.
 
     @property
     def parser(self) -> str:
@@ -144,6 +148,8 @@ class QuasiTreeTokenizer(TokenizersBackend):
         rows = [
             form.encode(form.fit(index, row, limit, truncate)) for index, row in enumerate(zip(*trees, strict=True))
         ]
+        for row in rows:
+            row["vocabulary_id"] = [self._vocabulary_id] * len(row["input_ids"])
         batch = self.pad(rows, padding, max_length, pad_to_multiple_of, padding_side, return_tensors=return_tensors)
         return batch if is_batch or return_tensors else BatchEncoding({name: rows[0] for name, rows in batch.items()})
 

@@ -82,3 +82,8 @@ def split_sentences(text: str, max_words: int | None = None) -> Iterator[Sentenc
         previous_end = span[1]
     if words:
         yield Sentence(words, offsets)
+
+
+def spellings(text: str) -> list[str]:
+    """A text's words, normalised and in lower case."""
+    return [normalize(word, lower=True) for word in _WORD.findall(text)]

@@ -12,18 +12,22 @@ def _flag(default: Any, help: str) -> Any:
 class DataArguments:
     """Where the data is, and how it is parsed and encoded."""
 
-    data: str | None = _flag(None, "A folder, a Hub data set, `sample`, or a folder written by --prepare_only.")
-    task: str | None = _flag(None, "fine or binary for sst; entailment or relatedness for sick.")
+    data: str | None = _flag(None, "A file, a folder, a Hub data set, `sample`, or what --prepare_only wrote.")
+    dataset_config_name: str | None = _flag(None, "For custom: the subset of a Hub data set.")
+    task: str | None = _flag(
+        None, "sst: fine or binary. sick: entailment or relatedness. custom: auto, classification or regression."
+    )
     train_file: str | None = _flag(None, "Takes the place of the training split of --data.")
     validation_file: str | None = _flag(None, "Takes the place of the validation split of --data.")
     test_file: str | None = _flag(None, "Takes the place of the test split of --data.")
     text_column: str | None = _flag(None, "The column of texts, if its name is unusual.")
     text_pair_column: str | None = _flag(None, "The column of second texts, if its name is unusual.")
     label_column: str | None = _flag(None, "The column of labels, if its name is unusual.")
-    language: str = _flag("en", "The language code for the parser.")
+    label_file: str | None = _flag(None, "For custom: a table of labels by sent_id, for a file of trees.")
+    language: str | None = _flag(None, "The language's code. Default: detected for custom, else en.")
     tree: Literal["constituency", "dependency"] | None = _flag(None, "The kind of tree. The recipe has a default.")
     parser: str | None = _flag(
-        None, "Makes the trees that the data lacks: stanza (default), spacy[:NAME_OR_PATH], builtin or balanced."
+        None, "Makes the trees that the data lacks: stanza, spacy[:NAME_OR_PATH], builtin or balanced."
     )
     inference_parser: str | None = _flag(
         None, "The checkpoint's parser. Default: builtin for sst and for data with trees, else --parser."
@@ -37,6 +41,7 @@ class DataArguments:
     truncation: bool = _flag(False, "Cut texts that pass the length limits, rather than stop.")
     skip_bad_rows: bool = _flag(False, "Report and skip rows that cannot be read, rather than stop.")
     preprocessing_num_workers: int | None = _flag(None, "Processes that parse and encode. Default: all cores.")
+    streaming: bool = _flag(False, "Read the encoded training rows in long runs through a shuffle buffer.")
     prepare_only: bool = _flag(False, "Write the encoded data, tokenizer and vectors to --output_dir, and stop.")
 
 
@@ -44,11 +49,15 @@ class DataArguments:
 class ModelArguments:
     """Which model to train, and the parts of its recipe that `TrainingArguments` has no flag for."""
 
-    model: Literal["quasi", "treelstm", "tbcnn", "mcsm"] | None = _flag(None, "Default: mcsm for qqp, else quasi.")
+    model: Literal["quasi", "treelstm", "tbcnn", "mcsm"] | None = _flag(None, "Default: by the task.")
+    model_name_or_path: str | None = _flag(None, "Fine-tune this checkpoint.")
     recipe: Literal["best", "paper"] = _flag("best", "Our strongest settings, or the published ones.")
     config_overrides: str = _flag("", "Config fields to change, as in hidden_size=100,num_hidden_layers=2.")
     embedding_learning_rate: float | None = _flag(None, "The word table's own learning rate.")
     optimizer_ladder: str = _flag("", "Optimisers to move on to when dev stalls, as in adagrad:1e-2,sgd:3e-3.")
     ladder_patience: int = _flag(5, "Evaluations with no gain before the next optimiser, or the end.")
     average_decay: float = _flag(0.0, "Evaluate and save a moving average of the weights with this decay. 0 is off.")
-    overwrite_output_dir: bool = _flag(False, "Replace a finished checkpoint in --output_dir.")
+    class_weights: bool = _flag(False, "Weigh rare classes up. Default: on for imbalanced custom data.")
+    tune_threshold: bool = _flag(False, "With two classes, choose the threshold on dev. Default: as --class_weights.")
+    skip_baselines: bool = _flag(False, "Leave out the majority and TF-IDF baselines.")
+    overwrite_output_dir: bool = _flag(False, "Replace the checkpoints in --output_dir.")

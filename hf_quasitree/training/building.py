@@ -8,10 +8,10 @@ from typing import Any
 import torch
 
 from ..data.prepared import Prepared
+from ..data.vectors import narrow
 from ..models.configuration_base import SentenceModelConfig
 from ..models.configuration_mcsm import MCSMConfig
 from ..models.configuration_quasitree import QuasiTreeConfig
-from ..models.layers import VECTOR_DEVIATION
 from ..models.modeling_base import SentencePreTrainedModel
 from ..models.modeling_mcsm import MCSMForSequenceClassification
 from ..models.modeling_quasitree import QuasiTreeForSequenceClassification
@@ -22,7 +22,15 @@ logger = logging.getLogger(__name__)
 
 def make_config(plan: Plan, **fitted: Any) -> SentenceModelConfig:
     """The recipe's fields, then those that the data decides, then the user's."""
-    if taken := plan.overrides.keys() & {"vocab_size", "tree", "pairs", "num_labels", "id2label", "label2id"}:
+    if taken := plan.overrides.keys() & {
+        "vocab_size",
+        "vocabulary_id",
+        "tree",
+        "pairs",
+        "num_labels",
+        "id2label",
+        "label2id",
+    }:
         raise ValueError(
             f"--config_overrides cannot set {min(taken)}, which follows from the data and the other flags."
         )
@@ -35,10 +43,14 @@ def fit_config(plan: Plan, prepared: Prepared) -> SentenceModelConfig:
     tokenizer, names = prepared.tokenizer, prepared.facts["label_names"] or ["score"]
     fitted: dict[str, Any] = {
         "vocab_size": len(tokenizer),
+        "vocabulary_id": tokenizer._vocabulary_id,
         "id2label": dict(enumerate(names)),
         "label2id": {name: number for number, name in enumerate(names)},
     }
     wanted = make_config(plan)
+    if not (prepared.facts["label_names"] or wanted.score_bins):
+        scores = prepared.labels("train")
+        fitted.update(score_mean=float(scores.mean()), score_deviation=float(scores.std()) or 1.0)
     if prepared.vectors is None:
         fitted["freeze_embeddings"] = False
     else:
@@ -79,11 +91,3 @@ def load_vectors(model: SentencePreTrainedModel, prepared: Prepared) -> None:
     if table.shape[1] > vectors.shape[1]:
         raise ValueError(f"embedding_size is {table.shape[1]}, but the vectors are {vectors.shape[1]} wide. Lower it.")
     table.copy_(narrow(vectors, table.shape[1]))
-
-
-def narrow(vectors: torch.Tensor, size: int) -> torch.Tensor:
-    if size == vectors.shape[1]:
-        return vectors
-    centred = vectors - vectors.mean(0)
-    narrowed = centred @ torch.linalg.eigh(centred.T @ centred).eigenvectors[:, -size:]
-    return narrowed * (VECTOR_DEVIATION / narrowed.std())

@@ -1,130 +1,110 @@
-"""What a run records about itself, and the model card that is written from it."""
+"""The model card, written from a run's results."""
 
 from __future__ import annotations
 
-import platform
+import re
 from pathlib import Path
 from typing import Any
 
-import torch
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
-from ..data.prepared import Prepared
-from .plan import Plan
-from .trainer import QuasiTreeTrainer
+from .metrics import SHOWN
 
+_TEMPLATE = Path(__file__).with_name("card_template.md")
 _MODELS = {"quasi": "Quasi-TreeLSTM", "treelstm": "Tree-LSTM", "tbcnn": "TBCNN", "mcsm": "MCSM"}
-HEADLINE_METRICS = ("accuracy", "binary_accuracy", "f1", "auc", "pearson", "spearman", "mse")
-_SETTINGS = (
-    *("learning_rate", "weight_decay", "warmup_steps", "max_grad_norm", "per_device_train_batch_size"),
-    *("gradient_accumulation_steps", "num_train_epochs", "seed", "bf16", "fp16"),
-)
+_CITATIONS = {
+    "quasi": "Huo, Zhang, Liu and Li 2017. A Hybrid Neural Network Model on Syntax Tree Structures.",
+    "treelstm": "Tai, Socher and Manning 2015. Improved Semantic Representations From Tree-Structured Long "
+    "Short-Term Memory Networks.",
+    "tbcnn": "Mou et al. 2015. Discriminative Neural Sentence Modeling by Tree-Based Convolution.",
+    "mcsm": "Chen, Li, Hong, Zhou and Zhang, on the multi-convolution self-interaction matching network (in Chinese).",
+    "SST": "Socher et al. 2013. Recursive Deep Models for Semantic Compositionality Over a Sentiment Treebank.",
+    "SICK": "Marelli et al. 2014. A SICK cure for the evaluation of compositional distributional semantic models.",
+    "Quora Question Pairs": "Iyer, Dandekar and Csernai 2017. First Quora Dataset Release: Question Pairs.",
+}
+_DATA_LICENCES = {
+    "SST": "none stated by its makers",
+    "SICK": "CC BY-NC-SA 3.0",
+    "Quora Question Pairs": "Quora's terms of service, for non-commercial use",
+    "the package's sample": "Apache-2.0",
+}
 _AGREEMENTS = {"bracket_f1": "bracket F1", "heads": "heads", "noun_chunks": "noun chunks"}
 _INSTALL = {"spacy": "spacy, with `python -m spacy download {model}`", "stanza": "stanza"}
-_EXAMPLE_TEXT = '"A gorgeous, witty film."'
-_EXAMPLE_PAIR = '{"text": "How do I learn Go?", "text_pair": "How can I study Go?"}'
-_TEMPLATE = """---
-{{ card_data }}
----
-
-# {{ title }}
-
-Trained with `hf_quasitree`. It loads without that package: it needs torch and transformers
-{%- if parser_needs %}, and for raw text {{ parser_needs }}{% endif %}.
-
-```python
-from transformers import pipeline
-
-classify = pipeline("text-classification", model="FOLDER_OR_REPO", trust_remote_code=True)
-print(classify({{ example }}))
-```
-
-## Results
-
-| Metric | Dev | Test |
-|---|---|---|
-{% for name in metrics %}| {{ name }} | {{ shown["eval_" + name] }} | {{ shown["test_" + name] }} |
-{% endfor %}
-The epoch was chosen on dev.
-
-## Training
-
-| | |
-|---|---|
-{% for name, value in facts %}| {{ name }} | {{ value }} |
-{% endfor %}
-## Limits
-
-The model knows only its training data's language and domain, and reads every word outside its vocabulary alike.
-Raw text goes through the parser named above. Where that is not the source of the training trees, accuracy on raw
-text can differ from the table's.
-"""
+_EXAMPLES = ('"A gorgeous, witty film."', '{"text": "How do I learn Go?", "text_pair": "How can I study Go?"}')
 
 
-def describe_run(plan: Plan, prepared: Prepared, trainer: QuasiTreeTrainer) -> dict[str, Any]:
-    """Enough to repeat the run, and no local path."""
-    model, settings = trainer.model, plan.training
-    table = model.get_input_embeddings().weight.numel()
-    tokenizer = prepared.tokenizer
-    needs_parser = tokenizer.tree or tokenizer.noun_chunks or tokenizer.language != "en"
-    hardware = f"{platform.machine()} {settings.device.type.upper()}, {torch.get_num_threads()} thread(s)"
-    return {
-        "data": {
-            **prepared.facts,
-            "train_samples": len(prepared.splits["train"]),
-            "inference_parser": tokenizer.parser if needs_parser else None,
-        },
-        "model": {
-            "name": plan.model.model,
-            "recipe": plan.model.recipe,
-            "pairs": model.config.pairs,
-            **plan.config,
-            **plan.overrides,
-        },
-        "training": {
-            **{name: getattr(settings, name) for name in _SETTINGS},
-            **{
-                name: getattr(plan.model, name)
-                for name in ("embedding_learning_rate", "optimizer_ladder", "average_decay")
-            },
-            "optim": settings.optim.value,
-            "lr_scheduler_type": settings.lr_scheduler_type.value,
-        },
-        "hardware": torch.cuda.get_device_name() if settings.device.type == "cuda" else hardware,
-        "processes": settings.world_size,
-        "parameters": model.num_parameters() - table,
-        "word_table_parameters": table,
-    }
-
-
-def write_card(folder: Path, results: dict[str, Any]) -> None:
+def make_card(results: dict[str, Any]) -> ModelCard:
     data, model = results["data"], results["model"]
     title = f"{_MODELS[model['name']]} on {data['name']}"
-    tested = [
-        EvalResult("text-classification", data["dataset"], data["name"], name, score, dataset_split="test")
-        for name in HEADLINE_METRICS
-        if (score := results.get(f"test_{name}")) is not None
+    scores = _scores(results)
+    split = "test" if "Test" in scores else "validation"
+    evaluated = [
+        EvalResult("text-classification", data["dataset"], data["name"], name, score, dataset_split=split)
+        for name, score in scores.get("Test", scores["Dev"]).items()
     ]
-    metadata = ModelCardData(
-        model_name=title,
-        language=data["language"],
-        library_name="transformers",
-        pipeline_tag="text-classification",
-        tags=["hf_quasitree", "custom_code"],
-        eval_results=tested or None,
-    )
     family, _, spacy_model = (data["inference_parser"] or "").partition(":")
-    card = ModelCard.from_template(
-        metadata,
-        template_str=_TEMPLATE,
-        title=title,
+    return _render(
+        model["pairs"],
+        {"model_name": title, "language": data["language"], "eval_results": evaluated},
+        title=as_text(title),
         parser_needs=_INSTALL.get(family, "").format(model=spacy_model),
-        example=_EXAMPLE_PAIR if model["pairs"] else _EXAMPLE_TEXT,
-        metrics=[name for name in HEADLINE_METRICS if f"eval_{name}" in results],
-        shown={key: f"{value:.4f}" for key, value in results.items() if isinstance(value, float)},
-        facts=_facts(results).items(),
+        scores=scores,
+        metrics=list(scores["Dev"]),
+        notes=_notes(results),
+        facts=[(name, as_text(str(value))) for name, value in _facts(results).items()],
+        citations=[_CITATIONS[key] for key in (model["name"], data["name"]) if key in _CITATIONS],
     )
-    card.save(folder / "README.md")
+
+
+def card_for_repo(folder: Path, repo: str, *, pairs: bool, license: str | None, language: str | None) -> ModelCard:
+    """The folder's card, with whatever its owner has added, or else a bare one."""
+    readme = folder / "README.md"
+    card = ModelCard.load(readme) if readme.exists() else _render(pairs, {}, title=as_text(repo))
+    card.text = card.text.replace("FOLDER_OR_REPO", repo)
+    card.data.license, card.data.language = license or card.data.license, language or card.data.language
+    return card
+
+
+def as_text(name: str) -> str:
+    """With nothing that Markdown or HTML would act on. Underscores inside a word are harmless."""
+    return re.sub(r"[\\`*\[\]<>|#&~$]|(?<!\w)_|_(?!\w)", lambda found: f"&#{ord(found[0])};", " ".join(name.split()))
+
+
+def _render(pairs: bool, metadata: dict[str, Any], **values: Any) -> ModelCard:
+    tags = {
+        "library_name": "transformers",
+        "pipeline_tag": "text-classification",
+        "tags": ["hf_quasitree", "custom_code"],
+    }
+    card_data, template = ModelCardData(**metadata, **tags), _TEMPLATE.read_text(encoding="utf-8")  # type: ignore[arg-type]
+    return ModelCard.from_template(card_data, template_str=template, example=_EXAMPLES[pairs], **values)
+
+
+def _scores(results: dict[str, Any]) -> dict[str, dict[str, float]]:
+    columns = {
+        "Dev": {name: results.get(f"eval_{name}") for name in SHOWN},
+        "Test": {name: results.get(f"test_{name}") for name in SHOWN},
+        "From raw text": results.get("raw_text", {}),
+        "TF-IDF baseline": results.get("baselines", {}).get("tfidf", {}),
+        "Majority baseline": results.get("baselines", {}).get("majority", {}),
+    }
+    shown = {title: {n: found[n] for n in SHOWN if found.get(n) is not None} for title, found in columns.items()}
+    return {title: found for title, found in shown.items() if found}
+
+
+def _notes(results: dict[str, Any]) -> list[str]:
+    data, notes = results["data"], ["The epoch was chosen on dev."]
+    if "threshold" in results:
+        notes.append(f"So was the threshold, {results['threshold']:.3f}, which is built into the logits as 0.5.")
+    if "raw_text" in results:
+        notes.append("Dev and Test use the training trees' source; raw text goes through the checkpoint's own parser.")
+    elif "tree" in results["model"] and (data["trees"] != data["inference_parser"] or data["parser_agreement"]):
+        notes.append("Accuracy on raw text, which goes through another parser, was not measured and may be lower.")
+    else:
+        notes.append("Raw text is read just as these rows were.")
+    if "raw_text" in results or "baselines" in results:
+        notes.append(f"The later columns are on {'test' if 'test_loss' in results else 'dev'}.")
+    return notes
 
 
 def _facts(results: dict[str, Any]) -> dict[str, Any]:
@@ -133,8 +113,11 @@ def _facts(results: dict[str, Any]) -> dict[str, Any]:
     agreed = data["parser_agreement"].items()
     return {
         "Data": f"{data['name']}, {data['train_samples']:,} training examples",
+        "Its licence": _DATA_LICENCES.get(data["name"], "not stated"),
         "Labels": ", ".join(data["label_names"]) or "a score",
-        "Recipe": model["recipe"],
+        "Recipe": model["recipe"] + (f", fine-tuned from {model['base_model']}" if "base_model" in model else ""),
+        "Optimiser": "{optim} at {learning_rate:g}, {lr_scheduler_type}".format(**results["training"]),
+        "Batch size": results["training"]["per_device_train_batch_size"],
         "Training trees": f"{model['tree']}, {data['trees']}" if "tree" in model else "none",
         "Parser for raw text": data["inference_parser"] or "none needed",
         **{f"Its agreement on dev with {teacher}: {_AGREEMENTS[name]}": f"{share:.1%}" for name, share in agreed},
@@ -142,5 +125,5 @@ def _facts(results: dict[str, Any]) -> dict[str, Any]:
         "Parameters": f"{results['parameters']:,}, and {results['word_table_parameters']:,} in the word table",
         "Epochs": f"{results['epoch']:g}",
         "Seed": results["training"]["seed"],
-        "Hardware": results["hardware"],
+        "Hardware": results["hardware"] + (f", {results['processes']} processes" if results["processes"] > 1 else ""),
     }

@@ -12,7 +12,7 @@ import numpy as np
 from ..data.examples import BadRows, Example, Text, as_string
 from ..inference.predictor import Item, Predictor
 from ..models.tree import Tree
-from ..models.words import normalize, split_sentences
+from ..models.words import spellings
 from .metrics import score_logits
 
 _BAND = 2
@@ -40,7 +40,7 @@ def evaluate_examples(
         logits.append(prediction.logits)
         labels.append(example.label)
         if by_distance:
-            distances.append(edit_distance(*map(_words, example.texts)))
+            distances.append(edit_distance(*(spellings(as_string(text)) for text in example.texts)))
     if not labels:
         raise ValueError("There is no row to score. Give a file with labelled examples.")
     results: dict[str, Any] = {"examples": len(labels), "skipped": bad_rows.count}
@@ -75,10 +75,6 @@ def plot_bands(bands: Sequence[dict[str, Any]], path: Path) -> None:
     axes.set(xlabel="Word edit distance (pairs)", ylabel="Accuracy (%)")
     axes.grid(axis="y", alpha=0.3)
     figure.savefig(path)
-
-
-def _words(text: Text) -> list[str]:
-    return [normalize(word, lower=True) for words, _ in split_sentences(as_string(text)) for word in words]
 
 
 def _bands(distances: np.ndarray, correct: np.ndarray) -> list[dict[str, Any]]:

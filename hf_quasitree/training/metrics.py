@@ -13,12 +13,14 @@ from sklearn import metrics
 
 from ..data.sst import LABELS as SST_LABELS
 
+SHOWN = ("accuracy", "binary_accuracy", "f1", "macro_f1", "auc", "average_precision", "pearson", "spearman", "mse")
+
 
 class ClassificationMetrics(evaluate.Metric):
-    """Accuracy, F1, precision, recall and AUC, from each example's class probabilities.
+    """Accuracy, F1, precision, recall, macro-F1, AUC and average precision, from each example's class probabilities.
 
-    With two classes the last four are for class 1. With more they are macro averages, AUC one class against the rest.
-    AUC is left out where some class never occurs.
+    With two classes, F1, precision, recall and average precision are for class 1. With more they are macro averages,
+    of one class against the rest. AUC and average precision are left out where only one class occurs.
     """
 
     def _info(self) -> evaluate.MetricInfo:
@@ -32,10 +34,10 @@ class ClassificationMetrics(evaluate.Metric):
             references, chosen, average=average, zero_division=0
         )
         results = {"accuracy": (chosen == references).mean(), "f1": f1, "precision": precision, "recall": recall}
-        if len(set(references)) == classes:
-            results["auc"] = np.mean(
-                [metrics.roc_auc_score(references == c, probabilities[:, c]) for c in range(classes)]
-            )
+        results["macro_f1"] = metrics.f1_score(references, chosen, average="macro", zero_division=0)
+        if len(present := np.unique(references)) > 1:
+            for name, score in (("auc", metrics.roc_auc_score), ("average_precision", metrics.average_precision_score)):
+                results[name] = np.mean([score(references == c, probabilities[:, c]) for c in present[classes == 2 :]])
         return {name: float(value) for name, value in results.items()}
 
 

@@ -76,6 +76,10 @@ class LadderOptimizer(torch.optim.Optimizer):
     def rung(self) -> Rung:
         return self.ladder[self.progress["rung"]]
 
+    @property
+    def has_ended(self) -> bool:
+        return self.progress["stalls"] >= self.patience
+
     def report(self, score: float) -> bool:
         """Take a dev score, where higher is better. Returns False once the last rung has stalled."""
         progress = self.progress
@@ -92,6 +96,8 @@ class LadderOptimizer(torch.optim.Optimizer):
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
+        if self.has_ended:
+            return
         self.progress["steps"] += 1
         for group in self.param_groups:
             weights = [weight for weight in group["params"] if weight.grad is not None]

@@ -4,15 +4,22 @@ from __future__ import annotations
 
 import argparse
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, NoReturn
 
 import torch
 from transformers import HfArgumentParser, TrainingArguments
 
+from ..data.examples import Corpus, Outline
+from ..data.prepared import Prepared
+from ..inference.predictor import Predictor
 from .arguments import DataArguments, ModelArguments
+from .fine_tuning import inherit
+from .preparation import read_corpus
 from .recipes import TASKS, find_recipe
+from .recipes_custom import custom_recipe
 
 
 @dataclass(frozen=True)
@@ -25,30 +32,64 @@ class Plan:
     """The recipe's config fields."""
     overrides: dict[str, Any]
     """The user's, which win."""
+    corpus: Corpus | None
+    """The data, where it had to be read to choose the defaults."""
+    base: Predictor | None
+    """The checkpoint to fine-tune."""
 
 
-def make_plan(dataset: str, argv: Sequence[str]) -> Plan:
-    parser = HfArgumentParser(
-        (ModelArguments, DataArguments, TrainingArguments), prog=f"hf-quasitree train {dataset}", allow_abbrev=False
-    )
-    parser.set_defaults(task=TASKS[dataset][0], model="mcsm" if dataset == "qqp" else "quasi")
+class _Parser(HfArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(f"{message}. See `{self.prog} --help`.")
+
+
+def make_plan(dataset: str, argv: Sequence[str], objects: Mapping[str, Any] | None = None) -> Plan:
+    """`objects` has the splits of custom data that come from Python and not from flags."""
+    argv = list(argv)
+    if argv and not argv[0].startswith("-"):
+        argv.insert(0, "--data")
+    kinds = (ModelArguments, DataArguments, TrainingArguments)
+    parser = _Parser(kinds, prog=f"hf-quasitree train {dataset}", allow_abbrev=False)
+    parser.set_defaults(task=TASKS[dataset][0])
     chosen = parser.parse_args(argv)
-    if chosen.push_to_hub:
-        raise ValueError(
-            "--push_to_hub would upload training_args.bin, which holds local paths and any token. "
-            "Train first, then run `hf upload REPO OUTPUT_DIR --exclude 'checkpoint-*'`."
-        )
-    recipe = find_recipe(dataset, chosen.task, chosen.model, chosen.recipe, chosen.tree)
+    if chosen.task not in TASKS[dataset]:
+        raise ValueError(f"--task {chosen.task} is not a task of {dataset}. Choose {' or '.join(TASKS[dataset])}.")
+    base = Predictor.load(chosen.model_name_or_path, device="cpu") if chosen.model_name_or_path else None
+    inherited = inherit(base, chosen) if base else None
+    vars(chosen).update(inherited.flags if inherited else {})
+
+    corpus = None
+    if dataset != "custom":
+        recipe = find_recipe(dataset, chosen.task, chosen.model, chosen.recipe, chosen.tree)
+    elif Prepared.is_at(chosen.data):
+        recipe = custom_recipe(_saved_outline(chosen.data), chosen)
+    else:
+        corpus = read_corpus(dataset, chosen, objects)
+        assert corpus.outline
+        recipe = custom_recipe(corpus.outline, chosen)
+    config = recipe.config
     parser.set_defaults(**{**_common_flags(dataset, chosen), **recipe.flags})
+    if inherited:
+        config = {**inherited.config, "score_bins": config.get("score_bins", 0)}
+        parser.set_defaults(**inherited.flags, vectors=None, parser=None)
     if chosen.data == "sample":  # A few hundred rows need small batches, and have no pretrained vectors to freeze.
         parser.set_defaults(per_device_train_batch_size=16, num_train_epochs=8)
-    model, data, training = parser.parse_args_into_dataclasses(list(argv), look_for_args_file=False)
-    return Plan(dataset, data, model, training, recipe.config, _parse_overrides(model.config_overrides))
+        parser.set_defaults(**{} if base else {"parser": "builtin", "vectors": "random"})
+    model, data, training = parser.parse_args_into_dataclasses(argv, look_for_args_file=False)
+    return Plan(dataset, data, model, training, config, _parse_overrides(model.config_overrides), corpus, base)
+
+
+def _saved_outline(folder: str) -> Outline:
+    facts = Prepared.read_manifest(Path(folder))["facts"]
+    if facts["dataset"] != "custom":
+        raise ValueError(f"{folder} was prepared for {facts['dataset']}. Run `hf-quasitree train {facts['dataset']}`.")
+    return Outline(*facts["outline"])
 
 
 def _common_flags(dataset: str, chosen: argparse.Namespace) -> dict[str, Any]:
     on_cpu = not torch.accelerator.is_available()
     return {
+        "language": "en",
         "output_dir": f"out/{dataset}",
         "use_cpu": on_cpu,
         "dataloader_pin_memory": not on_cpu,

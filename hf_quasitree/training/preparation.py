@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import logging
 import os
+import re
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..data.examples import Columns, Corpus
-from ..data.parsed import ParsedCorpus, cache_folder, cache_key, parse_corpus
+from ..data.columns import Columns
+from ..data.custom import load_custom
+from ..data.examples import Corpus
+from ..data.languages import warn_if_not_english
+from ..data.parsed import ParsedCorpus, cache_folder, cache_key, parse_corpus, plain_text
 from ..data.prepared import Prepared, count_training_data, encode_corpus
 from ..data.qqp import load_qqp
 from ..data.sick import load_sick
@@ -27,54 +32,86 @@ from .parser_training import MAX_SENTENCES, agreement, train_parser
 
 logger = logging.getLogger(__name__)
 
+_ENGLISH_VECTORS = re.compile(r"(.*[/\\:])?(glove|en_core|all-|(distil)?bert-base-(un)?cased)[^/\\]*")
 _LOADERS = {"sst": load_sst, "sick": load_sick, "qqp": load_qqp}
 
 
-def prepare(dataset: str, arguments: DataArguments, *, noun_chunks: bool) -> Prepared:
+def prepare(
+    dataset: str,
+    arguments: DataArguments,
+    *,
+    noun_chunks: bool,
+    corpus: Corpus | None = None,
+    base: QuasiTreeTokenizer | None = None,
+) -> Prepared:
     """Read, parse and encode the data, or load what `--prepare_only` wrote.
 
-    `noun_chunks` asks for them. Whether the parser could give them shows in the tokenizer.
+    `noun_chunks` asks for them. Whether the parser could give them shows in the tokenizer. `base` is the tokenizer
+    of a checkpoint to fine-tune, whose words, relations and parser are kept.
     """
     if Prepared.is_at(arguments.data):
         return _load(dataset, arguments)
-    corpus = _read(dataset, arguments)
-    is_sample = arguments.data == "sample"
-    parser = arguments.parser or ("builtin" if is_sample else "stanza")
-    vectors = arguments.vectors or ("random" if is_sample else "glove-840b" if dataset == "qqp" else "glove-6b")
+    corpus = corpus or read_corpus(dataset, arguments)
+    corpus = replace(corpus, has_trees=corpus.has_trees and bool(arguments.tree))
+    language, lower = arguments.language or "en", arguments.do_lower_case
+    parser = arguments.parser or (base._parser if base else "stanza")
+    vectors = "random" if base else arguments.vectors or ("glove-840b" if dataset == "qqp" else "glove-6b")
     check_vectors(vectors)
-    settings: dict[str, Any] = {"tree": arguments.tree, "language": arguments.language, "pairs": corpus.pairs}
+    settings: dict[str, Any] = {"tree": arguments.tree, "language": language, "pairs": corpus.pairs}
+    if base and base.pairs != corpus.pairs:
+        kinds = ("single texts", "pairs")
+        raise ValueError(
+            f"The checkpoint reads {kinds[base.pairs]}, and the data has {kinds[corpus.pairs]}. Use another."
+        )
     parsing = QuasiTreeTokenizer(parser=parser, **settings)
     parsing.noun_chunks = noun_chunks and parsing._parser.gives_noun_chunks
     options: dict[str, Any] = {"truncation": arguments.truncation, "workers": arguments.preprocessing_num_workers}
     parsed = parse_corpus(corpus, parsing, max_train_samples=arguments.max_train_samples, **options)
+    _check_language(parsed, corpus, parsing, vectors, base)
 
-    counts, relations = count_training_data(parsed, lower=arguments.do_lower_case)
-    words, table = build_vocabulary(vectors, counts, extra_words=arguments.vector_words, lower=arguments.do_lower_case)
+    counts, relations = count_training_data(parsed, lower=lower)
+    words, table = build_vocabulary(vectors, counts, extra_words=arguments.vector_words, lower=lower)
+    if base:
+        known = base.convert_ids_to_tokens(range(len(SPECIAL_TOKENS), len(base)))
+        words, relations = list(dict.fromkeys([*known, *words])), base.relations
     inference_parser: str | Parser = arguments.inference_parser or parser
     agreed: dict[str, float] = {}
-    if _teaches_parser(dataset, arguments, corpus, parsing):
-        inference_parser, agreed = _teach_parser(parsed, arguments.language, words, table)
+    if (not base or arguments.distill_parser) and _teaches_parser(dataset, arguments, corpus, parsing):
+        inference_parser, agreed = _teach_parser(parsed, language, words, table)
     tokenizer = QuasiTreeTokenizer(
         {token: row for row, token in enumerate([*SPECIAL_TOKENS, *words])},
         parser=inference_parser,
-        do_lower_case=arguments.do_lower_case,
+        do_lower_case=lower,
         noun_chunks=parsing.noun_chunks,
         relations=relations if arguments.tree == "dependency" else (),
         **settings,
     )
     facts = {
         "dataset": dataset,
-        "name": "the package's sample" if is_sample else corpus.name,
+        "name": "the package's sample" if arguments.data == "sample" else corpus.name,
         "task": arguments.task,
-        "language": arguments.language,
+        "language": language,
         "label_names": list(corpus.label_names),
         "trees": "given" if corpus.has_trees else parsing.parser,
-        "vectors": _portable(vectors),
+        "vectors": "the base model's" if base else portable(vectors),
         "parser_agreement": agreed,
+        **({"outline": corpus.outline} if corpus.outline else {}),
     }
-    return Prepared(
-        encode_corpus(parsed, tokenizer, is_score=not corpus.label_names, **options), tokenizer, table, facts
-    )
+    splits = encode_corpus(parsed, tokenizer, is_score=not corpus.label_names, **options)
+    return Prepared(splits, tokenizer, table, facts)
+
+
+def _check_language(
+    parsed: ParsedCorpus, corpus: Corpus, parsing: QuasiTreeTokenizer, vectors: str, base: QuasiTreeTokenizer | None
+) -> None:
+    rows = parsed.splits["train"]
+    texts = [plain_text(texts[0]) for texts in parsed.rows[list(rows[:: max(1, len(rows) // 300)])]["texts"]]
+    is_english = {"--vectors": bool(_ENGLISH_VECTORS.fullmatch(vectors))}
+    if not corpus.has_trees and parsing.parser != "balanced":
+        is_english["--parser"] = parsing.parser.startswith("spacy:en_") or parsing._parser.language == "en"
+    if base:
+        is_english["--model_name_or_path"] = base.language == "en"
+    warn_if_not_english(texts, [flag for flag, english in is_english.items() if english])
 
 
 def _teaches_parser(dataset: str, arguments: DataArguments, corpus: Corpus, parsing: QuasiTreeTokenizer) -> bool:
@@ -108,15 +145,23 @@ def _teach_parser(
     return parser, agreed
 
 
-def _read(dataset: str, arguments: DataArguments) -> Corpus:
+def read_corpus(dataset: str, arguments: Any, objects: Mapping[str, Any] | None = None) -> Corpus:
+    """`arguments` has the fields of `DataArguments`."""
     source = Source(
         arguments.data,
         files={split: file for split in SPLITS if (file := getattr(arguments, f"{split}_file"))},
         tree=None if arguments.reparse else arguments.tree,
         columns=Columns(arguments.text_column, arguments.text_pair_column, arguments.label_column),
         skip_bad_rows=arguments.skip_bad_rows,
+        reparse=arguments.reparse,
+        label_file=arguments.label_file,
+        subset=arguments.dataset_config_name,
+        objects=objects or {},
     )
-    assert arguments.task
+    if dataset == "custom":
+        return load_custom(source, arguments.task, arguments.language)
+    if source.label_file or source.subset:
+        raise ValueError(f"--label_file and --dataset_config_name are not for {dataset}. Use `train custom`.")
     return _LOADERS[dataset](source, arguments.task)
 
 
@@ -129,7 +174,8 @@ def _load(dataset: str, arguments: DataArguments) -> Prepared:
             f"{arguments.data} was prepared for {describe(*made_for)}, but this run is {describe(*wanted)}. "
             "Repeat the flags that prepared it, or prepare it again."
         )
-    fixed = ("parser", "vectors", "reparse", "distill_parser", *(f"{split}_file" for split in SPLITS))
+    chosen = () if dataset == "custom" else ("parser", "vectors")  # There, the recipe sets them.
+    fixed = (*chosen, "reparse", "distill_parser", *(f"{split}_file" for split in SPLITS))
     if given := [f"--{name}" for name in fixed if getattr(arguments, name)]:
         logger.warning(f"{arguments.data} is already prepared, so {' and '.join(given)} will have no effect.")
     if arguments.inference_parser:
@@ -141,9 +187,9 @@ def _load(dataset: str, arguments: DataArguments) -> Prepared:
     return prepared
 
 
-def _portable(vectors: str) -> str:
-    """The source's name with no local folder in it."""
-    family, _, name = vectors.partition(":")
+def portable(source: str) -> str:
+    """The name of vectors or of a model, with no local folder in it."""
+    family, _, name = source.partition(":")
     if family in ("spacy", "hub"):
-        return f"{family}:{Path(name).name if Path(name).exists() else name}"
-    return Path(vectors).name
+        return f"{family}:{portable(name)}"
+    return Path(source).resolve().name if Path(source).exists() else source

@@ -4,7 +4,12 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-TASKS = {"sst": ("fine", "binary"), "sick": ("entailment", "relatedness"), "qqp": ("paraphrase",)}
+TASKS = {
+    "sst": ("fine", "binary"),
+    "sick": ("entailment", "relatedness"),
+    "qqp": ("paraphrase",),
+    "custom": ("auto", "classification", "regression"),
+}
 
 
 class Recipe(NamedTuple):
@@ -12,30 +17,34 @@ class Recipe(NamedTuple):
     flags: dict[str, Any]
 
 
-def find_recipe(dataset: str, task: str, model: str, name: str, tree: str | None) -> Recipe:
-    """`tree` is None for the recipe's own choice, which it gives as a flag."""
-    if task not in TASKS[dataset]:
-        raise ValueError(f"--task {task} is not a task of {dataset}. Choose {' or '.join(TASKS[dataset])}.")
+def find_recipe(dataset: str, task: str, model: str | None, name: str, tree: str | None) -> Recipe:
+    """`model` and `tree` are None for the recipe's own choice, which it gives as flags."""
+    model = model or ("mcsm" if dataset == "qqp" else "quasi")
     if model == "mcsm":
-        if dataset == "sst":
+        recipe = _paper_mcsm() if name == "paper" else best_mcsm()
+    elif name == "paper":
+        recipe = _paper_tree(dataset, task, model)
+    else:
+        recipe = best_single_texts() if dataset == "sst" else best_tree_pairs(task)
+    if task == "relatedness":
+        recipe.config.update(score_bins=5)
+    return for_model(recipe, model, tree, pairs=dataset != "sst")
+
+
+def for_model(recipe: Recipe, model: str, tree: str | None, *, pairs: bool) -> Recipe:
+    if model == "mcsm":
+        if not pairs:
             raise ValueError(
-                "--model mcsm compares two texts, and sst has single ones. Choose quasi, treelstm or tbcnn."
+                "--model mcsm compares two texts, and this data has single ones. Choose quasi, treelstm or tbcnn."
             )
         if tree:
             raise ValueError("--model mcsm reads no trees. Leave out --tree.")
-        recipe = _paper_mcsm() if name == "paper" else _best_mcsm()
     else:
-        tree = tree or ("constituency" if dataset == "sst" else "dependency")
-        if name == "paper":
-            recipe = _paper_tree(dataset, task, model)
-        else:
-            recipe = _best_single_texts() if dataset == "sst" else _best_tree_pairs(task)
-        recipe.config.update(encoder=model, tree=tree, pairs=dataset != "sst")
-        recipe.flags.update(tree=tree)
+        tree = tree or ("dependency" if pairs else "constituency")
+        recipe.config.update(encoder=model, tree=tree, pairs=pairs)
         if model == "tbcnn":
             recipe.config.update(pooling="max", inner_nodes="mean")
-    if task == "relatedness":
-        recipe.config.update(score_bins=5)
+    recipe.flags.update(model=model, tree=tree)
     return recipe
 
 
@@ -61,7 +70,7 @@ def _paper_tree(dataset: str, task: str, model: str) -> Recipe:
     return Recipe(config, flags)
 
 
-def _best_single_texts() -> Recipe:
+def best_single_texts() -> Recipe:
     config = {
         "hidden_size": 192,
         "num_hidden_layers": 3,
@@ -72,10 +81,10 @@ def _best_single_texts() -> Recipe:
         "output_dropout": 0.2,
     }
     flags = {"embedding_learning_rate": 1e-3, "average_decay": 0.995, "train_sampling_strategy": "random"}
-    return Recipe(config, _adamw(batch_size=32, epochs=5) | flags)
+    return Recipe(config, adamw(batch_size=32, epochs=5) | flags)
 
 
-def _best_tree_pairs(task: str) -> Recipe:
+def best_tree_pairs(task: str) -> Recipe:
     config = {
         "hidden_size": 160,
         "freeze_embeddings": True,
@@ -88,7 +97,7 @@ def _best_tree_pairs(task: str) -> Recipe:
         "hidden_dropout": 0.3,
         "output_dropout": 0.3,
     }
-    return Recipe(config, _adamw(batch_size=32, epochs=8) | {"average_decay": 0.99})
+    return Recipe(config, adamw(batch_size=32, epochs=8) | {"average_decay": 0.99})
 
 
 def _paper_mcsm() -> Recipe:
@@ -105,7 +114,7 @@ def _paper_mcsm() -> Recipe:
     return Recipe({}, flags)
 
 
-def _best_mcsm() -> Recipe:
+def best_mcsm() -> Recipe:
     config = {
         "hidden_size": 192,
         "num_hidden_layers": 3,
@@ -124,10 +133,10 @@ def _best_mcsm() -> Recipe:
         "hidden_dropout": 0.1,
         "output_dropout": 0.1,
     }
-    return Recipe(config, _adamw(batch_size=128, epochs=6) | {"embedding_learning_rate": 1e-3, "average_decay": 0.998})
+    return Recipe(config, adamw(batch_size=128, epochs=6) | {"embedding_learning_rate": 1e-3, "average_decay": 0.998})
 
 
-def _adamw(*, batch_size: int, epochs: int) -> dict[str, Any]:
+def adamw(*, batch_size: int, epochs: int) -> dict[str, Any]:
     return {
         "optim": "adamw_torch",
         "learning_rate": 1.5e-3,

@@ -4,19 +4,25 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import datasets
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 from transformers import DataCollatorWithPadding, Trainer, TrainerCallback
 
+from ..models.padding import IGNORED
 from .flat_rows import FlatRows
 from .optimizers import LadderOptimizer, Rung
+from .publishing import create_repo, publish
+from .resuming import find_resume
 from .sampling import SimilarLengths
 
 logger = logging.getLogger(__name__)
 
+_STEPS_BETWEEN_CHECKS = 50  # Of the loss on a GPU, where looking makes the host wait.
 _ALGORITHMS = {"adamw_torch": "adam", "adamw_torch_fused": "adam", "adagrad": "adagrad", "sgd": "sgd"}
 
 
@@ -32,6 +38,7 @@ class QuasiTreeTrainer(Trainer):
             the last one stalls.
         ladder_patience: Evaluations with no gain in `metric_for_best_model` before moving on.
         average_decay: Evaluate and save a moving average of the weights with this decay. 0 is off.
+        class_weights: The weight of each class in the loss on `labels`.
     """
 
     optimizer: Any
@@ -43,11 +50,14 @@ class QuasiTreeTrainer(Trainer):
         optimizer_ladder: Sequence[Rung] = (),
         ladder_patience: int = 5,
         average_decay: float = 0.0,
+        class_weights: Sequence[float] | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(*args, **kwargs)
         self.embedding_learning_rate, self.optimizer_ladder = embedding_learning_rate, list(optimizer_ladder)
         self.ladder_patience, self.average_decay = ladder_patience, average_decay
+        self.class_weights = None if class_weights is None else torch.tensor(class_weights, device=self.args.device)
+        self._loss_sum = torch.zeros((), device=self.args.device)
         self.label_names = self.args.label_names or ["labels"]  # Or evaluation would demand `node_labels` too.
         if not 0 <= average_decay < 1:
             raise ValueError(f"average_decay is {average_decay}; it must be from 0 to less than 1.")
@@ -84,15 +94,28 @@ class QuasiTreeTrainer(Trainer):
         )
         return self.optimizer
 
-    def train(self, *args: Any, **kwargs: Any) -> Any:
-        table = self.model.get_input_embeddings()
+    def create_accelerator_and_postprocess(self) -> None:
+        if self.args.accelerator_config.dispatch_batches is None:  # Dispatching a stream needs batches of one width.
+            self.args.accelerator_config.dispatch_batches = False
+        super().create_accelerator_and_postprocess()
+
+    def train(self, resume_from_checkpoint: str | bool | None = None, *args: Any, **kwargs: Any) -> Any:
+        """`resume_from_checkpoint` may also be "latest". That, like True, passes over a half-written checkpoint."""
+        checkpoint, table = find_resume(resume_from_checkpoint, self.args), self.model.get_input_embeddings()
         # Only here: sparse gradients would crash any other loop that the model is given to afterwards.
         table.sparse = bool(self._algorithm) and self.args.device.type == "cpu" and self.args.world_size == 1
         try:
-            return super().train(*args, **kwargs)
+            return super().train(checkpoint, *args, **kwargs)
         finally:
             table.sparse = False
             self._use_average()
+
+    def training_step(self, *args: Any, **kwargs: Any) -> Tensor:
+        loss = super().training_step(*args, **kwargs)
+        self._loss_sum += loss
+        if loss.is_cpu or self.state.global_step % _STEPS_BETWEEN_CHECKS == 0:
+            self._check_loss()
+        return loss
 
     def get_batch_samples(
         self, epoch_iterator: Iterator[Any], num_batches: int, device: torch.device
@@ -101,17 +124,77 @@ class QuasiTreeTrainer(Trainer):
         batches, _ = super().get_batch_samples(epoch_iterator, num_batches, device)
         if not batches or (len(batches) == 1 and self.args.world_size == 1):
             return batches, None
+        self._unlabel_repeats(batches[-1])
         return batches, self.accelerator.reduce(torch.stack(list(map(_count_labels, batches))).sum().to(device), "sum")
 
     def compute_loss(
         self, model: nn.Module, inputs: dict[str, Any], return_outputs: bool = False, num_items_in_batch: Any = None
     ) -> Any:
-        if num_items_in_batch is None or return_outputs:
+        if return_outputs:
             return super().compute_loss(model, inputs, return_outputs)
+        count = _count_labels(inputs)
+        if self.class_weights is None:
+            loss = super().compute_loss(model, inputs)
+        elif "node_labels" in inputs:
+            raise ValueError(
+                "Class weights are for labels on whole texts, and this data labels phrases. Leave them out."
+            )
+        else:
+            loss = F.cross_entropy(model(**inputs).logits, inputs["labels"], self.class_weights, reduction="sum")
+            loss = loss / count.clamp(min=1)
+        if num_items_in_batch is None:
+            return loss
         # `Trainer` and DDP give every batch the same weight. Undo that, and weigh each by its share of the labels.
         batches = self.current_gradient_accumulation_steps * self.args.world_size
-        weight = batches * _count_labels(inputs) / num_items_in_batch.clamp(min=1)
-        return super().compute_loss(model, inputs) * weight
+        return loss * (batches * count / num_items_in_batch.clamp(min=1))
+
+    def init_hf_repo(self, token: str | None = None, private: bool | None = None) -> None:
+        if self.is_world_process_zero():
+            settings, self.push_in_progress = self.args, None
+            repo = settings.hub_model_id or Path(settings.output_dir).absolute().name
+            private = settings.hub_private_repo if private is None else private
+            self.hub_model_id = create_repo(repo, private=private, token=token or settings.hub_token)
+
+    def push_to_hub(
+        self,
+        commit_message: str | None = "End of training",
+        blocking: bool = True,
+        token: str | None = None,
+        revision: str | None = None,
+        private: bool | None = None,
+        **_: Any,
+    ) -> Any:
+        """Save, and publish as `hf-quasitree publish` does. The stock method uploads local paths and the token."""
+        self.save_model(_internal_call=True)
+        if not self.is_world_process_zero():
+            return None
+        self.init_hf_repo(token, private)
+        commit = {"commit_message": commit_message, "revision": revision or self.args.hub_revision}
+        return publish(self.args.output_dir, self.hub_model_id, token=token or self.args.hub_token, **commit)
+
+    def _push_from_checkpoint(self, checkpoint_folder: str) -> None:
+        """Only finished models go up."""
+
+    def _save_checkpoint(self, *args: Any, **kwargs: Any) -> None:
+        self._check_loss()
+        super()._save_checkpoint(*args, **kwargs)
+
+    def _check_loss(self) -> None:
+        if not self._loss_sum.isfinite():
+            self._loss_sum.zero_()
+            raise ValueError(
+                f"The loss is NaN or infinite by step {self.state.global_step + 1}, so training stops. Saved "
+                "checkpoints are sound. Lower --learning_rate, set --max_grad_norm 1, or use --bf16 in place of --fp16."
+            )
+
+    def _unlabel_repeats(self, batch: dict[str, Tensor]) -> None:
+        """accelerate fills an epoch's last step up with rows from its first, which one process would not see again."""
+        state, settings = self.accelerator.gradient_state, self.args
+        is_stream = isinstance(self.train_dataset, torch.utils.data.IterableDataset)
+        if settings.world_size > 1 and state.end_of_dataloader and state.remainder > 0 and not is_stream:
+            real = state.remainder - settings.process_index * len(batch["input_ids"])
+            for name, field in list(batch.items()):
+                batch[name] = field[:real] if real > 0 else field.fill_(IGNORED) if "labels" in name else field
 
     def floating_point_ops(self, inputs: dict[str, Any]) -> int:
         return 0  # The stock estimate is for transformers, and walks all parameters at every step.
@@ -168,10 +251,14 @@ class QuasiTreeTrainer(Trainer):
 
 
 def _count_labels(batch: dict[str, Tensor]) -> Tensor:
-    return (batch.get("node_labels", batch.get("labels")) != -100).sum()  # type: ignore[union-attr]
+    return (batch.get("node_labels", batch.get("labels")) != IGNORED).sum()  # type: ignore[union-attr]
 
 
 class _ClimbLadder(TrainerCallback):
+    def on_step_end(self, args: Any, state: Any, control: Any, *, optimizer: Any, **_: Any) -> None:
+        if getattr(optimizer, "optimizer", optimizer).has_ended:  # The run was resumed from its very last checkpoint.
+            control.should_training_stop = True
+
     def on_evaluate(
         self, args: Any, state: Any, control: Any, *, metrics: dict[str, float], optimizer: Any, **_: Any
     ) -> None:

@@ -1,0 +1,43 @@
+"""The cells of an Excel workbook."""
+
+from __future__ import annotations
+
+import logging
+import zipfile
+from pathlib import Path
+from typing import Any
+
+from .delimited import Records
+
+logger = logging.getLogger(__name__)
+
+
+def is_workbook(path: str | Path) -> bool:
+    return ".xlsx" in map(str.lower, Path(path).suffixes) or (
+        zipfile.is_zipfile(path) and zipfile.Path(path, "xl/workbook.xml").exists()
+    )
+
+
+def workbook_records(path: str | Path) -> Records:
+    """The filled rows of the first sheet that has any. A formula gives the value that was saved with it."""
+    import openpyxl
+
+    with Path(path).open("rb") as file:
+        try:
+            sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
+            filled = [sheet for sheet in sheets if next(_rows(sheet), None)]
+            if len(filled) > 1:
+                others = ", ".join(sheet.title for sheet in filled[1:])
+                logger.warning(f"{path}: reading only the sheet {filled[0].title}, and not {others}.")
+            yield from _rows(filled[0]) if filled else ()
+        except Exception as error:  # openpyxl lets through those of its zip and XML readers, of many kinds.
+            raise ValueError(f"{path}: the workbook is damaged ({error}). Save it again, as xlsx or CSV.") from error
+
+
+def _rows(sheet: Any) -> Records:
+    sheet.reset_dimensions()  # Some programs save wrong ones, which would cut rows off.
+    width = 0
+    for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
+        cells, width = ["" if cell is None else str(cell) for cell in row], max(width, len(row))
+        if any(map(str.strip, cells)):
+            yield number, cells + [""] * (width - len(cells))

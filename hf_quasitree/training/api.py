@@ -1,0 +1,49 @@
+"""`hf_quasitree.train`: `hf-quasitree train custom` for data that is already in Python."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ..data.custom import labelled_splits
+from ..messages import shown_messages
+from .plan import make_plan
+from .run import run
+
+
+def train(
+    data: Any, *, validation: Any = None, test: Any = None, labels: Sequence[Any] | None = None, **flags: Any
+) -> dict[str, Any]:
+    """Train on your own data, and save a checkpoint in `output_dir`.
+
+    Args:
+        data: A `Dataset` (streamed or not), a `DatasetDict`, a DataFrame, a list of dicts or trees, or a file.
+        validation: The same, or None to hold out a tenth of `data`.
+        test: The same. If neither is given, another tenth is held out.
+        labels: For a list of trees, texts or pairs of them, their labels. Trees may also carry their own.
+        flags: Any flag of `hf-quasitree train custom`, as in `output_dir="out/mine"` or `model="tbcnn"`.
+            `config_overrides` may be a dict.
+
+    Returns:
+        What `all_results.json` holds: the `eval_*` and `test_*` metrics, `baselines`, and the run's settings.
+    """
+    if labels is not None:
+        if len(labels) != len(data):
+            raise ValueError(f"There are {len(data):,} examples and {len(labels):,} labels. Give one label for each.")
+        texts = (example if isinstance(example, tuple) else (example,) for example in data)
+        data = [
+            {**dict(zip(("text", "text_pair"), t, strict=False)), "label": y}
+            for t, y in zip(texts, labels, strict=True)
+        ]
+    splits = labelled_splits(data) if isinstance(data, Mapping) else {"train": data}
+    if "train" not in splits:
+        raise ValueError("data is a mapping with no train split. Give a DatasetDict, or make a DataFrame of it.")
+    splits.update({name: rows for name, rows in (("validation", validation), ("test", test)) if rows is not None})
+    if isinstance(overrides := flags.get("config_overrides"), Mapping):
+        flags["config_overrides"] = ",".join(f"{name}={value}" for name, value in overrides.items())
+    argv = [f"--{name}={value}" for name, value in flags.items() if value is not None]
+    if isinstance(data, str | os.PathLike) and len(splits) == 1:  # Which may also be a folder or a Hub data set.
+        argv, splits = [f"--data={data}", *argv], {}
+    with shown_messages():
+        return run(make_plan("custom", argv, splits))

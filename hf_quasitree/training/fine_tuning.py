@@ -1,0 +1,63 @@
+"""Starting from a checkpoint: what it decides, and moving its weights into a model with other words and labels."""
+
+from __future__ import annotations
+
+import logging
+from typing import Any
+
+import torch
+
+from ..inference.predictor import Predictor
+from ..models.configuration_base import own_fields
+from ..models.tokenization_quasitree import QuasiTreeTokenizer
+from .recipes import Recipe
+
+logger = logging.getLogger(__name__)
+
+_TABLE, _UNKNOWN = "model.inputs.words.table.weight", "model.inputs.words.unknown"
+_OUTPUT = ("head.output.weight", "head.output.bias")
+
+
+def inherit(base: Predictor, chosen: Any) -> Recipe:
+    """The checkpoint's config fields, and the flags that it fixes."""
+    config, tokenizer = base.model.config, base.tokenizer
+    flags = {"model": getattr(config, "encoder", "") if tokenizer.tree else "mcsm", "tree": tokenizer.tree}
+    for name, value in {**flags, "vectors": None}.items():
+        if getattr(chosen, name) not in (None, value):
+            raise ValueError(f"--{name} cannot change in fine-tuning: --model_name_or_path decides it. Leave it out.")
+    flags.update(language=chosen.language or tokenizer.language, do_lower_case=tokenizer.do_lower_case)
+    refitted = ("format_version", "score_mean", "score_deviation")
+    return Recipe({name: getattr(config, name) for name in own_fields(config) if name not in refitted}, flags)
+
+
+@torch.no_grad()
+def load_base(model: Any, tokenizer: QuasiTreeTokenizer, base: Predictor) -> None:
+    """Words and labels keep their rows, by name. A new word starts as the unknown word, and a new label at random."""
+    new, old = model.state_dict(), base.model.state_dict()
+    for name, weight in new.items():
+        by_row = name == _TABLE or name in _OUTPUT
+        if name not in old or old[name].shape[by_row:] != weight.shape[by_row:]:
+            raise ValueError(
+                f"--config_overrides changes {name}, so the checkpoint's weights do not fit. Leave it out."
+            )
+        if not by_row:
+            weight.copy_(old[name])
+    new[_TABLE].copy_(old[_UNKNOWN])
+    kept_words = _copy_rows(new[_TABLE], tokenizer.get_vocab(), old[_TABLE], base.tokenizer.get_vocab())
+    new_labels, old_labels = _output_rows(model.config), _output_rows(base.model.config)
+    for name in _OUTPUT:
+        kept_labels = _copy_rows(new[name], new_labels, old[name], old_labels)
+    logger.info(
+        f"Fine-tuning with {len(tokenizer) - kept_words:,} new words and {len(new_labels) - kept_labels} new labels."
+    )
+
+
+def _output_rows(config: Any) -> dict[str, int]:
+    names = [f"bin {number}" for number in range(config.score_bins)] or config.id2label.values()
+    return {name.lower(): row for row, name in enumerate(names)}
+
+
+def _copy_rows(new: torch.Tensor, new_rows: dict[str, int], old: torch.Tensor, old_rows: dict[str, int]) -> int:
+    shared = [name for name in new_rows if name in old_rows]
+    new[[new_rows[name] for name in shared]] = old[[old_rows[name] for name in shared]].to(new.dtype)
+    return len(shared)
