@@ -23,6 +23,7 @@ def private_cache(tmp_path_factory):
         patch.setattr(datasets.config, "HF_DATASETS_CACHE", folder / "datasets")
         patch.setenv("HF_DATASETS_CACHE", str(folder / "datasets"))
         patch.setenv("HF_MODULES_CACHE", str(folder / "modules"))
+        patch.delenv("HF_QUASITREE_DEBUG", raising=False)
         yield
 
 

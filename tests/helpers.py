@@ -1,5 +1,6 @@
 """Strategies, oracles and tiny models that several test files share."""
 
+import json
 import os
 import subprocess
 import sys
@@ -24,6 +25,16 @@ DATA = ROOT.parent / "shared" / "data"
 TEXTS = ["Not bad at all.", "Dull", "It isn't good. But the cast (all of it) is very, very good!", "A good film"]
 OTHERS = ["It is not bad", "A very dull film, and not at all good.", "Good", "A bad film"]
 WORDS = ["not", "bad", "at", "all", "it", "is", "n't", "good", "the", "very", "a", "film", ".", ",", "(", ")"]
+WITHOUT_THE_PACKAGE = """
+import json, sys
+for name in "hf_quasitree numba triton stanza spacy datasets evaluate conllu sklearn accelerate".split():
+    sys.modules[name] = None
+import transformers as hf
+"""
+
+
+def results_of(folder):
+    return json.loads((folder / "all_results.json").read_bytes())
 
 
 def skip_unless(condition, reason):

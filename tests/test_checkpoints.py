@@ -7,16 +7,13 @@ import shutil
 import pytest
 import torch
 import transformers
-from helpers import OTHERS, ROOT, TEXTS, needs_downloads, run_python
+from helpers import OTHERS, ROOT, TEXTS, WITHOUT_THE_PACKAGE, needs_downloads, run_python
 
 import hf_quasitree
 
-WITHOUT_THE_PACKAGE = """
-import json, sys
-for name in "hf_quasitree numba triton stanza spacy datasets evaluate conllu sklearn accelerate".split():
-    sys.modules[name] = None
-import transformers as hf
-
+LOAD_EVERY_WAY = (
+    WITHOUT_THE_PACKAGE
+    + """
 answers = []
 for folder, inputs in json.loads(sys.argv[1]):
     autos = (hf.AutoConfig, hf.AutoModel, hf.AutoModelForSequenceClassification, hf.AutoTokenizer, hf.AutoProcessor)
@@ -28,6 +25,7 @@ for folder, inputs in json.loads(sys.argv[1]):
     answers.append(answer)
 print(json.dumps(answers))
 """
+)
 PAIRS = [{"text": text, "text_pair": other} for text, other in zip(TEXTS, OTHERS, strict=True)]
 
 
@@ -38,7 +36,7 @@ def test_every_auto_class_and_pipeline_works_with_only_torch_and_transformers(tr
         (train("sick", "--task=relatedness"), PAIRS),
     ]
     request = json.dumps([(str(folder), inputs) for folder, inputs in runs])
-    answers = json.loads(run_python("-c", WITHOUT_THE_PACKAGE, request, cwd=tmp_path).splitlines()[-1])
+    answers = json.loads(run_python("-c", LOAD_EVERY_WAY, request, cwd=tmp_path).splitlines()[-1])
     for (folder, inputs), answer, family in zip(runs, answers, ("QuasiTree", "MCSM", "QuasiTree"), strict=True):
         models = [family + name for name in ("Config", "Model", "ForSequenceClassification")]
         assert answer["classes"] == [*models, "QuasiTreeTokenizer", "QuasiTreeProcessor"]

@@ -2,11 +2,12 @@
 
 import copy
 
+import datasets
 import numpy as np
 import pytest
 import torch
 from helpers import OTHERS, TEXTS, tiny
-from transformers import Trainer, TrainingArguments
+from transformers import DataCollatorWithPadding, Trainer, TrainingArguments
 
 from hf_quasitree import QuasiTreeTrainer
 from hf_quasitree.data.sst import LABELS
@@ -146,6 +147,7 @@ def test_batches_have_similar_lengths_and_an_order_for_each_epoch():
 def test_binary_metrics():
     logits = np.array([[0, 3], [0, 2], [0, 1], [0, -1], [0, -2]])
     expected = {"accuracy": 0.8, "precision": 2 / 3, "recall": 1, "f1": 0.8, "auc": 5 / 6}
+    expected.update(macro_f1=0.8, average_precision=5 / 6)
     assert score_logits(logits, np.array([1, 0, 1, 0, 0]), ["no", "yes"]) == pytest.approx(expected)
 
 
@@ -160,3 +162,35 @@ def test_score_metrics():
     assert results == pytest.approx({"pearson": 5 / 28**0.5, "spearman": 1, "mse": 3})
     with pytest.raises(ValueError, match="NaN"):
         score_logits(np.array([[np.nan]]), np.array([1.0]), [])
+
+
+def test_a_nan_loss_stops_the_run(tmp_path):
+    trainer = make_trainer(tmp_path, save_strategy="steps", save_steps=1)
+    trainer.model.head.output.bias.data[0] = torch.nan
+    with pytest.raises(ValueError, match="NaN or infinite by step 1"):
+        trainer.train()
+    assert not list(tmp_path.glob("checkpoint-*"))
+
+
+def test_class_weights_scale_each_rows_loss(tmp_path):
+    trainer = make_trainer(tmp_path, "mcsm", extras={"class_weights": [2.0, 0.0, 0.0]})
+    batch, first = (trainer.data_collator(trainer.train_dataset[:size]) for size in (2, 1))
+    torch.testing.assert_close(trainer.compute_loss(trainer.model, batch), trainer.model(**first).loss)
+
+
+@pytest.mark.parametrize("family", ["tree", "mcsm"])
+def test_the_stock_trainer_and_a_plain_loop_take_the_same_step(tmp_path, family):
+    settings = {"optim": "sgd", "max_steps": 1, "max_grad_norm": 0, "train_sampling_strategy": "sequential"}
+    stock = make_trainer(tmp_path, family, Trainer, **settings)
+    stock.data_collator = DataCollatorWithPadding(stock.processing_class)
+    model, before = copy.deepcopy(stock.model).train(), copy.deepcopy(stock.model.head.output.weight)
+    model(**stock.data_collator(stock.train_dataset[:2])).loss.backward()
+    torch.optim.SGD(model.parameters(), lr=0.05).step()
+    torch.testing.assert_close(weights_after(stock), model.state_dict())
+    assert not torch.equal(model.head.output.weight, before)
+
+
+def test_a_stream_of_unknown_length_trains_like_its_rows(tmp_path):
+    listed, streamed = (make_trainer(tmp_path, train_sampling_strategy="sequential") for _ in range(2))
+    streamed.train_dataset = datasets.Dataset.from_list(listed.train_dataset).to_iterable_dataset()
+    torch.testing.assert_close(weights_after(streamed), weights_after(listed))

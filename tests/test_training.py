@@ -4,14 +4,10 @@ import json
 import sys
 
 import pytest
-from helpers import DATA, ROOT, needs_data, needs_spacy, run_python
+from helpers import DATA, ROOT, needs_data, needs_spacy, results_of, run_python
 
 from hf_quasitree import QuasiTreeConfig, QuasiTreeTokenizer
 from hf_quasitree.training.plan import make_plan
-
-
-def results_of(folder):
-    return json.loads((folder / "all_results.json").read_bytes())
 
 
 def test_accelerate_launch_trains_on_the_sample(tmp_path):
@@ -103,7 +99,7 @@ def test_real_data_with_spacy_teaches_a_builtin_parser(train, monkeypatch):
         ("sst --data=sample --parser=spacy:no_such_model", "python -m spacy download no_such_model"),
         ("sst --data=sample --language=de", "builtin parser is for English"),
         ("sst --data=sample --distill_parser", "needs --parser stanza or spacy"),
-        ("sst --data=sample --push_to_hub", "would upload training_args.bin"),
+        ("sst --data=sample --no_such_flag", "unrecognized arguments"),
         ("sst --data=./missing", "does not exist"),
         ("qqp --data=sample --optimizer_ladder=lion:1", "'lion:1'"),
     ],

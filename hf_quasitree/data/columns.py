@@ -145,7 +145,7 @@ def _holds_texts(table: Table, name: str) -> bool:
         return isinstance(cell, str) and len(words) > 1 and "://" not in cell[:10]
 
     cells = list(map(str, _cells(table, name)))
-    varies = len(set(cells)) > min(20, len(cells) // 2) or _most(table, name, lambda cell: is_sentence(str(cell)))
+    varies = len(set(cells)) > min(20, len(cells) // 2) or any(map(is_sentence, cells))
     # A "name" that is a sentence is the first row of a file with no header, and would be lost.
     return varies and _most(table, name, has_words) and not is_sentence(name.replace("_", " "))
 

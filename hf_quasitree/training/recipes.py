@@ -127,13 +127,11 @@ def best_mcsm() -> Recipe:
         "matching": "symmetric",
         "classifier_hidden_size": 256,
         "dropout_decay": 1.0,
-        "freeze_embeddings": False,
-        "unknown_word_rate": 0.05,
         "embedding_dropout": 0.1,
         "hidden_dropout": 0.1,
         "output_dropout": 0.1,
     }
-    return Recipe(config, adamw(batch_size=128, epochs=6) | {"embedding_learning_rate": 1e-3, "average_decay": 0.998})
+    return Recipe(config, adamw(batch_size=128, epochs=8) | {"average_decay": 0.998})
 
 
 def adamw(*, batch_size: int, epochs: int) -> dict[str, Any]:

@@ -44,9 +44,12 @@ def _sized(outline: Outline, model: str) -> Recipe:
     if outline.pairs:
         config.update(matching="absolute")  # Swapping the two texts may change the label.
     if outline.rows < _LARGE:
-        config.update(freeze_embeddings=True, hidden_size=128, num_hidden_layers=1, unknown_word_rate=0.1)
-        if not outline.pairs:
-            config.update(pooling="max", layer_norm=False)
         epochs = min(max(round(_ROWS_TO_SEE / outline.rows), 4), 30)
         flags = adamw(batch_size=32, epochs=epochs) | {"average_decay": 0.99}
+        config.update(unknown_word_rate=0.1)
+        if outline.pairs:
+            config.update(hidden_size=128, num_hidden_layers=1)
+        else:
+            config.update(hidden_size=96, num_hidden_layers=2)
+            flags.update(learning_rate=3e-3, embedding_learning_rate=3e-3)
     return Recipe(config, flags)
