@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from helpers import ROOT
+from helpers import ROOT, needs_downloads
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -9,7 +9,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 def snippets():
     for page in PAGES:
         for number, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)):
-            yield pytest.param(code, id=f"{page.stem}-{number}")
+            marks = [needs_downloads] if "sentence-transformers/" in code else []
+            yield pytest.param(code, id=f"{page.stem}-{number}", marks=marks)
 
 
 @pytest.mark.parametrize("code", list(snippets()))
@@ -22,6 +23,6 @@ def test_the_snippet_runs(code, train, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
-    for target, heading in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text(encoding="utf-8")):
-        content = (page.parent / target).read_bytes().lower()
+    for target, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        content = (page.parent / target if target else page).read_bytes().lower().replace(b"?", b"").replace(b"-", b" ")
         assert not heading or f"# {heading.replace('-', ' ')}\n".encode() in content.replace(b"\r", b"")

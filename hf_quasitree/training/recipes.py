@@ -64,6 +64,7 @@ def _paper_tree(dataset: str, task: str, model: str) -> Recipe:
         config.update(inner_nodes="zero")
     if model == "tbcnn":
         config.update(classifier_hidden_size=200)
+        flags.update(learning_rate=0.01)
     if task == "relatedness":  # Tai's head.
         config.update(matching="distance", classifier_hidden_size=50, classifier_activation="sigmoid")
         config.update(freeze_embeddings=True, embedding_dropout=0.0, output_dropout=0.0)

@@ -10,6 +10,7 @@ from .recipes import Recipe, adamw, best_mcsm, best_single_texts, best_tree_pair
 
 ENGLISH_VECTORS = "hub:sentence-transformers/all-MiniLM-L6-v2"
 OTHER_VECTORS = "hub:sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+_TINY = 1000
 _LARGE = 50_000
 _ROWS_TO_SEE = 30_000
 
@@ -29,7 +30,8 @@ def custom_recipe(outline: Outline, chosen: Any) -> Recipe:
         parser="balanced" if not needs_parser else "builtin" if is_english else "stanza",
         vectors=ENGLISH_VECTORS if is_english else OTHER_VECTORS,
         vector_words=20_000,
-        metric_for_best_model="accuracy" if outline.class_sizes else "pearson",
+        # A dev split of a few dozen rows has too few steps of accuracy to tell epochs apart.
+        metric_for_best_model="loss" if outline.rows < _TINY else "accuracy" if outline.class_sizes else "pearson",
     )
     if is_imbalanced(sizes := outline.class_sizes):
         metric = "average_precision" if len(sizes) == 2 and sizes[1] < sizes[0] else "macro_f1"
@@ -45,7 +47,7 @@ def _sized(outline: Outline, model: str) -> Recipe:
         config.update(matching="absolute")  # Swapping the two texts may change the label.
     if outline.rows < _LARGE:
         epochs = min(max(round(_ROWS_TO_SEE / outline.rows), 4), 30)
-        flags = adamw(batch_size=32, epochs=epochs) | {"average_decay": 0.99}
+        flags = adamw(batch_size=8 if outline.rows < _TINY else 32, epochs=epochs) | {"average_decay": 0.99}
         config.update(unknown_word_rate=0.1)
         if outline.pairs:
             config.update(hidden_size=128, num_hidden_layers=1)

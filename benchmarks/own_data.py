@@ -1,0 +1,128 @@
+"""`hf-quasitree train custom` with its defaults, on plain CSV files cut from the public data sets.
+
+Writes the table of docs/own-data.md. With --bank, it times that page's search for duplicates instead.
+"""
+
+from __future__ import annotations
+
+import argparse
+import csv
+import os
+import random
+import re
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import datasets
+
+import hf_quasitree
+from hf_quasitree.data.sst import LABELS
+from hf_quasitree.data.tables import read_table
+
+from .runs import ROOT, read_results, write_results, write_table
+from .serving import typed
+
+Rows = list[tuple[str, ...]]
+TITLES = {
+    "sst5": "SST-5 sentences",
+    "sst2": "SST-2 sentences",
+    "sick": "SICK entailment",
+    "qqp": "Quora",
+    "qqp-rare": "Quora, 8% duplicates",
+}
+
+
+def columns(path: Path, *names: str) -> Rows:
+    return [tuple(row.cells[name] for name in names) for row in read_table(path).rows]
+
+
+def some(rows: Rows, size: int) -> Rows:
+    return random.Random(0).sample(rows, size)
+
+
+def rare(rows: Rows, negatives: int) -> Rows:
+    by_label = [[row for row in rows if row[-1] == label] for label in "01"]
+    return some(by_label[0], negatives) + some(by_label[1], negatives * 8 // 92)
+
+
+def cases(data: Path) -> Iterator[tuple[str, Rows, Rows]]:
+    """Each one's name, the rows of the user's file, and the test rows."""
+    trees = [list(hf_quasitree.read_trees(data / "sst" / f"{split}.txt")) for split in ("train", "test")]
+    train, test = ([(typed(t), LABELS["fine"][int(str(t.labels[-1]))]) for t in split] for split in trees)
+    yield "sst5", some([*train], 5000), [*test]
+    polar: list[Rows] = [[(x, y.removeprefix("very ")) for x, y in rows if y != "neutral"] for rows in (train, test)]
+    yield "sst2", some(polar[0], 5000), polar[1]
+    names = ("sentence_a", "sentence_b", "entailment_judgment")
+    sick = [columns(data / "sick" / f"SICK_{split}.txt", *names) for split in ("train", "trial", "test_annotated")]
+    yield "sick", sick[0] + sick[1], sick[2]
+    qqp = [
+        columns(data / "qqp" / file, "question1", "question2", "is_duplicate") for file in ("train.tsv.gz", "test.tsv")
+    ]
+    yield "qqp", some(qqp[0], 5000), qqp[1]
+    yield "qqp-rare", rare(qqp[0], 18_400), rare(qqp[1], 5000)
+
+
+def write_csv(path: Path, rows: Sequence[tuple[str, ...]]) -> Path:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([[*("text", "text_pair")[: len(rows[0]) - 1], "label"], *rows])
+    return path
+
+
+def train(name: str, rows: Rows, test: Rows) -> dict[str, Any]:
+    """With an empty cache, so that the time includes parsing and making the vectors."""
+    with tempfile.TemporaryDirectory() as folder:
+        datasets.config.HF_DATASETS_CACHE = Path(folder, "cache")
+        file, test_file = write_csv(Path(folder, f"{name}.csv"), rows), write_csv(Path(folder, "test.csv"), test)
+        start = sum(os.times()[:4])
+        results = hf_quasitree.train(file, test_file=test_file, output_dir=Path(folder, "out"))
+        return {**results, "cpu_seconds": sum(os.times()[:4]) - start}
+
+
+def time_bank(data: Path, checkpoint: str) -> dict[str, float]:
+    """Quora's test pairs with their second questions hidden in the bank, and the first as queries."""
+    page = (ROOT / "docs" / "own-data.md").read_text(encoding="utf-8")
+    code = next(code for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL) if "class QuestionBank" in code)
+    exec(code.replace('"out/qqp"', repr(checkpoint)), scope := {})  # type: ignore[var-annotated]
+    pairs = [
+        row for row in columns(data / "qqp" / "test.tsv", "question1", "question2", "is_duplicate") if row[2] == "1"
+    ][:200]
+    others = (text for row in columns(data / "qqp" / "train.tsv.gz", "question1", "question2") for text in row if text)
+    queries = {row[0] for row in pairs}
+    questions = [text for text in dict.fromkeys([*(row[1] for row in pairs), *others]) if text not in queries][:200_000]
+    bank, seconds, found = scope["QuestionBank"](questions, checkpoint), [], 0
+    for query, duplicate, _ in pairs:
+        start = time.perf_counter()
+        found += duplicate in dict(bank.duplicates(query))
+        seconds.append(time.perf_counter() - start)
+    return {"questions": len(questions), "median_seconds": median(seconds), "found": found / len(pairs)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="The folder that holds sst, sick and qqp.")
+    parser.add_argument("--bank", metavar="CHECKPOINT", help="A checkpoint from `hf-quasitree train qqp`.")
+    arguments = parser.parse_args()
+    if arguments.bank:
+        write_results("own-data/bank", results := time_bank(arguments.data, arguments.bank))
+        print(results)
+        return
+    lines = []
+    for name, rows, test in cases(arguments.data):
+        if (found := read_results(f"own-data/{name}")) is None:
+            write_results(f"own-data/{name}", found := train(name, rows, test))
+        metric = found["deciding_metric"]
+        scores = (found[f"test_{metric}"], *(found["baselines"][kind][metric] for kind in ("tfidf", "majority")))
+        lines.append(
+            [TITLES[name], f"{len(rows):,}", metric, *(f"{100 * s:.1f}" for s in scores), f"{found['cpu_seconds']:.0f}"]
+        )
+    write_table(
+        "own-data", ["Data", "Rows", "Metric", "Model", "TF-IDF", "Majority", "CPU seconds"], lines, page="own-data"
+    )
+
+
+if __name__ == "__main__":
+    main()
