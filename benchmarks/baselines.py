@@ -207,6 +207,7 @@ class Baseline(SentencePreTrainedModel):
         exact_match: Tensor | None = None,
         phrase_ids: Tensor | None = None,
         labels: Tensor | None = None,
+        vocabulary_id: Tensor | None = None,
     ) -> SequenceClassifierOutput:
         packing = Packing(attention_mask, token_type_ids)
         logits, loss = self.head(

@@ -78,6 +78,7 @@ def test_python_objects():
     [
         ("label", ["10", "2,0", "-1"], ("-1", "2", "10")),
         ("label", ["0,5", "1", "2"], ()),
+        ("label", ["né", "né", "ne\u0301", "oui"], ("né", "oui")),
         ("score", [1, 2, 3], ()),
         ("label", ["alarm", *["fine"] * 9], ("fine", "alarm")),
     ],
@@ -97,6 +98,8 @@ def test_classes_or_a_score(tmp_path, column, values, names):
         ([["title", "body", "label"], *([ROWS[0][0], ROWS[2][0], y] for _, y in ROWS)], "texts are in title, body"),
         ([["text", "topic", "mood"], *([*row, row[1]] for row in ROWS)], "topic or mood could be the labels"),
         ([["text", "stars"], *(["Fine", n % 12] for n in range(48))], "Pass --task classification or"),
+        ([["text", "score"], ["Fine", "950"], ["Good", "1,200"]], "thousands or decimals"),
+        ([["Satz 1", "Satz 2", "label"], *([ROWS[0][0], "", y] for _, y in ROWS)], "line 2: satz_2 is empty"),
         ([TABLE[0], ROWS[0]], "1 different label"),
         ([TABLE[0]], "no rows"),
     ],

@@ -25,6 +25,7 @@ def test_the_batch_format():
         "attention_mask": [[1] * 6, [1, 0, 0, 0, 0, 0]],
         "parents": [[3, 3, 5, 5, 0, 0], [0] * 6],
         "word_positions": [[1, 2, 0, 3, 0, 4], [1, 0, 0, 0, 0, 0]],
+        "vocabulary_id": [[1139302647] * 6, [1139302647, 0, 0, 0, 0, 0]],  # Checkpoints hold it: it must not change.
     }
 
 

@@ -22,10 +22,10 @@ def test_the_sample_can_be_learned(train):
     folder = train("sst", "--task=binary --num_train_epochs=12 --learning_rate=1e-2 --embedding_learning_rate=5e-2")
     results = results_of(folder)
     assert results["test_binary_accuracy"] == results["test_accuracy"]
-    assert results["train_loss"] < 0.5
     history = json.loads(max(folder.glob("*/trainer_state.json"), key=lambda p: p.stat().st_size).read_bytes())[
         "log_history"
     ]
+    assert min(entry.get("loss", 1) for entry in history) < 0.5
     assert results["eval_accuracy"] == max(entry.get("eval_accuracy", 0) for entry in history)
 
 

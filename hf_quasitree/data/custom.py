@@ -21,7 +21,7 @@ from ..models.tree import Tree
 from .examples import BadRows, Corpus, Example, Outline, as_string
 from .holding_out import hold_out
 from .hub import load_hub_dataset
-from .labels import find_label, holds_scores, name_classes
+from .labels import check_commas, find_label, holds_scores, name_classes
 from .languages import detect_language
 from .records import Reader
 from .sources import SPLITS, Source
@@ -63,6 +63,8 @@ def load_custom(source: Source, task: str, language: str | None) -> Corpus:
         raise ValueError(f"{name} has no rows to train on. Give a table or trees with labels.")
     if is_score is None:
         is_score = holds_scores(counts, reader.label_column, name)
+    if is_score:
+        check_commas(counts, name)
     label_names = () if is_score else name_classes(counts, name)
     spools = {split: _Spool(_examples(spool, label_names, bad_rows)) for split, spool in records.items()}
 

@@ -22,7 +22,7 @@ def hold_out(text_hashes: np.ndarray, classes: np.ndarray, parts: int) -> np.nda
     links = coo_array((np.ones(len(texts)), (texts[:, 0], texts[:, -1])), shape=(texts.max() + 1,) * 2)
     quotas = np.where((sizes := np.bincount(classes)) > parts, np.maximum(1, (SHARE * sizes).round()), 0)
     assigned = _fill(connected_components(links, directed=False)[1][texts[:, 0]], classes, quotas, parts)
-    if texts.shape[1] == 2 and (2 * np.bincount(classes[assigned == parts], minlength=len(quotas)) < quotas).any():
+    if len(texts[0]) == 2 and (2 * np.bincount(classes[assigned == parts], minlength=len(quotas)) < quotas).any():
         logger.warning(
             "Too many pairs share texts to keep each text on one side of a split, so only copies of a pair stay "
             "together. The figures may flatter the model. Give --validation_file and --test_file to decide yourself."

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Mapping
 from difflib import get_close_matches
@@ -52,6 +53,15 @@ def holds_scores(counts: Mapping[str, int], column: str, source: str) -> bool:
             "Pass --task classification or --task regression."
         )
     return False
+
+
+def check_commas(counts: Mapping[str, int], source: str) -> None:
+    with_comma = [text for text in counts if "," in text]
+    if with_comma and all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text) for text in with_comma):
+        raise ValueError(
+            f'{source}: the comma in the score "{with_comma[0]}" may mark thousands or decimals. Save the scores with '
+            "a decimal point and no other separator."
+        )
 
 
 def name_classes(counts: Counter[str], source: str) -> tuple[str, ...]:

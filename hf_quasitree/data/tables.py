@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import logging
 import math
+import unicodedata
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
@@ -38,8 +39,8 @@ class Table(NamedTuple):
 
 
 def column_key(name: str) -> str:
-    """Headers match whatever their letter case and spacing."""
-    return "_".join(name.lower().split())
+    """Headers and labels match whatever their letter case, spacing and Unicode form."""
+    return "_".join(unicodedata.normalize("NFKC", name).lower().split())
 
 
 def as_number(cell: Any) -> float | None:

@@ -83,10 +83,9 @@ class SentenceModelConfig(PreTrainedConfig):
                     raise ValueError(f"{type(self).__name__} has no field {name!r}. {remedy}")
         kwargs.pop("transformers_weights", None)  # It could name a pickle.
         super().__post_init__(**kwargs)
-        if self.num_labels > 1 and self.problem_type not in (None, "single_label_classification"):
-            raise ValueError(
-                f"problem_type is {self.problem_type!r}, but a row has one class, or with num_labels=1 a score."
-            )
+        problem: str | None = self.problem_type  # type: ignore[has-type]
+        if self.num_labels > 1 and problem not in (None, "single_label_classification"):
+            raise ValueError(f"problem_type is {problem!r}, but a row has one class, or with num_labels=1 a score.")
         if self.num_labels == 1:
             self.problem_type = "regression"  # Or pipelines would squash the score with a sigmoid.
         # Written here, so that saving any one class serves every Auto class.

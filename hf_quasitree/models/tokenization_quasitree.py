@@ -85,8 +85,8 @@ class QuasiTreeTokenizer(TokenizersBackend):
         saved = ("tree", "parser", "parser_version", "language", "do_lower_case", "pairs", "noun_chunks", "relations")
         super().__init__(**{**defaults, **kwargs}, **{name: getattr(self, name) for name in saved})
         self._index_words()
-        tokens = self._tokenizer.get_vocab(with_added_tokens=False)  # A model may grow with `add_tokens`.
-        identity = "\n".join([str(tree), str(do_lower_case), *sorted(tokens, key=tokens.__getitem__)])
+        ids = self._tokenizer.get_vocab(with_added_tokens=False)  # A model may grow with `add_tokens`.
+        identity = "\n".join([str(tree), str(do_lower_case), *sorted(ids, key=ids.__getitem__)])
         self._vocabulary_id = crc32(identity.encode(errors="replace")) // 2 or 1  # Frozen: checkpoints hold it.
 
     @property

@@ -61,7 +61,8 @@ def card_for_repo(folder: Path, repo: str, *, pairs: bool, license: str | None, 
     readme = folder / "README.md"
     card = ModelCard.load(readme) if readme.exists() else _render(pairs, {}, title=as_text(repo))
     card.text = card.text.replace("FOLDER_OR_REPO", repo)
-    card.data.license, card.data.language = license or card.data.license, language or card.data.language
+    for name, value in (("license", license), ("language", language)):
+        card.data[name] = value or card.data.get(name)
     return card
 
 

@@ -4,21 +4,18 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
-import datasets
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from transformers import DataCollatorWithPadding, Trainer, TrainerCallback
+from transformers import TrainerCallback
 
 from ..models.padding import IGNORED
-from .flat_rows import FlatRows
 from .optimizers import LadderOptimizer, Rung
-from .publishing import create_repo, publish
 from .resuming import find_resume
-from .sampling import SimilarLengths
+from .trainer_batching import BatchingTrainer
+from .trainer_publishing import PublishingTrainer
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +23,7 @@ _STEPS_BETWEEN_CHECKS = 50  # Of the loss on a GPU, where looking makes the host
 _ALGORITHMS = {"adamw_torch": "adam", "adamw_torch_fused": "adam", "adagrad": "adagrad", "sgd": "sgd"}
 
 
-class QuasiTreeTrainer(Trainer):
+class QuasiTreeTrainer(BatchingTrainer, PublishingTrainer):
     """Takes everything that `Trainer` does. Give it the tokenizer as `processing_class`, so that it pads.
 
     With AdamW, Adagrad or SGD as `optim`, a step touches only the rows of the word table that the batch used. A loss
@@ -94,11 +91,6 @@ class QuasiTreeTrainer(Trainer):
         )
         return self.optimizer
 
-    def create_accelerator_and_postprocess(self) -> None:
-        if self.args.accelerator_config.dispatch_batches is None:  # Dispatching a stream needs batches of one width.
-            self.args.accelerator_config.dispatch_batches = False
-        super().create_accelerator_and_postprocess()
-
     def train(self, resume_from_checkpoint: str | bool | None = None, *args: Any, **kwargs: Any) -> Any:
         """`resume_from_checkpoint` may also be "latest". That, like True, passes over a half-written checkpoint."""
         checkpoint, table = find_resume(resume_from_checkpoint, self.args), self.model.get_input_embeddings()
@@ -148,33 +140,6 @@ class QuasiTreeTrainer(Trainer):
         batches = self.current_gradient_accumulation_steps * self.args.world_size
         return loss * (batches * count / num_items_in_batch.clamp(min=1))
 
-    def init_hf_repo(self, token: str | None = None, private: bool | None = None) -> None:
-        if self.is_world_process_zero():
-            settings, self.push_in_progress = self.args, None
-            repo = settings.hub_model_id or Path(settings.output_dir).absolute().name
-            private = settings.hub_private_repo if private is None else private
-            self.hub_model_id = create_repo(repo, private=private, token=token or settings.hub_token)
-
-    def push_to_hub(
-        self,
-        commit_message: str | None = "End of training",
-        blocking: bool = True,
-        token: str | None = None,
-        revision: str | None = None,
-        private: bool | None = None,
-        **_: Any,
-    ) -> Any:
-        """Save, and publish as `hf-quasitree publish` does. The stock method uploads local paths and the token."""
-        self.save_model(_internal_call=True)
-        if not self.is_world_process_zero():
-            return None
-        self.init_hf_repo(token, private)
-        commit = {"commit_message": commit_message, "revision": revision or self.args.hub_revision}
-        return publish(self.args.output_dir, self.hub_model_id, token=token or self.args.hub_token, **commit)
-
-    def _push_from_checkpoint(self, checkpoint_folder: str) -> None:
-        """Only finished models go up."""
-
     def _save_checkpoint(self, *args: Any, **kwargs: Any) -> None:
         self._check_loss()
         super()._save_checkpoint(*args, **kwargs)
@@ -198,35 +163,6 @@ class QuasiTreeTrainer(Trainer):
 
     def floating_point_ops(self, inputs: dict[str, Any]) -> int:
         return 0  # The stock estimate is for transformers, and walks all parameters at every step.
-
-    def _get_dataloader(
-        self, dataset: Any, description: str, batch_size: int, sampler_fn: Any = None, *args: Any, **kwargs: Any
-    ) -> Any:
-        collator, rows = self.data_collator, None
-        if isinstance(dataset, datasets.Dataset) and collator == DataCollatorWithPadding(self.processing_class):
-            rows = FlatRows.of(self._remove_unused_columns(dataset, description=description))
-        if rows is None:
-            return super()._get_dataloader(dataset, description, batch_size, sampler_fn, *args, **kwargs)
-        self.data_collator = rows
-        try:
-            numbers, sampler = range(len(dataset)), sampler_fn and (lambda _: sampler_fn(dataset))
-            return super()._get_dataloader(numbers, description, batch_size, sampler, *args, **kwargs)
-        finally:
-            self.data_collator = collator
-
-    def _get_train_sampler(self, train_dataset: Any = None) -> Any:
-        settings, dataset = self.args, self.train_dataset if train_dataset is None else train_dataset
-        if settings.train_sampling_strategy != "group_by_length":
-            return super()._get_train_sampler(dataset)
-        if settings.length_column_name in getattr(dataset, "column_names", ()):
-            lengths = dataset.with_format("numpy")[settings.length_column_name][:]
-        else:
-            lengths = [len(row["input_ids"]) for row in dataset]
-        rows_a_step = settings.train_batch_size * settings.gradient_accumulation_steps * settings.world_size
-        return SimilarLengths(lengths, rows_a_step, settings.seed if settings.data_seed is None else settings.data_seed)
-
-    def _get_eval_sampler(self, eval_dataset: Any) -> None:
-        return None  # In order. Grouping by length would shuffle what `predict` returns.
 
     def _clip_grad_norm(self, model: nn.Module) -> Tensor:
         table = self.model.get_input_embeddings().weight
