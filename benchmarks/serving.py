@@ -6,7 +6,6 @@ Writes a table into docs/results.md and a plot beside it. Keep the machine other
 from __future__ import annotations
 
 import argparse
-import gc
 import os
 import time
 from collections.abc import Callable, Sequence
@@ -22,7 +21,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from hf_quasitree import Tree, read_trees
 from hf_quasitree.data.sst import LABELS
-from hf_quasitree.inference.predictor import Item, Predictor
+from hf_quasitree.inference.predictor import Item, Predictor, freeze_garbage_collector
 from hf_quasitree.training.metrics import score_logits
 
 from .peers import DISTILBERT
@@ -69,7 +68,7 @@ def accuracies(logits: np.ndarray, labels: np.ndarray) -> dict[str, float]:
 
 def measure(classify: Classify, texts: list[str], labels: np.ndarray, *, passes: int) -> dict[str, float]:
     classify(texts[:64])
-    gc.freeze()  # As `hf-quasitree predict` does.
+    freeze_garbage_collector()  # As `hf-quasitree predict` does.
     seconds = []
     for _ in range(passes):
         start = time.perf_counter()

@@ -6,7 +6,6 @@ Keep the machine otherwise idle.
 from __future__ import annotations
 
 import argparse
-import gc
 import subprocess
 import sys
 import time
@@ -23,6 +22,7 @@ from matplotlib.figure import Figure
 
 from hf_quasitree import MCSMConfig, MCSMForSequenceClassification, QuasiTreeTokenizer, Tree, read_trees
 from hf_quasitree.data.tables import read_table
+from hf_quasitree.inference.predictor import freeze_garbage_collector
 from hf_quasitree.models.linear import linear
 from hf_quasitree.models.parser_spacy import SpacyParser
 from hf_quasitree.training.optimizers import LadderOptimizer
@@ -48,7 +48,7 @@ BATCHES = 40
 
 def time_steps(step: Callable[[Any], Any], batches: Sequence[Any], seconds: float) -> list[float]:
     """The seconds a batch of each pass over the batches, the first of which is the warm-up."""
-    gc.freeze()
+    freeze_garbage_collector()
     passes: list[float] = []
     while len(passes) < 4 or sum(passes[1:]) * len(batches) < seconds:
         start = time.perf_counter()

@@ -13,7 +13,16 @@ from pathlib import Path
 import atheris
 
 from hf_quasitree import read_trees, write_trees
-from hf_quasitree.data import brackets, conllu_format, parent_pointers, tables, text_files, tree_files, vector_files
+from hf_quasitree.data import (
+    brackets,
+    conllu_format,
+    delimited,
+    parent_pointers,
+    tables,
+    text_files,
+    tree_files,
+    vector_files,
+)
 from hf_quasitree.models import tree, tree_building
 
 SEEDS = {
@@ -58,6 +67,7 @@ def main(reader, *flags):
         brackets,
         conllu_format,
         parent_pointers,
+        delimited,
         tables,
         text_files,
         tree_files,

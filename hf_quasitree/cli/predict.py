@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import gc
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from ..data.columns import Columns
+from ..inference.predictor import freeze_garbage_collector
 from ..inference.sources import argument_items, file_items, standard_input_items
 from ..inference.writers import make_record, make_writer
 from .options import add_reading_flags, checkpoint_parser, load_predictor
@@ -48,7 +48,7 @@ def main(argv: Sequence[str]) -> int:
         items = argument_items(arguments.texts, pairs)
     form = arguments.format or ("table" if sys.stdout.isatty() else "jsonl")
     write = make_writer(form, sys.stdout, names, pairs=pairs, all_labels=arguments.all_labels)
-    gc.freeze()  # Or the collector would walk all of torch and transformers again and again.
+    freeze_garbage_collector()
     failed = False
     for prediction in predictor.predict(items, **({"chunk_size": 1} if from_input and sys.stdin.isatty() else {})):
         record = make_record(prediction, names, all_labels=arguments.all_labels)

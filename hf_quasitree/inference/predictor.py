@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -99,6 +101,12 @@ class Predictor:
             )
             logits.update(zip(rows, self.model(**batch.to(self.model.device)).logits.tolist(), strict=True))
         return [logits[row] for row in range(len(lengths))]
+
+
+def freeze_garbage_collector() -> None:
+    """Keep it from walking all of torch and transformers again and again. For commands, never for library calls."""
+    gc.freeze()
+    atexit.register(gc.unfreeze)  # Or Triton would report its frozen objects as leaks.
 
 
 def _batches(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:

@@ -14,16 +14,15 @@ _TEMPLATE = Path(__file__).with_name("card_template.md")
 _MODELS = {"quasi": "Quasi-TreeLSTM", "treelstm": "Tree-LSTM", "tbcnn": "TBCNN", "mcsm": "MCSM"}
 _CITATIONS = {
     "quasi": "Huo, Zhang, Liu and Li 2017. A Hybrid Neural Network Model on Syntax Tree Structures.",
-    "treelstm": "Tai, Socher and Manning 2015. Improved Semantic Representations From Tree-Structured Long "
-    "Short-Term Memory Networks.",
-    "tbcnn": "Mou et al. 2015. Discriminative Neural Sentence Modeling by Tree-Based Convolution.",
+    "treelstm": "Tai, Socher and Manning 2015, for the Tree-LSTM.",
+    "tbcnn": "Mou et al. 2015, for TBCNN.",
     "mcsm": "Chen, Li, Hong, Zhou and Zhang, on the multi-convolution self-interaction matching network (in Chinese).",
-    "SST": "Socher et al. 2013. Recursive Deep Models for Semantic Compositionality Over a Sentiment Treebank.",
-    "SICK": "Marelli et al. 2014. A SICK cure for the evaluation of compositional distributional semantic models.",
-    "Quora Question Pairs": "Iyer, Dandekar and Csernai 2017. First Quora Dataset Release: Question Pairs.",
+    "SST": "Socher et al. 2013, from Pang and Lee 2005, for the Stanford Sentiment Treebank.",
+    "SICK": "Marelli et al. 2014, for SICK.",
+    "Quora Question Pairs": "Iyer, Dandekar and Csernai 2017, for Quora's question pairs.",
 }
 _DATA_LICENCES = {
-    "SST": "none stated by its makers",
+    "SST": "none known",
     "SICK": "CC BY-NC-SA 3.0",
     "Quora Question Pairs": "Quora's terms of service, for non-commercial use",
     "the package's sample": "Apache-2.0",
