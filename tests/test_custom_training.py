@@ -112,7 +112,7 @@ def test_scores_of_any_size_are_learned(tmp_path):
 
 def test_a_run_says_when_it_loses(train):
     results = results_of(train("sst"))
-    assert "LOSES" in summarize({**results, "test_accuracy": results["baselines"]["tfidf"]["accuracy"]})
+    assert "LOSES to" in summarize({**results, "test_accuracy": 0.0})
     assert "beats both" in summarize({**results, "test_accuracy": 1.0})
 
 

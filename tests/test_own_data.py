@@ -67,6 +67,13 @@ def test_files_as_people_save_them(tmp_path, content):
     assert (names, [((text.replace("N A", "NA"),), label) for (text,), label in examples]) == CLEAN
 
 
+def test_pairs_with_no_header(tmp_path):
+    _, examples = load(
+        saved(tmp_path, "怎么学习英语比较好？\t如何学好英语？\t1\n怎么学习英语？\t学英语要花多少钱？\t0\n" * 2)
+    )
+    assert (len(examples), examples[0]) == (4, (("怎么学习英语比较好？", "如何学好英语？"), 1))
+
+
 def test_python_objects():
     frame = pandas.DataFrame(ROWS, columns=TABLE[0])
     dataset = datasets.Dataset.from_list(frame.to_dict("records")).class_encode_column("label")

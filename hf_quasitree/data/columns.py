@@ -104,13 +104,9 @@ class Columns:
         others = (name for name in table.columns if name not in trees and name != column_key(self.label or ""))
         found = [name for name in others if _holds_texts(table, name)] or trees
         # "title" and "body" may be one text or two, but "Frage 1" and "Frage 2" are a pair, even if one is empty.
-        twins = [name for name in table.columns if found and _differ_by_one(name, found[0])]
-        if (
-            len(twins) == 1
-            and pairs is not False
-            and (found[1:] == twins or not (found[1:] or _cells(table, twins[0])))
-        ):
-            found, pairs = sorted([found[0], *twins]), True
+        sides = found + [name for name in table.columns if not _cells(table, name)] * (len(found) == 1)
+        if pairs is not False and found and len(sides) == 2 and _differ_by_one(*sides):
+            found, pairs = sorted(sides), True
         if len(found) == 1 + bool(pairs):
             logger.info(f"{table.source}: taking the texts from {' and '.join(found)}.")
             return found

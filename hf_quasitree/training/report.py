@@ -90,11 +90,12 @@ def summarize(results: dict[str, Any]) -> str:
     lines = [f"{heading:<20}" + "".join(f"{name:>11}" for name in columns)]
     lines += [f"{name:<20}" + "".join(f"{found[name]:>11.4f}" for found in columns.values()) for name in ours]
     metric = results["deciding_metric"]
-    if unbeaten := [name for name in _BASELINES.values() if name in columns and columns[name][metric] >= ours[metric]]:
-        lines.append(
-            f"The model LOSES: by {metric}, it does not beat {' or '.join(unbeaten)}. "
-            "Try more rows, other --vectors, or --model_name_or_path."
+    if "baselines" in results:
+        rival = max(_BASELINES.values(), key=lambda name: columns[name][metric])
+        lead = ours[metric] - columns[rival][metric]
+        advice = "Try more rows, other --vectors, or --model_name_or_path."
+        verdict = (
+            "beats both baselines." if lead > 0 else f"{'LOSES to' if lead else 'only ties with'} {rival}. {advice}"
         )
-    elif "baselines" in results:
-        lines.append(f"By {metric}, the model beats both baselines.")
+        lines.append(f"By {metric}, the model {verdict}")
     return "\n".join(lines)
