@@ -23,7 +23,7 @@ def find_recipe(dataset: str, task: str, model: str | None, name: str, tree: str
     if model == "mcsm":
         recipe = _paper_mcsm() if name == "paper" else best_mcsm()
     elif name == "paper":
-        recipe = _paper_tree(dataset, task, model)
+        recipe = _paper_tree(dataset, task, model, tree)
     else:
         recipe = best_single_texts() if dataset == "sst" else best_tree_pairs(task)
     if task == "relatedness":
@@ -43,12 +43,12 @@ def for_model(recipe: Recipe, model: str, tree: str | None, *, pairs: bool) -> R
         tree = tree or ("dependency" if pairs else "constituency")
         recipe.config.update(encoder=model, tree=tree, pairs=pairs)
         if model == "tbcnn":
-            recipe.config.update(pooling="max", inner_nodes="mean")
+            recipe.config.update(pooling=recipe.config.get("pooling", "max"), inner_nodes="mean")
     recipe.flags.update(model=model, tree=tree)
     return recipe
 
 
-def _paper_tree(dataset: str, task: str, model: str) -> Recipe:
+def _paper_tree(dataset: str, task: str, model: str, tree: str | None) -> Recipe:
     config: dict[str, Any] = {"embedding_dropout": 0.4, "output_dropout": 0.2}
     flags = {
         "optim": "adagrad",
@@ -65,6 +65,10 @@ def _paper_tree(dataset: str, task: str, model: str) -> Recipe:
     if model == "tbcnn":
         config.update(classifier_hidden_size=200)
         flags.update(learning_rate=0.01)
+        if dataset != "sst":  # Maxima over noisy words are not those over clean ones, which spoils comparing them.
+            config.update(embedding_dropout=0.0)
+        elif tree != "dependency":
+            config.update(pooling="slots")
     if task == "relatedness":  # Tai's head.
         config.update(matching="distance", classifier_hidden_size=50, classifier_activation="sigmoid")
         config.update(freeze_embeddings=True, embedding_dropout=0.0, output_dropout=0.0)
