@@ -98,7 +98,7 @@ def _notes(results: dict[str, Any]) -> list[str]:
         notes.append(f"So was the threshold, {results['threshold']:.3f}, which is built into the logits as 0.5.")
     if "raw_text" in results:
         notes.append("Dev and Test use the training trees' source; raw text goes through the checkpoint's own parser.")
-    elif "tree" in results["model"] and (data["trees"] != data["inference_parser"] or data["parser_agreement"]):
+    elif "tree" in results["model"] and (data["trees"] != data["inference_parser"] or data.get("parser_agreement", {})):
         notes.append("Accuracy on raw text, which goes through another parser, was not measured and may be lower.")
     else:
         notes.append("Raw text is read just as these rows were.")
@@ -110,7 +110,7 @@ def _notes(results: dict[str, Any]) -> list[str]:
 def _facts(results: dict[str, Any]) -> dict[str, Any]:
     data, model = results["data"], results["model"]
     teacher = "the data's trees" if data["trees"] == "given" else data["trees"]
-    agreed = data["parser_agreement"].items()
+    agreed = data.get("parser_agreement", {}).items()
     return {
         "Data": f"{data['name']}, {data['train_samples']:,} training examples",
         "Its licence": _DATA_LICENCES.get(data["name"], "not stated"),

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sized
 from typing import Any
 
 import datasets
 from transformers import DataCollatorWithPadding, Trainer
+from transformers.trainer_utils import has_length
 
 from .flat_rows import FlatRows
 from .sampling import SimilarLengths
@@ -37,7 +37,7 @@ class BatchingTrainer(Trainer):
 
     def _get_train_sampler(self, train_dataset: Any = None) -> Any:
         settings, dataset = self.args, self.train_dataset if train_dataset is None else train_dataset
-        if settings.train_sampling_strategy != "group_by_length" or not isinstance(dataset, Sized):
+        if settings.train_sampling_strategy != "group_by_length" or not has_length(dataset):
             return super()._get_train_sampler(dataset)
         if settings.length_column_name in getattr(dataset, "column_names", ()):
             lengths = dataset.with_format("numpy")[settings.length_column_name][:]
