@@ -12,13 +12,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from transformers.modeling_outputs import SequenceClassifierOutput
 
-from hf_quasitree.models.alignment import align
 from hf_quasitree.models.configuration_mcsm import MCSMConfig
+from hf_quasitree.models.encoder_alignment import align
+from hf_quasitree.models.encoder_layers import Embedding, Linear, gather_windows
 from hf_quasitree.models.encoder_mcsm import WordFeatures, run_lstm
-from hf_quasitree.models.heads import Head, match
-from hf_quasitree.models.layers import Embedding, Linear, gather_windows
+from hf_quasitree.models.inputs_packing import Packing, neighbours
 from hf_quasitree.models.modeling_base import SentencePreTrainedModel
-from hf_quasitree.models.packing import Packing, neighbours
+from hf_quasitree.models.modeling_heads import Head, match
 
 LSTM_SIZE = 100
 

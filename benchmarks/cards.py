@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from hf_quasitree.training.cards import make_card
+from hf_quasitree.hub.cards import make_card
 
 from .runs import ROOT, read_results
 

@@ -20,8 +20,8 @@ from typing import Any
 import datasets
 
 import hf_quasitree
-from hf_quasitree.data.sst import LABELS
-from hf_quasitree.data.tables import read_table
+from hf_quasitree.data.corpora.sst import LABELS
+from hf_quasitree.formats.tables import read_table
 
 from .runs import ROOT, read_results, write_results, write_table
 from .serving import typed

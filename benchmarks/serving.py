@@ -20,9 +20,9 @@ from nltk.tokenize.treebank import TreebankWordDetokenizer
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from hf_quasitree import Tree, read_trees
-from hf_quasitree.data.sst import LABELS
+from hf_quasitree.data.corpora.sst import LABELS
+from hf_quasitree.evaluation.metrics import score_logits
 from hf_quasitree.inference.predictor import Item, Predictor, freeze_garbage_collector
-from hf_quasitree.training.metrics import score_logits
 
 from .peers import DISTILBERT
 from .runs import ROOT, write_results, write_table

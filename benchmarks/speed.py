@@ -21,9 +21,9 @@ import torch.nn.functional as F
 from matplotlib.figure import Figure
 
 from hf_quasitree import MCSMConfig, MCSMForSequenceClassification, QuasiTreeTokenizer, Tree, read_trees
-from hf_quasitree.data.tables import read_table
+from hf_quasitree.formats.tables import read_table
 from hf_quasitree.inference.predictor import freeze_garbage_collector
-from hf_quasitree.models.linear import linear
+from hf_quasitree.models.kernel_linear import linear
 from hf_quasitree.models.parser_spacy import SpacyParser
 from hf_quasitree.training.optimizers import LadderOptimizer
 

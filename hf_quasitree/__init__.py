@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification, AutoProcessor, AutoTokenizer
 
-from .data.tree_files import read_trees, write_trees
+from .formats.tree_files import read_trees, write_trees
 from .inference.explanation import explain
 from .models.configuration_mcsm import MCSMConfig
 from .models.configuration_quasitree import QuasiTreeConfig
 from .models.encoder_quasi import QuasiTreeLSTM
+from .models.kernel_scan import tree_scan
 from .models.modeling_mcsm import MCSMForSequenceClassification, MCSMModel
 from .models.modeling_quasitree import QuasiTreeForSequenceClassification, QuasiTreeModel
 from .models.processing_quasitree import QuasiTreeProcessor
-from .models.scan import tree_scan
+from .models.text_tree import Tree
 from .models.tokenization_quasitree import QuasiTreeTokenizer
-from .models.tree import Tree
 
 if TYPE_CHECKING:
     from .training.api import train

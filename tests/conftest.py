@@ -30,7 +30,7 @@ def private_cache(tmp_path_factory):
 @pytest.fixture
 def keep_padding(monkeypatch):
     """Make the CPU take the path that a GPU takes, where rows are not packed."""
-    return lambda: monkeypatch.setattr("hf_quasitree.models.packing.drops_padding", lambda device: False)
+    return lambda: monkeypatch.setattr("hf_quasitree.models.inputs_packing.drops_padding", lambda device: False)
 
 
 @pytest.fixture(scope="session")

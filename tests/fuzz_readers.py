@@ -23,7 +23,8 @@ from hf_quasitree.data import (
     tree_files,
     vector_files,
 )
-from hf_quasitree.models import tree, tree_building
+from hf_quasitree.models import text_tree as tree
+from hf_quasitree.models import text_tree_building as tree_building
 
 SEEDS = {
     "brackets": [b"(ROOT (S-1 (NP (DT a) (-NONE- *))\n  (VP b c)))\n(2 -LRB-)\n", b"((a b) (c d))"],

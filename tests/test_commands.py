@@ -14,9 +14,9 @@ from transformers import pipeline
 
 from hf_quasitree import Tree, explain
 from hf_quasitree.data.sources import SAMPLES
+from hf_quasitree.evaluation.scoring import edit_distance
 from hf_quasitree.inference.predictor import Item, Predictor
 from hf_quasitree.models.parser_builtin import packaged_checkpoint
-from hf_quasitree.training.evaluation import edit_distance
 
 
 def records(output):

@@ -14,7 +14,7 @@ from sklearn.metrics import f1_score
 import hf_quasitree
 from hf_quasitree import Tree, write_trees
 from hf_quasitree.data.sources import SAMPLES
-from hf_quasitree.training.imbalance import best_margin
+from hf_quasitree.evaluation.imbalance import best_margin
 from hf_quasitree.training.report import summarize
 
 SMALL = {"vectors": "random", "config_overrides": {"embedding_size": 8, "hidden_size": 8}, "num_train_epochs": 1}

@@ -6,11 +6,11 @@ import datasets
 import pytest
 from helpers import DATA, needs_data
 
-from hf_quasitree.data.qqp import load_qqp
-from hf_quasitree.data.sick import load_sick
+from hf_quasitree.data.corpora.qqp import load_qqp
+from hf_quasitree.data.corpora.sick import load_sick
+from hf_quasitree.data.corpora.sst import load_sst
 from hf_quasitree.data.sources import Source
-from hf_quasitree.data.sst import load_sst
-from hf_quasitree.data.tables import read_table
+from hf_quasitree.formats.tables import read_table
 from hf_quasitree.models.parser_balanced import BalancedParser
 from hf_quasitree.training.arguments import DataArguments
 from hf_quasitree.training.preparation import prepare

@@ -9,12 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hf_quasitree import QuasiTreeConfig, QuasiTreeLSTM
+from hf_quasitree.models.encoder_pooling import pool_subtrees
 from hf_quasitree.models.encoder_tbcnn import TBCNN
 from hf_quasitree.models.encoder_treelstm import TreeLSTM
-from hf_quasitree.models.forest import Forest
-from hf_quasitree.models.linear import linear
-from hf_quasitree.models.quasi_numba import tanh
-from hf_quasitree.models.tree_pooling import pool_subtrees
+from hf_quasitree.models.inputs_forest import Forest
+from hf_quasitree.models.kernel_linear import linear
+from hf_quasitree.models.kernel_quasi_numba import tanh
 
 SIZE, HIDDEN = 4, 3
 

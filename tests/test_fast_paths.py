@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from transformers import DataCollatorWithPadding
 
 from hf_quasitree import QuasiTreeLSTM
-from hf_quasitree.models import word_table
+from hf_quasitree.models import kernel_word_table as word_table
 from hf_quasitree.training.flat_rows import FlatRows
 
 both_trees = pytest.mark.parametrize("tree", ["constituency", "dependency"])

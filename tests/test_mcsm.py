@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 from helpers import OTHERS, TEXTS, assert_same_with_gradients, encode, tiny
 
-from hf_quasitree.models.layers import Dropout
+from hf_quasitree.models.encoder_layers import Dropout
 from hf_quasitree.training.recipes import find_recipe
 
 

@@ -7,7 +7,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from transformers import AutoModel, AutoModelForSequenceClassification
 
 from hf_quasitree import MCSMConfig, QuasiTreeConfig, Tree
-from hf_quasitree.models.heads import match
+from hf_quasitree.models.modeling_heads import match
 
 MODELS = {
     "quasi": {},

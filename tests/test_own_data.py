@@ -13,7 +13,7 @@ from helpers import ROOT
 
 from hf_quasitree import Tree
 from hf_quasitree.data.columns import Columns
-from hf_quasitree.data.custom import load_custom
+from hf_quasitree.data.corpora.custom import load_custom
 from hf_quasitree.data.holding_out import hold_out
 from hf_quasitree.data.languages import detect_language
 from hf_quasitree.data.sources import Source

@@ -9,7 +9,7 @@ from helpers import ROOT, WITHOUT_THE_PACKAGE, results_of, run_python
 from huggingface_hub import ModelCard
 from stand_in_hub import TOKEN, StandInHub
 
-from hf_quasitree.training.cards import make_card
+from hf_quasitree.hub.cards import make_card
 
 PAIR = {"text": "How do I learn Go?", "text_pair": "How can I study Go?"}
 PUBLISH = """

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hf_quasitree import tree_scan
-from hf_quasitree.models import scan
+from hf_quasitree.models import kernel_scan as scan
 
 needs_triton = skip_unless(find_spec("triton"), "needs Triton, which exists only for Linux")
 BACKENDS = ["torch", "numba", pytest.param("triton", marks=needs_triton)]

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from transformers import DataCollatorWithPadding
 
 from hf_quasitree import QuasiTreeProcessor, QuasiTreeTokenizer, Tree, read_trees
-from hf_quasitree.models.scan import check_parents
-from hf_quasitree.models.words import split_sentences
+from hf_quasitree.models.kernel_scan import check_parents
+from hf_quasitree.models.text_words import split_sentences
 
 tokenizer = QuasiTreeTokenizer(WORDS)
 pair_tokenizer = QuasiTreeTokenizer(WORDS, tree=None, pairs=True)

@@ -10,8 +10,8 @@ from helpers import OTHERS, TEXTS, tiny
 from transformers import DataCollatorWithPadding, Trainer, TrainingArguments
 
 from hf_quasitree import QuasiTreeTrainer
-from hf_quasitree.data.sst import LABELS
-from hf_quasitree.training.metrics import score_logits
+from hf_quasitree.data.corpora.sst import LABELS
+from hf_quasitree.evaluation.metrics import score_logits
 from hf_quasitree.training.optimizers import LadderOptimizer
 from hf_quasitree.training.sampling import SimilarLengths
 

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hf_quasitree import Tree
-from hf_quasitree.data.brackets import format_brackets
-from hf_quasitree.models.tree_building import heads_from_splits, split_at_gaps
+from hf_quasitree.formats.brackets import format_brackets
+from hf_quasitree.models.text_tree_building import heads_from_splits, split_at_gaps
 
 any_tree = dependency_trees() | constituency_trees()
 

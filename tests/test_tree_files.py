@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hf_quasitree import Tree, read_trees, write_trees
-from hf_quasitree.models.words import unescape
+from hf_quasitree.models.text_words import unescape
 
 CONLLU = """# sent_id = de-1
 1-2\tZum\t_\t_\t_\t_\t_\t_\t_\t_

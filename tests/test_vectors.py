@@ -12,8 +12,8 @@ from helpers import needs_downloads
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hf_quasitree.data.vector_files import read_vectors
 from hf_quasitree.data.vectors import build_vocabulary
+from hf_quasitree.formats.vector_files import read_vectors
 from hf_quasitree.training.building import narrow
 
 ROWS = "the 1 2\n. . . 3 4\n8\xa01/2 5 6e-1\n1999 -7 .8\n"

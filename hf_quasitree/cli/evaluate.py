@@ -23,7 +23,7 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("--json", action="store_true", help="Print JSON.")
     arguments = parser.parse_args(argv)
 
-    from ..training.evaluation import evaluate_examples, plot_bands
+    from ..evaluation.scoring import evaluate_examples, plot_bands
 
     predictor = load_predictor(arguments)
     tokenizer, names = predictor.tokenizer, predictor.label_names if len(predictor.label_names) > 1 else []

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import transformers
 
-from ..training.publishing import publish, staged
+from ..hub.publishing import publish, staged
 
 
 def main(argv: Sequence[str]) -> None:

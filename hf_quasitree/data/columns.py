@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ..models.tree import Tree
-from ..models.words import normalize, split_sentences
-from .brackets import are_labelled, read_brackets
-from .tables import Row, Table, as_number, column_key, is_sentence
+from ..formats.brackets import are_labelled, read_brackets
+from ..formats.tables import Row, Table, as_number, column_key, is_sentence
+from ..models.text_tree import Tree
+from ..models.text_words import normalize, split_sentences
 
 logger = logging.getLogger(__name__)
 

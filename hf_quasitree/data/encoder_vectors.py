@@ -13,7 +13,7 @@ import torch
 from tqdm.auto import tqdm
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
-from ..models.words import split_sentences
+from ..models.text_words import split_sentences
 from .parsed import cache_folder, cache_key
 
 _BATCH = 512

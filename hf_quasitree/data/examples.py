@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..models.tree import Tree, TreeKind
+from ..formats.tables import Table
+from ..models.text_tree import Tree, TreeKind
 from .columns import Columns, EmptyTextError
 from .labels import find_label
-from .tables import Table
 
 logger = logging.getLogger(__name__)
 

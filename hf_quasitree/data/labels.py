@@ -10,8 +10,8 @@ from difflib import get_close_matches
 from functools import cache
 from typing import Any
 
+from ..formats.tables import as_number, column_key
 from .columns import CLASS_NAMES, SCORE_NAMES
-from .tables import as_number, column_key
 
 logger = logging.getLogger(__name__)
 

@@ -21,8 +21,8 @@ import pyarrow as pa
 import torch
 
 from ..models.parser_base import TextError
+from ..models.text_tree import Tree
 from ..models.tokenization_quasitree import QuasiTreeTokenizer
-from ..models.tree import Tree
 from .examples import Corpus, Example, Text, as_string
 
 BATCH = 1000

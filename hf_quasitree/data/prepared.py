@@ -12,11 +12,11 @@ from typing import Any
 import datasets
 import numpy as np
 
-from ..models.padding import IGNORED
 from ..models.parser_base import TextError
+from ..models.text_padding import IGNORED
+from ..models.text_tree import Tree
+from ..models.text_words import normalize
 from ..models.tokenization_quasitree import QuasiTreeTokenizer
-from ..models.tree import Tree
-from ..models.words import normalize
 from .parsed import ParsedCorpus, cache_key, cached_map, plain_text
 
 _MANIFEST = "prepared.json"

@@ -7,12 +7,12 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..models.tree import Tree
+from ..formats.tables import Table, read_table, table_of_records
+from ..formats.tree_files import holds_trees, read_entries
+from ..models.text_tree import Tree
 from .columns import Columns
 from .examples import BadRows, Text
 from .labels import label_text
-from .tables import Table, read_table, table_of_records
-from .tree_files import holds_trees, read_entries
 
 
 class Record(NamedTuple):

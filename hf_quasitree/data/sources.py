@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 from zlib import crc32
 
-from ..models.tree import TreeKind
+from ..formats.text_files import find_file
+from ..models.text_tree import TreeKind
 from .columns import Columns
 from .examples import BadRows, Example, as_string
-from .text_files import find_file
 
 logger = logging.getLogger(__name__)
 

@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from ..models.layers import VECTOR_DEVIATION
+from ..formats.vector_files import read_vectors
+from ..hub.downloads import check_model, download_file
+from ..models.encoder_layers import VECTOR_DEVIATION
 from ..models.parser_spacy import find_spacy_model
-from ..models.special_tokens import SPECIAL_TOKENS
-from ..models.words import normalize
+from ..models.text_special_tokens import SPECIAL_TOKENS
+from ..models.text_words import normalize
 from .encoder_vectors import encoder_rows
-from .hub import check_model, download_file
-from .vector_files import read_vectors
 
 logger = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from html import escape
 from itertools import accumulate
 from unicodedata import east_asian_width
 
-from ..data.sst import LABELS
-from ..models.words import normalize, unescape
+from ..data.corpora.sst import LABELS
+from ..models.text_words import normalize, unescape
 from .findings import Findings, Phrase, Word
 from .writers import printable
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ..models.encoder_mcsm import GatedConvolutions
-from ..models.tree import Tree
+from ..models.text_tree import Tree
 from . import drawing
 from .findings import Findings, Phrase, Verdict, Word
 from .predictor import Predictor

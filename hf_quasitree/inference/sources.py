@@ -9,14 +9,14 @@ from itertools import islice
 from pathlib import Path
 
 from ..data.columns import Columns
-from ..data.entries import Entry
+from ..data.corpora.sst import CLASSES, LABELS
 from ..data.examples import BadRows, Example, table_examples
 from ..data.labels import find_label
 from ..data.records import own_label
-from ..data.sst import CLASSES, LABELS
-from ..data.tables import detect_encoding, read_table
-from ..data.text_files import is_undecoded, read_lines
-from ..data.tree_files import holds_trees, read_entries
+from ..formats.entries import Entry
+from ..formats.tables import detect_encoding, read_table
+from ..formats.text_files import is_undecoded, read_lines
+from ..formats.tree_files import holds_trees, read_entries
 from .predictor import Item
 
 _TABLE_SUFFIXES = {".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx", ".xls"}

@@ -10,8 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .forest import Forest
-from .linear import autocast_input
+from .inputs_forest import Forest
+from .kernel_linear import autocast_input
 
 
 @dataclass

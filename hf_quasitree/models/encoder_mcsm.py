@@ -7,11 +7,11 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 from transformers import initialization as init
 
-from .alignment import SoftAlignment
 from .configuration_mcsm import MCSMConfig
-from .layers import Dropout, Embedding, GroupedLinear, Linear, WordEmbeddings, gather_windows
-from .linear import autocast_input
-from .packing import Packing, neighbours
+from .encoder_alignment import SoftAlignment
+from .encoder_layers import Dropout, Embedding, GroupedLinear, Linear, WordEmbeddings, gather_windows
+from .inputs_packing import Packing, neighbours
+from .kernel_linear import autocast_input
 
 
 class Positions(nn.Embedding):

@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 
 from .encoder_base import NodeInputs, TreeLayer
-from .forest import Forest
-from .layers import GroupedLinear, Linear
-from .linear import autocast_input
+from .encoder_layers import GroupedLinear, Linear
+from .inputs_forest import Forest
+from .kernel_linear import autocast_input
 
 
 class QuasiTreeLSTM(TreeLayer):
@@ -84,7 +84,7 @@ class _Fused(NamedTuple):
 @cache
 def _load_fused() -> _Fused | None:
     try:
-        from .quasi_fused import cell, infer
+        from .kernel_quasi_fused import cell, infer
     except ImportError:  # The plain path gives the same states.
         return None
     return _Fused(infer, cell)

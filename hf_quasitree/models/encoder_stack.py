@@ -8,11 +8,11 @@ from torch import Tensor, nn
 
 from .configuration_quasitree import QuasiTreeConfig
 from .encoder_base import NodeInputs, TreeLayer
+from .encoder_layers import Dropout, Linear
 from .encoder_quasi import QuasiTreeLSTM
 from .encoder_tbcnn import TBCNN
 from .encoder_treelstm import TreeLSTM
-from .forest import Forest
-from .layers import Dropout, Linear
+from .inputs_forest import Forest
 
 _LAYERS = {"quasi": QuasiTreeLSTM, "treelstm": TreeLSTM, "tbcnn": TBCNN}
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from torch import Tensor
 
 from .encoder_base import NodeInputs, TreeLayer
-from .forest import Forest
-from .layers import GroupedLinear, Linear
-from .linear import autocast_input
+from .encoder_layers import GroupedLinear, Linear
+from .inputs_forest import Forest
+from .kernel_linear import autocast_input
 
 
 class TBCNN(TreeLayer):

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from .encoder_base import NodeInputs, TreeLayer
-from .forest import Forest
-from .layers import Linear
-from .linear import linear, weight_gradient
-from .packing import full_precision
+from .encoder_layers import Linear
+from .inputs_forest import Forest
+from .inputs_packing import full_precision
+from .kernel_linear import linear, weight_gradient
 
 
 class TreeLSTM(TreeLayer):

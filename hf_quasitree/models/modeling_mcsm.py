@@ -8,11 +8,11 @@ from transformers.modeling_outputs import BaseModelOutputWithPooling, SequenceCl
 from transformers.utils import can_return_tuple
 
 from .configuration_mcsm import MCSMConfig
+from .encoder_layers import Linear
 from .encoder_mcsm import Block, Highway, WordFeatures
-from .heads import Head, match, matching_size
-from .layers import Linear
+from .inputs_packing import Packing
 from .modeling_base import SentencePreTrainedModel
-from .packing import Packing
+from .modeling_heads import Head, match, matching_size
 
 
 class MCSMModel(SentencePreTrainedModel):

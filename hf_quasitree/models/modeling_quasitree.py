@@ -10,12 +10,12 @@ from transformers.modeling_outputs import BaseModelOutputWithPooling
 from transformers.utils import ModelOutput, can_return_tuple
 
 from .configuration_quasitree import QuasiTreeConfig
+from .encoder_pooling import count_slots, pool_subtrees
 from .encoder_stack import TreeEncoder
-from .forest import Forest
-from .heads import Head, match, matching_size
+from .inputs_forest import Forest
+from .inputs_tree import TreeInputs
 from .modeling_base import SentencePreTrainedModel
-from .tree_inputs import TreeInputs
-from .tree_pooling import count_slots, pool_subtrees
+from .modeling_heads import Head, match, matching_size
 
 
 @dataclass

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from .parser_base import Parser
-from .tree import Tree, TreeKind
-from .tree_building import split_at_gaps
-from .words import Sentence
+from .text_tree import Tree, TreeKind
+from .text_tree_building import split_at_gaps
+from .text_words import Sentence
 
 
 class BalancedParser(Parser):

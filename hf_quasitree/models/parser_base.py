@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
-from .tree import Tree, TreeKind
-from .words import Sentence, split_sentences
+from .text_tree import Tree, TreeKind
+from .text_words import Sentence, split_sentences
 
 MAX_SENTENCE_WORDS = 8192
 OTHER_PARSERS = (

@@ -13,9 +13,9 @@ import torch
 
 from .parser_base import OTHER_PARSERS, Parser
 from .parser_network import ParserNetwork
-from .tree import Tree, TreeKind
-from .tree_building import heads_from_splits, split_at_gaps
-from .words import Sentence
+from .text_tree import Tree, TreeKind
+from .text_tree_building import heads_from_splits, split_at_gaps
+from .text_words import Sentence
 
 PARSER_FILE = "parser.safetensors"
 _BATCH_WORDS = 2048  # Its activations then stay in the cache.

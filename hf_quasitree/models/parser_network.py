@@ -17,10 +17,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .layers import Dropout, Embedding, Linear, WordEmbeddings, gather_windows
-from .packing import neighbours
-from .special_tokens import SPECIAL_TOKENS, UNKNOWN_ID
-from .words import normalize
+from .encoder_layers import Dropout, Embedding, Linear, WordEmbeddings, gather_windows
+from .inputs_packing import neighbours
+from .text_special_tokens import SPECIAL_TOKENS, UNKNOWN_ID
+from .text_words import normalize
 
 TABLE_WIDTH = 32
 _WIDTH = 64

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from .parser_base import OTHER_PARSERS, Parser
-from .tree import Tree, TreeKind
-from .words import Sentence, normalize
+from .text_tree import Tree, TreeKind
+from .text_words import Sentence, normalize
 
 
 def find_spacy_model(name_or_path: str) -> Path | None:

@@ -12,8 +12,8 @@ from typing import Any
 from urllib.request import urlopen
 
 from .parser_base import OTHER_PARSERS, Parser
-from .tree import Tree, TreeKind
-from .words import Sentence, normalize
+from .text_tree import Tree, TreeKind
+from .text_words import Sentence, normalize
 
 logger = logging.getLogger(__name__)
 

@@ -14,14 +14,14 @@ from tokenizers import Tokenizer
 from tokenizers.models import WordLevel
 from transformers import BatchEncoding, TokenizersBackend
 
-from .padding import NODE_FIELDS, pad_columns
 from .parser_base import MAX_SENTENCE_WORDS, OTHER_PARSERS, Parser, TextError
 from .parser_builtin import PARSER_FILE, BuiltinParser
 from .parser_registry import make_parser
-from .rows import RowFormat, words_in
-from .special_tokens import SPECIAL_TOKENS
-from .tree import Tree, TreeKind
-from .words import normalize
+from .text_padding import NODE_FIELDS, pad_columns
+from .text_rows import RowFormat, words_in
+from .text_special_tokens import SPECIAL_TOKENS
+from .text_tree import Tree, TreeKind
+from .text_words import normalize
 
 logger = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..data.custom import labelled_splits
+from ..data.corpora.custom import labelled_splits
 from ..messages import shown_messages
 from .plan import make_plan
 from .run import run

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
-from ..models.padding import FILL, NODE_FIELDS
+from ..models.text_padding import FILL, NODE_FIELDS
 
 MAX_BYTES = 2**30
 """Larger data sets stay on disk."""

@@ -16,9 +16,9 @@ from tqdm.auto import trange
 from ..data.vectors import narrow
 from ..models.parser_builtin import BuiltinParser
 from ..models.parser_network import TABLE_WIDTH, ParserNetwork, Scores
-from ..models.special_tokens import SPECIAL_TOKENS
-from ..models.tree import Tree
-from ..models.words import normalize
+from ..models.text_special_tokens import SPECIAL_TOKENS
+from ..models.text_tree import Tree
+from ..models.text_words import normalize
 
 MAX_SENTENCES = 40_000
 _MAX_WORDS = 120  # The loss is quadratic in a deep tree's length.

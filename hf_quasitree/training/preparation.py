@@ -13,19 +13,19 @@ from typing import Any
 import numpy as np
 
 from ..data.columns import Columns
-from ..data.custom import load_custom
+from ..data.corpora.custom import load_custom
+from ..data.corpora.qqp import load_qqp
+from ..data.corpora.sick import load_sick
+from ..data.corpora.sst import load_sst
 from ..data.examples import Corpus
 from ..data.languages import warn_if_not_english
 from ..data.parsed import ParsedCorpus, cache_folder, cache_key, parse_corpus, plain_text
 from ..data.prepared import Prepared, count_training_data, encode_corpus
-from ..data.qqp import load_qqp
-from ..data.sick import load_sick
 from ..data.sources import SPLITS, Source
-from ..data.sst import load_sst
 from ..data.vectors import build_vocabulary, check_vectors
 from ..models.parser_base import Parser
 from ..models.parser_builtin import BuiltinParser
-from ..models.special_tokens import SPECIAL_TOKENS
+from ..models.text_special_tokens import SPECIAL_TOKENS
 from ..models.tokenization_quasitree import QuasiTreeTokenizer
 from .arguments import DataArguments
 from .parser_training import MAX_SENTENCES, agreement, train_parser

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from ..data.prepared import Prepared
-from .metrics import SHOWN
+from ..evaluation.metrics import SHOWN
 from .plan import Plan
 from .preparation import portable
 from .trainer import QuasiTreeTrainer

@@ -13,19 +13,19 @@ from scipy.special import expit
 from transformers import set_seed
 
 from ..data.prepared import Prepared
+from ..evaluation.baselines import score_baselines
+from ..evaluation.imbalance import best_margin, class_weights, deciding_metric, move_threshold
+from ..evaluation.metrics import score_logits
+from ..hub.cards import make_card
+from ..hub.publishing import publish
 from ..inference.predictor import Item, Predictor
 from ..models.parser_builtin import PARSER_FILE
 from ..models.processing_quasitree import QuasiTreeProcessor
-from .baselines import score_baselines
 from .building import build_model, fit_config, load_vectors, make_config
-from .cards import make_card
 from .fine_tuning import load_base
-from .imbalance import best_margin, class_weights, deciding_metric, move_threshold
-from .metrics import score_logits
 from .optimizers import parse_ladder
 from .plan import Plan
 from .preparation import prepare
-from .publishing import publish
 from .report import announce, describe_run, summarize
 from .resuming import RESULTS, check_folder, clear_steps
 from .streaming import Stream

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from transformers import TrainerCallback
 
-from ..models.padding import IGNORED
+from ..models.text_padding import IGNORED
 from .optimizers import LadderOptimizer, Rung
 from .resuming import find_resume
 from .trainer_batching import BatchingTrainer

@@ -7,7 +7,7 @@ from typing import Any
 
 from transformers import Trainer
 
-from .publishing import create_repo, publish
+from ..hub.publishing import create_repo, publish
 
 
 class PublishingTrainer(Trainer):

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..models.tree import Tree, TreeKind
-from .examples import Corpus, Example, table_examples
-from .hub import load_hub_dataset
-from .sources import SPLITS, Source, read_splits
-from .tables import read_table, table_of_records
-from .text_files import find_file
-from .tree_files import read_trees
+from ...formats.tables import read_table, table_of_records
+from ...formats.text_files import find_file
+from ...formats.tree_files import read_trees
+from ...hub.downloads import load_hub_dataset
+from ...models.text_tree import Tree, TreeKind
+from ..examples import Corpus, Example, table_examples
+from ..sources import SPLITS, Source, read_splits
 
 LABELS = {"entailment": ("entailment", "neutral", "contradiction"), "relatedness": ()}
 _FILES = {"train": ("SICK_train.txt",), "validation": ("SICK_trial.txt",), "test": ("SICK_test_annotated.txt",)}

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import special, stats
 from sklearn import metrics
 
-from ..data.sst import LABELS as SST_LABELS
+from ..data.corpora.sst import LABELS as SST_LABELS
 
 SHOWN = ("accuracy", "binary_accuracy", "f1", "macro_f1", "auc", "average_precision", "pearson", "spearman", "mse")
 

@@ -12,7 +12,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..models.words import split_sentences
+from ..models.text_words import split_sentences
 from .delimited import SAMPLE, Records, mode, read_records
 from .text_files import EncodingError, Lines, read_lines, refuse_pipe
 from .workbooks import is_workbook, workbook_records

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from pathlib import Path
 
-from ..models.tree import Tree
-from ..models.words import unescape
+from ..models.text_tree import Tree
+from ..models.text_words import unescape
 from .entries import Entry, attempt
 from .text_files import find_file, read_lines
 

@@ -8,9 +8,9 @@ from functools import lru_cache
 from typing import Any
 
 from .parser_base import TextError
-from .special_tokens import INNER_ID, UNKNOWN_ID
-from .tree import Tree, TreeKind
-from .words import normalize
+from .text_special_tokens import INNER_ID, UNKNOWN_ID
+from .text_tree import Tree, TreeKind
+from .text_words import normalize
 
 Row = dict[str, list[Any]]
 

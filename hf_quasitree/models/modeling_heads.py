@@ -7,8 +7,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .configuration_base import SentenceModelConfig
-from .layers import Dropout, Linear
-from .packing import full_precision
+from .encoder_layers import Dropout, Linear
+from .inputs_packing import full_precision
 
 _MATCHINGS = {
     "absolute": lambda a, b: (a, b, (a - b).abs(), a * b),

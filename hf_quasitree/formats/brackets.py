@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice, pairwise
 
-from ..models.tree import Tree
-from ..models.tree_building import Nodes
-from ..models.words import unescape
+from ..models.text_tree import Tree
+from ..models.text_tree_building import Nodes
+from ..models.text_words import unescape
 from .entries import Entry, attempt
 
 _TOKEN = re.compile(r"[()]|[^()\s]+", re.ASCII)  # ASCII, since U+00A0 occurs inside words.

@@ -11,8 +11,8 @@ import numpy as np
 
 from ..data.examples import BadRows, Example, Text, as_string
 from ..inference.predictor import Item, Predictor
-from ..models.tree import Tree
-from ..models.words import spellings
+from ..models.text_tree import Tree
+from ..models.text_words import spellings
 from .metrics import score_logits
 
 _BAND = 2

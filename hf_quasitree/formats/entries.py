@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ..models.tree import Tree
+from ..models.text_tree import Tree
 
 
 class Entry(NamedTuple):

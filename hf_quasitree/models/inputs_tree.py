@@ -6,11 +6,11 @@ import torch
 from torch import Tensor, nn
 from transformers import initialization as init
 
-from .alignment import SoftAlignment
 from .configuration_quasitree import QuasiTreeConfig
+from .encoder_alignment import SoftAlignment
 from .encoder_base import NodeInputs
-from .forest import Forest
-from .layers import VECTOR_DEVIATION, Dropout, Embedding, WordEmbeddings, replace_rows
+from .encoder_layers import VECTOR_DEVIATION, Dropout, Embedding, WordEmbeddings, replace_rows
+from .inputs_forest import Forest
 
 _RELATION_ROWS = 64
 _RANDOM_ROWS = 256

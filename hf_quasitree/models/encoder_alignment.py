@@ -7,9 +7,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from transformers import initialization as init
 
-from .layers import Linear
-from .linear import autocast_input
-from .packing import Packing
+from .encoder_layers import Linear
+from .inputs_packing import Packing
+from .kernel_linear import autocast_input
 
 
 class SoftAlignment(nn.Module):

@@ -8,7 +8,7 @@ from typing import Any
 
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
-from .metrics import SHOWN
+from ..evaluation.metrics import SHOWN
 
 _TEMPLATE = Path(__file__).with_name("card_template.md")
 _MODELS = {"quasi": "Quasi-TreeLSTM", "treelstm": "Tree-LSTM", "tbcnn": "TBCNN", "mcsm": "MCSM"}

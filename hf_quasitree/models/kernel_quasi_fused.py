@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from .encoder_base import NodeInputs
-from .forest import Forest
-from .quasi_numba import Term, binary_states, cell_backward, cell_forward, child_sum_states, sum_children
-from .word_table import look_up
+from .inputs_forest import Forest
+from .kernel_quasi_numba import Term, binary_states, cell_backward, cell_forward, child_sum_states, sum_children
+from .kernel_word_table import look_up
 
 
 def infer(layer: Any, inputs: NodeInputs, forest: Forest) -> Tensor:

@@ -13,7 +13,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from ..data.prepared import Prepared
-from ..models.words import spellings
+from ..models.text_words import spellings
 from .imbalance import best_margin
 from .metrics import score_logits
 

@@ -17,14 +17,14 @@ from typing import Any
 
 import numpy as np
 
-from ..models.tree import Tree
-from .examples import BadRows, Corpus, Example, Outline, as_string
-from .holding_out import hold_out
-from .hub import load_hub_dataset
-from .labels import check_commas, find_label, holds_scores, name_classes
-from .languages import detect_language
-from .records import Reader
-from .sources import SPLITS, Source
+from ...hub.downloads import load_hub_dataset
+from ...models.text_tree import Tree
+from ..examples import BadRows, Corpus, Example, Outline, as_string
+from ..holding_out import hold_out
+from ..labels import check_commas, find_label, holds_scores, name_classes
+from ..languages import detect_language
+from ..records import Reader
+from ..sources import SPLITS, Source
 
 logger = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from .scan_torch import scan_torch
+from .kernel_scan_torch import scan_torch
 
 logger = logging.getLogger(__name__)
 
@@ -120,11 +120,11 @@ def _default_kernel(device_type: str) -> Kernel:
 
 def _load_kernel(backend: str) -> Kernel:
     if backend == "numba":
-        from .scan_numba import scan_numba
+        from .kernel_scan_numba import scan_numba
 
         return scan_numba
     if backend == "triton":
-        from .scan_triton import scan_triton
+        from .kernel_scan_triton import scan_triton
 
         return scan_triton
     if backend != "torch":

@@ -10,8 +10,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from transformers import initialization as init
 
-from .linear import autocast_input, linear
-from .special_tokens import INNER_ID, UNKNOWN_ID
+from .kernel_linear import autocast_input, linear
+from .text_special_tokens import INNER_ID, UNKNOWN_ID
 
 VECTOR_DEVIATION = 0.38  # GloVe's. The recipes' learning rates suit it, so all other vectors are scaled to match.
 

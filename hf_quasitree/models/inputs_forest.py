@@ -7,8 +7,8 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from .packing import Packing, full_precision
-from .scan import check_parents, scan_valid
+from .inputs_packing import Packing, full_precision
+from .kernel_scan import check_parents, scan_valid
 
 
 class Forest(Packing):

@@ -16,7 +16,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .layers import Linear
+from .encoder_layers import Linear
 
 try:  # Outside a `try`, transformers would demand numba of everyone who loads a checkpoint.
     import numba

@@ -7,8 +7,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from .configuration_quasitree import QuasiTreeConfig
-from .forest import Forest
-from .packing import full_precision
+from .inputs_forest import Forest
+from .inputs_packing import full_precision
 
 
 def count_slots(config: QuasiTreeConfig) -> int:

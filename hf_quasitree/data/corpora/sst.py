@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..models.tree import Tree
-from .brackets import read_brackets
-from .examples import Corpus, Example, table_examples
-from .hub import load_hub_dataset
-from .sources import SPLITS, Source, read_splits
-from .tables import read_table
-from .tree_files import first_content_line, read_entries, tree_format
-from .workbooks import is_workbook
+from ...formats.brackets import read_brackets
+from ...formats.tables import read_table
+from ...formats.tree_files import first_content_line, read_entries, tree_format
+from ...formats.workbooks import is_workbook
+from ...hub.downloads import load_hub_dataset
+from ...models.text_tree import Tree
+from ..examples import Corpus, Example, table_examples
+from ..sources import SPLITS, Source, read_splits
 
 LABELS = {
     "fine": ("very negative", "negative", "neutral", "positive", "very positive"),

@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 from operator import index
 from typing import Any, Literal
 
-from .tree_building import Nodes, binarize_heads, binarize_nodes, nodes_from_nested, postorder, prune_nodes
+from .text_tree_building import Nodes, binarize_heads, binarize_nodes, nodes_from_nested, postorder, prune_nodes
 
 TreeKind = Literal["constituency", "dependency"]
 Span = tuple[int, int]

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from .examples import Corpus, Example, table_examples
-from .hub import load_hub_dataset
-from .sources import SPLITS, Source, read_splits
-from .tables import read_table, table_of_records
+from ...formats.tables import read_table, table_of_records
+from ...hub.downloads import load_hub_dataset
+from ..examples import Corpus, Example, table_examples
+from ..sources import SPLITS, Source, read_splits
 
 LABELS = ("different", "duplicate")
 _FILES = {

@@ -11,11 +11,11 @@ from typing import Any
 
 import huggingface_hub
 
-from ..data.hub import brief
 from ..inference.predictor import Predictor
 from ..models.processing_quasitree import QuasiTreeProcessor
+from ..training.resuming import RESULTS
 from .cards import card_for_repo
-from .resuming import RESULTS
+from .downloads import brief
 
 
 @contextmanager

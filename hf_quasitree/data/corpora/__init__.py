@@ -1,0 +1,1 @@
+"""The papers' three data sets, and a user's own."""

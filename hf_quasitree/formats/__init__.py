@@ -1,0 +1,1 @@
+"""From bytes to rows, trees and vectors. Nothing here knows of tasks."""

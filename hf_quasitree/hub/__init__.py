@@ -1,0 +1,1 @@
+"""Downloads, model cards and publishing."""
