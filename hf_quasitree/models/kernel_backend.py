@@ -1,0 +1,31 @@
+"""Which backend computes on a device.
+
+`numba` drops a batch's padding and checks its values, which suits a CPU. `torch` and `triton` are static: their shapes
+follow from the batch's shape alone and they read no value on the host, so a GPU never waits and a model compiles.
+"""
+
+from __future__ import annotations
+
+import os
+from typing import Literal, cast, get_args
+
+import torch
+
+Backend = Literal["torch", "numba", "triton"]
+
+
+def backend_for(device: torch.device) -> Backend:
+    """What HF_QUASITREE_BACKEND names, or else numba on a CPU, triton on CUDA and torch anywhere else."""
+    name = os.environ.get("HF_QUASITREE_BACKEND") or "auto"
+    if name == "auto":
+        name = {"cpu": "numba", "cuda": "triton"}.get(device.type, "torch")
+    elif name not in get_args(Backend):
+        raise ValueError(f"HF_QUASITREE_BACKEND is {name!r}; it must be auto, torch, numba or triton.")
+    if name == "numba" and torch.compiler.is_compiling():  # A graph cannot hold shapes that depend on values.
+        return "torch"
+    return cast("Backend", name)
+
+
+def is_static(device: torch.device) -> bool:
+    """Whether code for this device must keep its shapes fixed and read no value on the host."""
+    return backend_for(device) != "numba"
