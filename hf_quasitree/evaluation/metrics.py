@@ -1,77 +1,144 @@
-"""Metrics as `evaluate` modules. They are classes of ours, so they need no network."""
+"""The figures that judge a model on labelled rows. Each takes a few passes over the scores, however many classes."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
-import datasets
-import evaluate
 import numpy as np
-from scipy import special, stats
-from sklearn import metrics
+from scipy import stats
 
 from ..data.corpora.sst import LABELS as SST_LABELS
+from ..models.task import Task
 
-SHOWN = ("accuracy", "binary_accuracy", "f1", "macro_f1", "auc", "average_precision", "pearson", "spearman", "mse")
+SHOWN = (
+    *("accuracy", "binary_accuracy", "f1", "micro_f1", "macro_f1", "auc", "average_precision", "calibration_error"),
+    *("pearson", "spearman", "mse"),
+)
+LOWER_IS_BETTER = ("calibration_error", "mse")
+_BINS = 10
 
 
-class ClassificationMetrics(evaluate.Metric):
-    """Accuracy, F1, precision, recall, macro-F1, AUC and average precision, from each example's class probabilities.
+class Counts(NamedTuple):
+    """For each label: the rows that have it, the rows that were given it, and the rows for which both hold."""
 
-    With two classes, F1, precision, recall and average precision are for class 1. With more they are macro averages,
-    of one class against the rest. AUC and average precision are left out where only one class occurs.
+    true: np.ndarray
+    given: np.ndarray
+    hits: np.ndarray
+
+    @property
+    def precision(self) -> np.ndarray:
+        return self.hits / self.given.clip(min=1)
+
+    @property
+    def recall(self) -> np.ndarray:
+        return self.hits / self.true.clip(min=1)
+
+    @property
+    def f1(self) -> np.ndarray:
+        return 2 * self.hits / (self.true + self.given).clip(min=1)
+
+
+class Reliability(NamedTuple):
+    """For each tenth of the range of scores that holds any: how many, their mean, and the share that came true."""
+
+    sizes: np.ndarray
+    scores: np.ndarray
+    accuracies: np.ndarray
+
+    @property
+    def error(self) -> float:
+        """The expected calibration error."""
+        return float(np.average(abs(self.scores - self.accuracies), weights=self.sizes))
+
+
+def measure(task: Task, logits: np.ndarray, labels: np.ndarray) -> dict[str, float]:
+    """All the metrics that suit the task. Sentiment classes also get SST-2's `binary_accuracy`.
+
+    With two classes, F1, precision, recall and average precision are about class 1. Otherwise they are means over the
+    labels that occur. With several labels a row, accuracy is the share of rows whose labels are all right.
     """
-
-    def _info(self) -> evaluate.MetricInfo:
-        return _describe(self, datasets.Sequence(datasets.Value("float64")), datasets.Value("int64"))
-
-    def _compute(self, predictions: Any, references: Any) -> dict[str, float]:
-        probabilities, references = np.array(predictions), np.array(references)
-        classes, chosen = probabilities.shape[1], probabilities.argmax(1)
-        average = "binary" if classes == 2 else "macro"
-        precision, recall, f1, _ = metrics.precision_recall_fscore_support(
-            references, chosen, average=average, zero_division=0
-        )
-        results = {"accuracy": (chosen == references).mean(), "f1": f1, "precision": precision, "recall": recall}
-        results["macro_f1"] = metrics.f1_score(references, chosen, average="macro", zero_division=0)
-        if len(present := np.unique(references)) > 1:
-            for name, score in (("auc", metrics.roc_auc_score), ("average_precision", metrics.average_precision_score)):
-                results[name] = np.mean([score(references == c, probabilities[:, c]) for c in present[classes == 2 :]])
-        return {name: float(value) for name, value in results.items()}
-
-
-class ScoreMetrics(evaluate.Metric):
-    """Pearson's and Spearman's correlations, which are 0 where either side is constant, and the mean squared error."""
-
-    def _info(self) -> evaluate.MetricInfo:
-        return _describe(self, datasets.Value("float64"), datasets.Value("float64"))
-
-    def _compute(self, predictions: Any, references: Any) -> dict[str, float]:
-        both_vary = np.ptp(predictions) > 0 and np.ptp(references) > 0
-        return {
-            "pearson": float(stats.pearsonr(predictions, references)[0]) if both_vary else 0.0,
-            "spearman": float(stats.spearmanr(predictions, references)[0]) if both_vary else 0.0,
-            "mse": float(metrics.mean_squared_error(references, predictions)),
-        }
-
-
-def score_logits(logits: np.ndarray, labels: np.ndarray, label_names: Sequence[str]) -> dict[str, float]:
-    """All the metrics that suit these labels. Sentiment classes also get SST-2's `binary_accuracy`."""
     if not np.isfinite(logits).all():
         raise ValueError("The model's outputs are NaN or infinite. If it is training, lower --learning_rate.")
-    if logits.shape[1] == 1:
-        return ScoreMetrics(keep_in_memory=True).compute(predictions=logits[:, 0], references=labels)
-    probabilities = special.softmax(logits.astype(np.float64), axis=1)
-    results = ClassificationMetrics(keep_in_memory=True).compute(predictions=probabilities, references=labels)
-    if tuple(label_names) == SST_LABELS["binary"]:
+    probabilities, labels = task.probabilities(logits), np.asarray(labels)
+    results = measure_decisions(task, task.decide(probabilities), labels)
+    if task.is_score:
+        return results
+    results.update(_ranking(task, probabilities, labels))
+    results["calibration_error"] = reliability(task, probabilities, labels).error
+    if task == Task("classification", SST_LABELS["binary"]):
         results["binary_accuracy"] = results["accuracy"]
-    elif tuple(label_names) == SST_LABELS["fine"] and (polar := labels != 2).any():
+    elif task == Task("classification", SST_LABELS["fine"]) and (polar := labels != 2).any():
         is_positive = probabilities[:, 3:].sum(1) > probabilities[:, :2].sum(1)
         results["binary_accuracy"] = float((is_positive == (labels > 2))[polar].mean())
     return results
 
 
-def _describe(metric: evaluate.Metric, predictions: Any, references: Any) -> evaluate.MetricInfo:
-    features = datasets.Features({"predictions": predictions, "references": references})
-    return evaluate.MetricInfo(description=metric.__doc__, citation="", features=features)
+def measure_decisions(task: Task, predicted: np.ndarray, labels: np.ndarray) -> dict[str, float]:
+    """The metrics that need only what `Task.decide` gives."""
+    if task.is_score:
+        both_vary = np.ptp(predicted) > 0 and np.ptp(labels) > 0
+        return {
+            "pearson": float(np.corrcoef(predicted, labels)[0, 1]) if both_vary else 0.0,
+            "spearman": float(np.corrcoef(stats.rankdata([predicted, labels], axis=1))[0, 1]) if both_vary else 0.0,
+            "mse": float(np.mean((predicted - labels) ** 2)),
+        }
+    counts = count(task, predicted, labels)
+    occurs = counts.true + counts.given > 0
+    about = np.array([False, True]) if task.is_binary else occurs
+    results = {name: getattr(counts, name)[about].sum() / max(about.sum(), 1) for name in ("f1", "precision", "recall")}
+    results["accuracy"] = is_right(predicted, labels).mean()
+    results["macro_f1"] = counts.f1.sum() / max(occurs.sum(), 1)
+    if task.is_multi_label:
+        results["micro_f1"] = 2 * counts.hits.sum() / max(counts.true.sum() + counts.given.sum(), 1)
+    return {name: float(value) for name, value in results.items()}
+
+
+def score_logits(logits: np.ndarray, labels: np.ndarray, label_names: Sequence[str]) -> dict[str, float]:
+    if logits.shape[1] == 1:
+        return measure(Task("regression"), logits, labels)
+    return measure(
+        Task("multi_label" if np.ndim(labels) == 2 else "classification", tuple(label_names)), logits, labels
+    )
+
+
+def is_right(predicted: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """For each row, whether its class, or its whole set of labels, is the true one."""
+    return (predicted == labels).reshape(len(labels), -1).all(axis=1)
+
+
+def count(task: Task, predicted: np.ndarray, labels: np.ndarray) -> Counts:
+    if task.is_multi_label:
+        return Counts(*(np.count_nonzero(rows, axis=0) for rows in (labels, predicted, labels * predicted)))
+    hits = labels[predicted == labels]
+    return Counts(*(np.bincount(rows, minlength=len(task.labels)) for rows in (labels, predicted, hits)))
+
+
+def reliability(task: Task, probabilities: np.ndarray, labels: np.ndarray) -> Reliability:
+    """Of each row's best class or, with several labels a row, of every label's score."""
+    if task.is_multi_label:
+        scores, came_true = probabilities.ravel(), labels.ravel()
+    else:
+        scores, came_true = probabilities.max(axis=1), probabilities.argmax(axis=1) == labels
+    bins = (scores * _BINS).astype(int).clip(max=_BINS - 1)
+    sizes = np.bincount(bins)
+    used = sizes > 0
+    return Reliability(sizes[used], *(np.bincount(bins, values)[used] / sizes[used] for values in (scores, came_true)))
+
+
+def _ranking(task: Task, probabilities: np.ndarray, labels: np.ndarray) -> dict[str, float]:
+    """AUC and average precision of each label against the rest, as scikit-learn defines them.
+
+    Its functions take milliseconds a label, which with thousands of classes is longer than an epoch.
+    """
+    aucs, precisions = [], []
+    for label in [1] if task.is_binary else range(len(task.labels)):
+        scores, has_it = probabilities[:, label], labels[:, label] > 0 if task.is_multi_label else labels == label
+        if not has_it.any() or has_it.all():
+            continue
+        own, others = np.sort(scores[has_it]), np.sort(scores[~has_it])
+        others_below, others_not_above = (np.searchsorted(others, own, side) for side in ("left", "right"))
+        aucs.append((others_below + others_not_above).mean() / (2 * len(others)))
+        hits = len(own) - np.searchsorted(own, own)
+        precisions.append((hits / (hits + len(others) - others_below)).mean())
+    return {"auc": float(np.mean(aucs)), "average_precision": float(np.mean(precisions))} if aucs else {}

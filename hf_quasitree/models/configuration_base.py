@@ -3,11 +3,13 @@
 from dataclasses import fields
 from difflib import get_close_matches
 from functools import cache
+from math import inf
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 from transformers import PreTrainedConfig
 
 FORMAT_VERSION = 1
+CALIBRATION_FIELDS = ("logit_scale", "logit_offsets", "thresholds")
 
 Count = Annotated[int, "a whole number from 0", lambda value: value >= 0]
 Size = Annotated[int, "a whole number from 1", lambda value: value >= 1]
@@ -16,6 +18,8 @@ Weight = Annotated[float, "a number from 0", lambda value: value >= 0]
 Number = Annotated[float, "a number", lambda value: True]
 Scale = Annotated[float, "a number above 0", lambda value: value > 0]
 Flag = Annotated[bool, "True or False", lambda value: True]
+Numbers = Annotated[list | None, "None or a list of numbers", lambda values: _all_between(values, -inf, inf)]
+Chances = Annotated[list | None, "None or a list of numbers between 0 and 1", lambda values: _all_between(values, 0, 1)]
 Matching = Literal["absolute", "signed", "symmetric", "distance", "product"]
 
 _STOCK_ARGUMENTS = (
@@ -44,6 +48,9 @@ class SentenceModelConfig(PreTrainedConfig):
         score_bins: With one label, predict the score as a distribution over 1 to `score_bins`. 0 regresses directly.
         score_mean: A directly regressed score is this plus `score_deviation` times the head's output.
         score_deviation: See `score_mean`.
+        logit_scale: Calibration: the logits are multiplied by this. Further training removes it, and the next two.
+        logit_offsets: Calibration: one number for each label, which is then added.
+        thresholds: With several labels a row or two classes, the calibrated score from which each label is given.
         vocabulary_id: That of the tokenizer that belongs to the model. Batches from any other are refused. 0 takes all.
         format_version: The layout of the checkpoint.
     """
@@ -65,6 +72,9 @@ class SentenceModelConfig(PreTrainedConfig):
     score_bins: Count = 0
     score_mean: Number = 0.0
     score_deviation: Scale = 1.0
+    logit_scale: Scale = 1.0
+    logit_offsets: Numbers = None
+    thresholds: Chances = None
     vocabulary_id: Count = 0
     format_version: Size = FORMAT_VERSION
     pad_token_id: Literal[0] = 0
@@ -84,8 +94,11 @@ class SentenceModelConfig(PreTrainedConfig):
         kwargs.pop("transformers_weights", None)  # It could name a pickle.
         super().__post_init__(**kwargs)
         problem: str | None = self.problem_type  # type: ignore[has-type]
-        if self.num_labels > 1 and problem not in (None, "single_label_classification"):
-            raise ValueError(f"problem_type is {problem!r}, but a row has one class, or with num_labels=1 a score.")
+        if problem is not None and (problem == "regression") != (self.num_labels == 1):
+            raise ValueError(
+                f"problem_type is {problem!r}, but num_labels is {self.num_labels}. A score needs num_labels=1, and "
+                "classes or several labels need more."
+            )
         if self.num_labels == 1:
             self.problem_type = "regression"  # Or pipelines would squash the score with a sigmoid.
         # Written here, so that saving any one class serves every Auto class.
@@ -113,6 +126,10 @@ class SentenceModelConfig(PreTrainedConfig):
 def own_fields(config: Any) -> dict[str, Any]:
     """Our own fields, with their annotations."""
     return _rules_of(config.__class__)
+
+
+def _all_between(values: list[Any] | None, low: float, high: float) -> bool:
+    return all(isinstance(value, int | float) and low < value < high for value in values or ())
 
 
 @cache
