@@ -32,6 +32,7 @@ class Packing:
         if self.mask.is_cpu:
             self._check()
         self.kept = self.mask.flatten().nonzero()[:, 0] if drops_padding(self.device) else None
+        self.is_static = self.kept is None
         self.size = self.mask.numel() if self.kept is None else len(self.kept)
 
     def pack(self, padded: Tensor) -> Tensor:
@@ -77,6 +78,10 @@ class Packing:
     def pool(self, states: Tensor, mode: str) -> Tensor:
         """The "max" or "mean" of each text's states: `[batch, texts in a row, channels]`."""
         return self.by_text(F.embedding_bag(self.numbers, full_precision(states), self.segment_starts, mode=mode))
+
+    def sum(self, values: Tensor, weights: Tensor | None = None) -> Tensor:
+        """The sum of each text's values, each times its entry of `weights`: `[batch, texts in a row, channels]`."""
+        return self.pool(values if weights is None else full_precision(values) * weights.view(-1, 1), "sum")
 
     def _check(self) -> None:
         if not self.mask.numel() or not self.mask[:, 0].all() or (self.mask[:, 1:] > self.mask[:, :-1]).any():

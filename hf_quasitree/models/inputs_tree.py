@@ -83,7 +83,7 @@ class TreeInputs(nn.Module):
         if self.alignment is not None:
             aligned = self.alignment(vectors, forest, forest.unpack(is_word[:, None])[..., 0])
             return NodeInputs(self.aligned_dropout(aligned), relations)
-        if not are_ids or forest.kept is None:
+        if not are_ids or forest.is_static:
             return NodeInputs(vectors, relations)
         return NodeInputs(vectors, relations, *self._repeats(words, is_word, forest))
 

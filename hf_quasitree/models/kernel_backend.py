@@ -29,3 +29,15 @@ def backend_for(device: torch.device) -> Backend:
 def is_static(device: torch.device) -> bool:
     """Whether code for this device must keep its shapes fixed and read no value on the host."""
     return backend_for(device) != "numba"
+
+
+def require(holds: torch.Tensor, problem: str) -> None:
+    """Raise ValueError unless all of `holds` is true. A static backend leaves that to the device, which stops later.
+
+    MPS and ONNX have no such assertion, so there nothing is checked.
+    """
+    if not is_static(holds.device):
+        if not holds.all():
+            raise ValueError(problem)
+    elif holds.device.type != "mps" and not torch.compiler.is_exporting():
+        torch._assert_async(holds.all(), problem)
