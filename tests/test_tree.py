@@ -72,7 +72,7 @@ def test_any_gap_scores_give_valid_trees_whose_subtrees_survive_binarizing(gaps)
     ranks, head_is_left = zip(*gaps, strict=True)
     words, nodes = ["w"] * len(gaps), split_at_gaps(ranks[:-1])
     checked = Tree(words, nodes.parents, nodes.positions, kind="constituency")
-    assert Tree._of_splits(words, nodes, noun_chunks=None, offsets=None) == checked
+    assert Tree._unchecked(words, nodes, "constituency") == checked
     dependencies = Tree.from_heads(words, heads_from_splits(nodes, head_is_left))
     assert dependencies.parents.count(0) == 1
     assert set(dependencies.spans()) <= set(checked.spans()) & set(dependencies.binarize().spans())

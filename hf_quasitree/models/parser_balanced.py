@@ -21,7 +21,7 @@ class BalancedParser(Parser):
                 trees.append(Tree.from_heads(words, _halve(len(words))[0], offsets=offsets))
             else:
                 nodes = split_at_gaps(_halve(len(words) - 1)[1])
-                trees.append(Tree._of_splits(words, nodes, noun_chunks=None, offsets=offsets))
+                trees.append(Tree._unchecked(words, nodes, "constituency", offsets=offsets))
         return trees
 
 

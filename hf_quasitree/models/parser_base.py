@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import importlib
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import Any
 
 from .text_tree import Tree, TreeKind
-from .text_words import Sentence, split_sentences
+from .text_tree_building import Nodes
+from .text_words import Sentence, rejoin, split_sentences
 
 MAX_SENTENCE_WORDS = 8192
 OTHER_PARSERS = (
-    "Or choose another parser: stanza, spacy, builtin or balanced (--parser when training, "
+    "Or choose another parser: stanza, spacy, builtin, chain or balanced (--parser when training, "
     'parser="..." in AutoTokenizer.from_pretrained). Ready-made trees need no parser.'
 )
 
@@ -62,10 +63,12 @@ class Parser(ABC):
         noun_chunks: bool = False,
         max_words: int = MAX_SENTENCE_WORDS,
         truncation: bool = False,
+        is_known: Callable[[str], bool] = lambda word: False,
     ) -> list[Tree]:
         """One tree per text, where a text is a string or the words of one sentence.
 
         Constituency trees are binary. With `kind=None` only the words are wanted, and each may be a root.
+        Words on either side of a slash are apart, unless `is_known` holds for the whole.
         """
         if noun_chunks and not self.gives_noun_chunks:
             raise ValueError(f"This model needs noun chunks, and the {self.name} parser gives none. {OTHER_PARSERS}")
@@ -75,7 +78,7 @@ class Parser(ABC):
         documents = [
             self._fit(
                 index,
-                next(split) if isinstance(text, str) else [Sentence(list(text))],
+                [rejoin(found, is_known) for found in next(split)] if isinstance(text, str) else [Sentence(list(text))],
                 max_words,
                 sentence_limit,
                 truncation,
@@ -86,7 +89,7 @@ class Parser(ABC):
         if needs_model and sentences:
             trees = iter(self._parse(sentences, kind, noun_chunks))
         else:
-            trees = (Tree.from_heads(words, [0] * len(words), offsets=offsets) for words, offsets in sentences)
+            trees = map(_unconnected, sentences)
         return [Tree.join(list(islice(trees, len(document)))) for document in documents]
 
     @abstractmethod
@@ -101,6 +104,8 @@ class Parser(ABC):
     ) -> list[Sentence]:
         if not sentences or not sentences[0].words:
             raise TextError(index, "has no words. Remove empty and blank texts.")
+        if len(sentences) == 1 and len(sentences[0].words) <= min(max_words, sentence_limit):
+            return sentences
         fitted, room = [], max_words
         for words, offsets in sentences:
             keep = min(room, sentence_limit)
@@ -127,3 +132,9 @@ class Parser(ABC):
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_loaded": {}}
+
+
+def _unconnected(sentence: Sentence) -> Tree:
+    size = len(sentence.words)
+    nodes = Nodes([0] * size, list(range(1, size + 1)), [None] * size)
+    return Tree._unchecked(sentence.words, nodes, "dependency", offsets=sentence.offsets)

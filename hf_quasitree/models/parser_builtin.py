@@ -56,7 +56,7 @@ class BuiltinParser(Parser):
         """The English parser that comes with the package."""
         if language != "en":
             raise ValueError(
-                f"The packaged builtin parser is for English, and the language is {language!r}. Use stanza or balanced."
+                f"The packaged builtin parser is for English, and the language is {language!r}. Use stanza or chain."
             )
         return cls((packaged_checkpoint() / PARSER_FILE).read_bytes())
 
@@ -107,7 +107,7 @@ class BuiltinParser(Parser):
             start, end = end, end + len(words)
             chunks, nodes = in_chunk[start:end] or None, split_at_gaps(ranks[start : end - 1])
             if kind == "constituency":
-                trees.append(Tree._of_splits(words, nodes, noun_chunks=chunks, offsets=offsets))
+                trees.append(Tree._unchecked(words, nodes, "constituency", noun_chunks=chunks, offsets=offsets))
             else:
                 heads = heads_from_splits(nodes, head_is_left[start:end]) if kind else [0] * len(words)
                 trees.append(
@@ -116,11 +116,11 @@ class BuiltinParser(Parser):
         return trees
 
 
-def packaged_checkpoint() -> Path:
-    """The folder of the package's sentiment model. This file may be a checkpoint's copy, so it must look it up."""
-    spec = find_spec("hf_quasitree")
+def packaged_checkpoint(name: str = "sentiment") -> Path:
+    """The folder of the package's "sentiment" model or "base"."""
+    spec = find_spec("hf_quasitree")  # This file may be a checkpoint's copy.
     if spec is None or spec.origin is None:
         raise ImportError(
             f"This checkpoint has no {PARSER_FILE}, and hf_quasitree, which has one, is not installed. {OTHER_PARSERS}"
         )
-    return Path(spec.origin).with_name("sentiment")
+    return Path(spec.origin).with_name("pretrained") / name

@@ -1,9 +1,9 @@
-"""Padding rows of per-node fields into a batch."""
+"""Encoded rows, and padding them into a batch."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -11,21 +11,48 @@ import numpy as np
 IGNORED = -100
 FILL = {"node_labels": IGNORED}
 NODE_FIELDS = (
-    *("input_ids", "attention_mask", "parents", "word_positions", "token_type_ids"),
+    *("input_ids", "piece_ids", "character_ids", "attention_mask", "parents", "word_positions", "token_type_ids"),
     *("relation_ids", "phrase_ids", "exact_match", "node_labels", "offset_mapping", "vocabulary_id"),
 )
 
 
-def pad_columns(columns: Mapping[str, Sequence[Any]], width: int) -> dict[str, Any]:
-    """Pad every per-node field on the right into an array of `[rows, width]`. Other fields pass through."""
-    lengths = np.array([len(row) for row in columns["input_ids"]])
-    real = np.arange(width) < lengths[:, None]
-    padded: dict[str, Any] = dict(columns)
-    for name in columns.keys() & NODE_FIELDS:
-        rows = [row if isinstance(row, list) else np.asarray(row).tolist() for row in columns[name]]
-        if list(map(len, rows)) != lengths.tolist():
-            raise ValueError(f"{name} must have one entry for each node, as input_ids has.")
-        entry = np.dtype((np.int64, 2) if name == "offset_mapping" else np.int64)
-        padded[name] = np.full(real.shape + entry.shape, FILL.get(name, 0), dtype=np.int64)
-        padded[name][real] = np.fromiter(chain.from_iterable(rows), dtype=entry, count=lengths.sum())
-    return padded
+class Rows:
+    """Rows of the batch format, laid end to end.
+
+    Args:
+        fields: For each field, `[nodes of all rows]` or `[nodes of all rows, numbers a node]`.
+        lengths: Each row's number of nodes.
+    """
+
+    def __init__(self, fields: dict[str, np.ndarray], lengths: np.ndarray) -> None:
+        self.fields, self.lengths, self.starts = fields, lengths, lengths.cumsum() - lengths
+
+    @classmethod
+    def from_lists(cls, columns: Mapping[str, Sequence[Any]]) -> Rows:
+        """From a list of rows for each field. A row is a list, an array or a tensor."""
+        lengths, fields = list(map(len, columns["input_ids"])), {}
+        for name, rows in columns.items():
+            if list(map(len, rows)) != lengths:
+                raise ValueError(f"{name} must have one entry for each node, as input_ids has.")
+            are_lists = all(isinstance(row, list) for row in rows)
+            fields[name] = np.array(list(chain.from_iterable(rows))) if are_lists else np.concatenate(rows)
+        return cls(fields, np.array(lengths))
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def to_lists(self) -> dict[str, list[list[Any]]]:
+        bounds = list(pairwise([0, *self.lengths.cumsum().tolist()]))
+        flat = {name: field.tolist() for name, field in self.fields.items()}
+        return {name: [values[start:end] for start, end in bounds] for name, values in flat.items()}
+
+    def pad(self, numbers: Any = slice(None), *, width: int | None = None) -> dict[str, np.ndarray]:
+        """The rows with these numbers as 64-bit arrays of `[rows, width, ...]`. By default, as wide as the longest."""
+        lengths = self.lengths[numbers, None]
+        columns = np.arange(width or lengths.max())
+        places, is_padding = self.starts[numbers, None] + columns, columns >= lengths
+        batch = {name: field.take(places, axis=0, mode="clip").astype(np.int64) for name, field in self.fields.items()}
+        if is_padding.any():
+            for name, field in batch.items():
+                field[is_padding] = FILL.get(name, 0)
+        return batch

@@ -71,14 +71,18 @@ class Tree:
             object.__setattr__(self, name, value)
 
     @classmethod
-    def _of_splits(
-        cls, words: Sequence[str], nodes: Nodes, *, noun_chunks: Sequence[bool] | None, offsets: Sequence[Span] | None
+    def _unchecked(
+        cls,
+        words: Sequence[str],
+        nodes: Nodes,
+        kind: TreeKind,
+        *,
+        noun_chunks: Sequence[bool] | None = None,
+        offsets: Sequence[Span] | None = None,
     ) -> Tree:
-        """Take `split_at_gaps`' nodes as they are. They are valid, and checking would cost as much as parsing."""
+        """For nodes that are valid and in order by construction. Checking them would cost more than parsing."""
         tree = object.__new__(cls)
-        tree._fill(
-            tuple(words), nodes, "constituency", noun_chunks and tuple(noun_chunks), offsets and tuple(offsets), ()
-        )
+        tree._fill(tuple(words), nodes, kind, noun_chunks and tuple(noun_chunks), offsets and tuple(offsets), ())
         return tree
 
     @classmethod
@@ -145,7 +149,7 @@ class Tree:
             for name in ("noun_chunks", "offsets")
             if all(getattr(tree, name) for tree in trees)
         }
-        return cls(words, nodes.parents, nodes.positions, kind=trees[0].kind, labels=nodes.labels, **extras)
+        return cls._unchecked(words, nodes, trees[0].kind, **extras)
 
     @property
     def words(self) -> list[str]:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import regex
@@ -17,15 +18,22 @@ _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}
 _CLITIC = r"['’](?i:s|re|ve|ll|d|m)(?!\w)"
 _NOT = r"[nN]['’][tT](?!\w)"
 _LETTERS = rf"(?:[a-mo-zA-MO-Z0-9]++|(?!{_NOT})[\w--[{_UNSPACED}]])++"
-_JOINER = rf"(?:-(?![LR][RSC]B-)|\\?/|[&.@]|(?<=\d)[,:](?=\d)|(?!{_CLITIC})['’])"
+_ENDINGS = "com|org|net|edu|gov|io|co|de|uk|fr|ru|ca|js|py|txt|csv|pdf|docx?|xlsx?|html?|php|png|jpe?g|exe|zip"
+_NOT_BETWEEN_WORDS = r"(?!(?<=\p{L}{2}.)\p{L})"  # As the last marks of "good.Loved" and "card/pin" are.
+_JOINER = rf"""(?:
+    -(?![LR][RSC]B-) | [&@] | (?<=\d)[,:](?=\d) | (?!{_CLITIC})['’]
+  | [./]{_NOT_BETWEEN_WORDS} | \\/(?!(?<=\p{{L}}{{2}}..)\p{{L}}) | \.(?=(?:{_ENDINGS})\b) | (?<=\b(?:www|Ph))\.
+)"""
+_AUXILIARIES = "is|are|was|were|do|does|did|has|have|had|ca|wo|ai|could|would|should|must"
 _TITLES = "Mrs?|Ms|Dr|Prof|St|Jr|Sr|Inc|Ltd|Co|Corp|Bros|Pvt|Sept|[vV]s|etc|al"
 _WORD = regex.compile(
     rf"""
-      (?i:can(?=not\b)|gon(?=na\b)|wan(?=na\b)|got(?=ta\b))
-    | [a-zA-Z]++(?=\s|,\s|$)                                    # Most words: a short cut.
+      [a-zA-Z]++(?=\s|[,?!]|$)(?<![nN][tTaA]|[nN][nN][oO][tT]|[tT][aA])       # Most words: a short cut.
+    | (?i:can(?=not\b)|gon(?=na\b)|wan(?=na\b)|got(?=ta\b)|(?:{_AUXILIARIES})(?=nt\b))
     | -[LR][RSC]B- | `` | ''
     | {_NOT} | {_CLITIC} | ['’](?:\d0s|em|til)\b
-    | (?:[a-zA-Z]\.){{2,8}}(?!\w) | (?:{_TITLES}|[A-HJ-Z])\.(?=\s+\S|[,;:?!)]) | No\.(?=\s\d)
+    | (?:[a-zA-Z]\.){{2,8}}(?!\w) | (?:{_TITLES}|[A-HJ-Z])\.(?=\s+\S|[,;:?!)]) | (?:Mrs?|Ms|Dr)\.(?=[A-Z])
+    | No\.(?=\s\d)
     | [a-zA-Z](?:\+\+|\#)(?!\w)
     | (?=[\p{{L}}\p{{N}}_]){_LETTERS}(?:{_JOINER}{_LETTERS})*+
     | \.{{2,}} | -{{2,}} | [?!]+ | (?:\\?\*)+ | \\/
@@ -35,7 +43,14 @@ _WORD = regex.compile(
 )
 _FINAL = frozenset(".?!。？！।؟")
 _CLOSING = frozenset(("''", "”", "’", ")", "]", "」", "』", "）", "-RRB-", "-RSB-"))
+_SLASHES = frozenset(("/", "\\/"))
 _BLANK_LINE = regex.compile(r"\n[^\S\n]*\n")
+_MAY_END_SENTENCE = regex.compile(r"[.?!。？！।؟\n]")
+_APOSTROPHE = regex.compile(r"(?<=\p{Latin})[`´ʼ′＇‘](?=\p{Latin})")
+# Joiners and variation selectors are part of emoji and of some scripts. After a Latin letter they are stray.
+_INVISIBLE = regex.compile(
+    r"(?:[\p{Cf}--[\u200c\u200d\U000e0020-\U000e007f]]|(?<![^\p{Latin}\p{ASCII}\p{DI}])\p{DI})+", regex.V1
+)
 
 
 class Sentence(NamedTuple):
@@ -52,6 +67,8 @@ def normalize(word: str, *, lower: bool = False) -> str:
     """The spelling under which a word is looked up: unescaped, NFKC, with plain quotes and dashes."""
     if not (word.isascii() and word.isalnum()):
         word = unicodedata.normalize("NFKC", unescape(word).translate(_PLAIN)).replace("''", '"')
+    elif word in ("nt", "NT"):  # The end of "isnt".
+        word = f"{word[0]}'{word[1]}"
     return word.lower() if lower else word
 
 
@@ -61,29 +78,62 @@ def split_sentences(text: str, max_words: int | None = None) -> Iterator[Sentenc
     A sentence ends at a blank line, or at a full stop, question mark or exclamation mark with its closing quotes.
     Reading stops after `max_words`, so that an enormous text costs nothing.
     """
+    text, places = _tidy(text)
+    matches = list(islice(_WORD.finditer(text), max_words))
+    words, spans = list(map(regex.Match.group, matches)), list(map(regex.Match.span, matches))
+    offsets = spans if places is None else [(places[start], places[end - 1] + 1) for start, end in spans]
+    start = 0
+    if words and _MAY_END_SENTENCE.search(text, 0, spans[-1][0]):
+        for end in _sentence_starts(text, words, spans):
+            yield Sentence(words[start:end], offsets[start:end])
+            start = end
+    if words:
+        yield Sentence(words[start:], offsets[start:])
+
+
+def rejoin(sentence: Sentence, is_known: Callable[[str], bool]) -> Sentence:
+    """Undo the split at a slash where a vocabulary has the whole, such as "and/or"."""
+    if not sentence.offsets or _SLASHES.isdisjoint(sentence.words):
+        return sentence
     words: list[str] = []
     offsets: list[tuple[int, int]] = []
+    for word, (start, end) in zip(sentence.words, sentence.offsets, strict=True):
+        follows_slash = len(words) > 1 and words[-1] in _SLASHES
+        touches = follows_slash and (offsets[-2][1], offsets[-1][1]) == (offsets[-1][0], start)
+        if touches and is_known(whole := words[-2] + words[-1] + word):
+            words[-2:], offsets[-2:] = [whole], [(offsets[-2][0], end)]
+        else:
+            words.append(word)
+            offsets.append((start, end))
+    return Sentence(words, offsets)
+
+
+def spellings(text: str) -> list[str]:
+    """A text's words, normalised and in lower case."""
+    return [normalize(word, lower=True) for word in _WORD.findall(_tidy(text)[0])]
+
+
+def _tidy(text: str) -> tuple[str, list[int] | None]:
+    """The text with plain apostrophes and no invisible characters and, if any were dropped, where the others stood."""
+    if text.isascii() and "`" not in text:
+        return text, None
+    places = None
+    if dropped := {place for match in _INVISIBLE.finditer(text) for place in range(*match.span())}:
+        places = [place for place in range(len(text)) if place not in dropped]
+        text = _INVISIBLE.sub("", text)
+    return _APOSTROPHE.sub("'", text), places
+
+
+def _sentence_starts(text: str, words: list[str], spans: list[tuple[int, int]]) -> Iterator[int]:
+    """The number of the first word of each sentence but the first."""
     ending, previous_end = "", 0
-    for count, match in enumerate(_WORD.finditer(text)):
-        if count == max_words:
-            break
-        word, span = match[0], match.span()
-        gap = span[0] - previous_end
+    for number, (word, (start, end)) in enumerate(zip(words, spans, strict=True)):
+        gap = start - previous_end
         if ending and (word in _CLOSING or word in _FINAL or (word in "\"'" and not gap)):
             starts_sentence = False
         else:
             starts_sentence = bool(ending) and word not in ",;:" and (ending == "." or not word[0].islower())
             ending = word if word in _FINAL or word[0] in "?!" else ""
-        if words and (starts_sentence or (gap > 1 and _BLANK_LINE.search(text, previous_end, span[0]))):
-            yield Sentence(words, offsets)
-            words, offsets = [], []
-        words.append(word)
-        offsets.append(span)
-        previous_end = span[1]
-    if words:
-        yield Sentence(words, offsets)
-
-
-def spellings(text: str) -> list[str]:
-    """A text's words, normalised and in lower case."""
-    return [normalize(word, lower=True) for word in _WORD.findall(text)]
+        if number and (starts_sentence or (gap > 1 and _BLANK_LINE.search(text, previous_end, start))):
+            yield number
+        previous_end = end

@@ -14,19 +14,24 @@ from tokenizers import Tokenizer
 from tokenizers.models import WordLevel
 from transformers import BatchEncoding, TokenizersBackend
 
-from .parser_base import MAX_SENTENCE_WORDS, OTHER_PARSERS, Parser, TextError
+from .parser_base import MAX_SENTENCE_WORDS, OTHER_PARSERS, Parser
 from .parser_builtin import PARSER_FILE, BuiltinParser
 from .parser_registry import make_parser
-from .text_padding import NODE_FIELDS, pad_columns
-from .text_rows import RowFormat, words_in
+from .text_padding import NODE_FIELDS, Rows
+from .text_reader import TextReader, is_tree
 from .text_special_tokens import SPECIAL_TOKENS
 from .text_tree import Tree, TreeKind
+from .text_vocabulary import ClosedVocabulary, OpenVocabulary
 from .text_words import normalize
 
 logger = logging.getLogger(__name__)
 
 MAX_NODES = 2 * MAX_SENTENCE_WORDS
 MAX_PAIR_NODES = 4096  # Aligning two texts is quadratic.
+_SAVED = (
+    *("tree", "parser", "parser_version", "language", "do_lower_case"),
+    *("pairs", "noun_chunks", "relations", "open_words"),
+)
 
 
 class QuasiTreeTokenizer(TokenizersBackend):
@@ -35,13 +40,15 @@ class QuasiTreeTokenizer(TokenizersBackend):
     Args:
         vocab: The known words, or a mapping from token to id that starts with the special tokens.
         tree: The kind of tree that the model reads, or None for plain words in order (MCSM).
-        parser: What parses raw text: "stanza", "spacy", "spacy:NAME_OR_PATH", "builtin" or "balanced".
+        parser: What parses raw text: "stanza", "spacy", "spacy:NAME_OR_PATH", "builtin", "chain" or "balanced".
         parser_version: The parser's name and version when the checkpoint was saved. A change draws a warning.
         language: The parser's language code.
         do_lower_case: Whether words are looked up in lower case. The parser always sees the original.
         pairs: Whether a row is two texts.
         noun_chunks: Whether to return `phrase_ids`.
         relations: The dependency relations that `relation_ids` numbers from 1. Any other is 0.
+        open_words: Whether `vocab` holds pieces of words, those that continue a word starting with "##". `input_ids`
+            is then each word's first piece, `piece_ids` its next ones and `character_ids` its spelling.
     """
 
     _auto_class = "AutoTokenizer"
@@ -60,6 +67,7 @@ class QuasiTreeTokenizer(TokenizersBackend):
         pairs: bool = False,
         noun_chunks: bool = False,
         relations: Sequence[str] = (),
+        open_words: bool = False,
         **kwargs: Any,
     ) -> None:
         if tree not in ("constituency", "dependency", None):
@@ -73,6 +81,7 @@ class QuasiTreeTokenizer(TokenizersBackend):
             self._tokenizer = Tokenizer(WordLevel(dict(vocab), unk_token=unknown))
         self.tree, self.language, self.do_lower_case = tree, language, do_lower_case
         self.pairs, self.noun_chunks, self.relations = pairs, noun_chunks, list(relations)
+        self.open_words = open_words
         parser_file = kwargs.pop("parser_file", None)
         if parser == "builtin" and parser_version and parser_version.startswith("builtin=="):
             if not parser_file:
@@ -82,8 +91,7 @@ class QuasiTreeTokenizer(TokenizersBackend):
         self._saved_parser_version = parser_version
         defaults = {"pad_token": pad, "unk_token": unknown, "model_max_length": MAX_PAIR_NODES if pairs else MAX_NODES}
         # Whatever is passed up is saved, with the value that its attribute has by then.
-        saved = ("tree", "parser", "parser_version", "language", "do_lower_case", "pairs", "noun_chunks", "relations")
-        super().__init__(**{**defaults, **kwargs}, **{name: getattr(self, name) for name in saved})
+        super().__init__(**{**defaults, **kwargs}, **{name: getattr(self, name) for name in _SAVED})
         self._index_words()
         ids = self._tokenizer.get_vocab(with_added_tokens=False)  # A model may grow with `add_tokens`.
         identity = "\n".join([str(tree), str(do_lower_case), *sorted(ids, key=ids.__getitem__)])
@@ -141,23 +149,20 @@ class QuasiTreeTokenizer(TokenizersBackend):
             raise ValueError("text and text_pair must both be single texts, or lists of the same length.")
         truncate = truncation not in (False, None, "do_not_truncate")
         limit = min(max_length or self.model_max_length, self.model_max_length) if truncate else self.model_max_length
-        trees = [self._trees(side, limit, truncate, is_split_into_words) for side in sides]
-        form = RowFormat(
-            self._word_ids, self.tree, self.do_lower_case, self.noun_chunks, self.relations, return_offsets_mapping
+        self._warn_of_changed_parser(sides[0])
+        rows = self._reader().encode(
+            sides, limit=limit, truncate=truncate, allow_words=is_split_into_words, offsets=return_offsets_mapping
         )
-        rows = [
-            form.encode(form.fit(index, row, limit, truncate)) for index, row in enumerate(zip(*trees, strict=True))
-        ]
-        for row in rows:
-            row["vocabulary_id"] = [self._vocabulary_id] * len(row["input_ids"])
-        batch = self.pad(rows, padding, max_length, pad_to_multiple_of, padding_side, return_tensors=return_tensors)
+        _refuse_left(padding_side or self.padding_side)
+        batch = self._to_batch(rows, padding, max_length, pad_to_multiple_of, return_tensors)
         return batch if is_batch or return_tensors else BatchEncoding({name: rows[0] for name, rows in batch.items()})
 
     def parse(self, texts: Sequence[Any], *, truncation: bool = False) -> list[Tree]:
         """The trees that the model would see for these texts: strings, trees, or the words of one sentence."""
         if isinstance(texts, str):
             raise TypeError("parse takes a list of texts: call parse([text]).")
-        return self._trees(texts, self.model_max_length, truncation, allow_words=True)
+        self._warn_of_changed_parser(texts)
+        return self._reader().trees(texts, limit=self.model_max_length, truncate=truncation, allow_words=True)
 
     def pad(
         self,
@@ -178,26 +183,14 @@ class QuasiTreeTokenizer(TokenizersBackend):
             columns = {name: [row[name] for row in encoded_inputs] for name in next(iter(encoded_inputs), ())}
         if not columns:
             return BatchEncoding({"input_ids": [], "attention_mask": []})
-        lengths = set(map(len, columns["input_ids"]))
-        width = max(lengths)
-        if padding in (False, "do_not_pad"):
-            if return_tensors is None:
-                return BatchEncoding(columns)
-            if len(lengths) > 1:
-                raise ValueError("The rows differ in length, so they make no tensor. Pass padding=True.")
-        elif padding == "max_length":
-            if width > (max_length := max_length or self.model_max_length):
-                raise ValueError(f"A row has {width} nodes, and max_length is {max_length}. Pass truncation=True.")
-            width = max_length
-        padded = pad_columns(columns, width + -width % (pad_to_multiple_of or 1))
-        if return_tensors in (None, "pt"):
-            convert: Any = torch.from_numpy if return_tensors else np.ndarray.tolist
-            padded.update({name: convert(padded[name]) for name in padded.keys() & NODE_FIELDS})
-        return BatchEncoding(padded, tensor_type=return_tensors)
+        others = {name: columns.pop(name) for name in list(columns) if name not in NODE_FIELDS}
+        batch = self._to_batch(Rows.from_lists(columns), padding, max_length, pad_to_multiple_of, return_tensors)
+        batch.update(BatchEncoding(others, tensor_type=return_tensors))
+        return batch
 
     def tokenize(self, text: str, **kwargs: Any) -> list[str]:
         """The words of a text, spelled as the vocabulary spells them."""
-        (tree,) = self._parser.parse([text], None)
+        (tree,) = self._parser.parse([text], None, is_known=self._vocabulary.knows)
         return [normalize(word, lower=self.do_lower_case) for word in tree.words]
 
     def encode(self, text: Any, text_pair: Any = None, **kwargs: Any) -> Any:
@@ -216,47 +209,42 @@ class QuasiTreeTokenizer(TokenizersBackend):
         return added
 
     def _index_words(self) -> None:
-        # Without the special tokens: "[PAD]" in a text is a word like any other.
-        self._word_ids = {word: number for word, number in self.get_vocab().items() if word not in SPECIAL_TOKENS}
+        kind = OpenVocabulary if self.open_words else ClosedVocabulary
+        self._vocabulary = kind(self.get_vocab(), lower=self.do_lower_case)
 
-    def _trees(self, texts: Sequence[Any], limit: int, truncate: bool, allow_words: bool) -> list[Tree]:
-        trees: dict[int, Tree] = {}
-        raw: dict[int, Any] = {}
-        for index, text in enumerate(texts):
-            if isinstance(text, str) or (allow_words and isinstance(text, Sequence)):
-                raw[index] = text
-            elif not hasattr(text, "word_positions"):  # Not isinstance: a checkpoint has its own copy of Tree.
-                raise TextError(
-                    index,
-                    f"is a {type(text).__name__}, not a string or a Tree. Give a pair as text and text_pair, "
-                    "and a list of words with is_split_into_words=True.",
-                )
-            elif self.noun_chunks and text.noun_chunks is None:
-                raw[index] = text.words
-            elif self.tree == "dependency" and text.kind != "dependency":
-                raise TextError(index, "is a constituency tree, and this model reads dependency trees. Give its text.")
-            else:
-                trees[index] = text.binarize() if self.tree == "constituency" else text.simplify()
-        if raw:
-            self._warn_of_changed_parser()
-            try:
-                parsed = self._parser.parse(
-                    list(raw.values()),
-                    self.tree,
-                    noun_chunks=self.noun_chunks,
-                    max_words=words_in(limit, self.tree),
-                    truncation=truncate,
-                )
-            except TextError as error:
-                raise TextError(list(raw)[error.index], error.problem) from None
-            trees.update(zip(raw, parsed, strict=True))
-        return [trees[index] for index in range(len(texts))]
+    def _reader(self) -> TextReader:
+        """What does the work, with the settings as they are now."""
+        return TextReader(
+            self._parser, self._vocabulary, self._vocabulary_id, self.tree, self.noun_chunks, self.relations
+        )
+
+    def _to_batch(
+        self, rows: Rows, padding: bool | str, max_length: int | None, multiple: int | None, return_tensors: str | None
+    ) -> BatchEncoding:
+        if not len(rows):
+            return BatchEncoding({"input_ids": [], "attention_mask": []})
+        width = int(rows.lengths.max())
+        if padding in (False, "do_not_pad"):
+            if return_tensors is None:
+                return BatchEncoding(rows.to_lists())
+            if rows.lengths.min() < width:
+                raise ValueError("The rows differ in length, so they make no tensor. Pass padding=True.")
+        elif padding == "max_length":
+            if width > (max_length := max_length or self.model_max_length):
+                raise ValueError(f"A row has {width} nodes, and max_length is {max_length}. Pass truncation=True.")
+            width = max_length
+        padded = rows.pad(width=width + -width % (multiple or 1))
+        if return_tensors not in (None, "pt"):
+            return BatchEncoding(padded, tensor_type=return_tensors)
+        convert: Any = torch.from_numpy if return_tensors else np.ndarray.tolist
+        return BatchEncoding({name: convert(field) for name, field in padded.items()})
 
     def _names_this_parser(self) -> bool:
         return (self._saved_parser_version or "").startswith(f"{self.parser}==")
 
-    def _warn_of_changed_parser(self) -> None:
-        if self._names_this_parser() and self.parser_version != self._saved_parser_version:
+    def _warn_of_changed_parser(self, texts: Sequence[Any]) -> None:
+        has_raw_text = self._names_this_parser() and not all(map(is_tree, texts))
+        if has_raw_text and self.parser_version != self._saved_parser_version:
             logger.warning(
                 f"This checkpoint names {self._saved_parser_version}, but has {self.parser_version}: trees may differ."
             )

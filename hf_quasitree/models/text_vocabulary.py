@@ -1,0 +1,99 @@
+"""From words to numbers: a row of a closed table, or pieces and characters, which spell any word."""
+
+from __future__ import annotations
+
+import unicodedata
+from array import array
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from .text_special_tokens import INNER_ID, SPECIAL_TOKENS, UNKNOWN_ID
+from .text_words import normalize
+
+CONTINUES = "##"
+"""Starts a piece that continues a word."""
+MAX_PIECES = 4
+MAX_CHARACTERS = 20
+"""Of a word, the marks at its two ends included."""
+WORD_START, WORD_END = 2, 3
+
+_LONGEST_PIECE = 20
+_REMEMBERED_WORDS = 100_000
+
+
+class ClosedVocabulary:
+    """Whole words. All words outside it are the one unknown word."""
+
+    def __init__(self, ids: Mapping[str, int], *, lower: bool) -> None:
+        # Without the special tokens: "[PAD]" in a text is a word like any other.
+        self.ids = {token: number for token, number in ids.items() if token not in SPECIAL_TOKENS}
+        self.lower = lower
+        self._records: dict[str, bytes] = {}
+
+    def look_up(self, words: Sequence[str]) -> dict[str, np.ndarray]:
+        """Fields of the batch format, with one row for an inner node and then one for each word."""
+        return {"input_ids": self._table(words, [INNER_ID])[:, 0]}
+
+    def knows(self, word: str) -> bool:
+        return normalize(word, lower=self.lower) in self.ids
+
+    def _numbers(self, spelling: str) -> list[int]:
+        return [self.ids.get(spelling, UNKNOWN_ID)]
+
+    def _table(self, words: Sequence[str], inner: list[int]) -> np.ndarray:
+        """Each word's numbers are remembered as bytes, which are the quickest thing to join into an array."""
+        if len(self._records) > _REMEMBERED_WORDS:
+            self._records = {}
+        records = self._records  # Another thread may replace it.
+        for word in set(words).difference(records):
+            records[word] = _as_bytes(self._numbers(normalize(word, lower=self.lower)))
+        content = b"".join([_as_bytes(inner), *map(records.__getitem__, words)])
+        return np.frombuffer(content, np.intc).reshape(-1, len(inner))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_records": {}}  # Or `datasets` would take a used tokenizer for a different one.
+
+
+class OpenVocabulary(ClosedVocabulary):
+    """Pieces of words, as WordPiece has them, and each word's characters."""
+
+    def look_up(self, words: Sequence[str]) -> dict[str, np.ndarray]:
+        table = self._table(words, _filled([INNER_ID], MAX_PIECES + MAX_CHARACTERS))
+        return {"input_ids": table[:, 0], "piece_ids": table[:, 1:MAX_PIECES], "character_ids": table[:, MAX_PIECES:]}
+
+    def pieces(self, spelling: str) -> list[int]:
+        """A word's first pieces. A symbol that has none, as emoji seldom do, is read by its Unicode name."""
+        if spelling in self.ids:
+            return [self.ids[spelling]]
+        found = list(islice(self._cut(spelling), MAX_PIECES))
+        if not found and spelling and unicodedata.category(spelling[0]) == "So":
+            found = list(islice(self._cut(unicodedata.name(spelling[0], "").lower()), MAX_PIECES))
+        return found or [UNKNOWN_ID]
+
+    def _numbers(self, spelling: str) -> list[int]:
+        spelling = spelling.replace("\N{VARIATION SELECTOR-16}", "")  # The same emoji comes with and without it.
+        characters = [WORD_START, *map(ord, spelling[:MAX_CHARACTERS]), WORD_END]
+        return _filled(self.pieces(spelling), MAX_PIECES) + _filled(characters, MAX_CHARACTERS)
+
+    def _cut(self, word: str) -> Iterator[int]:
+        """The longest piece each time. A character with no piece, such as a hyphen, is passed over like a space."""
+        start, prefix = 0, ""
+        while start < len(word):
+            for end in range(min(len(word), start + _LONGEST_PIECE), start, -1):
+                if (piece := self.ids.get(prefix + word[start:end])) is not None:
+                    yield piece
+                    start, prefix = end, CONTINUES if word[end - 1].isalnum() else ""
+                    break
+            else:
+                start, prefix = start + 1, ""
+
+
+def _filled(numbers: list[int], size: int) -> list[int]:
+    return numbers[:size] + [0] * (size - len(numbers))
+
+
+def _as_bytes(numbers: Iterable[int]) -> bytes:
+    return array("i", numbers).tobytes()
