@@ -15,9 +15,11 @@ from transformers.modeling_outputs import SequenceClassifierOutput
 from hf_quasitree.models.configuration_mcsm import MCSMConfig
 from hf_quasitree.models.encoder_alignment import align
 from hf_quasitree.models.encoder_layers import Embedding, Linear, gather_windows
-from hf_quasitree.models.encoder_mcsm import WordFeatures, run_lstm
+from hf_quasitree.models.encoder_mcsm import run_lstm
+from hf_quasitree.models.inputs_mcsm import WordFeatures
 from hf_quasitree.models.inputs_packing import Packing, neighbours
-from hf_quasitree.models.modeling_base import SentencePreTrainedModel
+from hf_quasitree.models.inputs_words import Words
+from hf_quasitree.models.modeling_base import SentencePreTrainedModel, pack_all
 from hf_quasitree.models.modeling_heads import Head, match
 
 LSTM_SIZE = 100
@@ -210,7 +212,6 @@ class Baseline(SentencePreTrainedModel):
         vocabulary_id: Tensor | None = None,
     ) -> SequenceClassifierOutput:
         packing = Packing(attention_mask, token_type_ids)
-        logits, loss = self.head(
-            self.body(self.inputs(input_ids, packing, phrase_ids, exact_match), packing, input_ids), labels
-        )
+        words = self.inputs(Words(packing.pack(input_ids)), packing, *pack_all(packing, phrase_ids, exact_match))
+        logits, loss = self.head(self.body(words, packing, input_ids), labels)
         return SequenceClassifierOutput(loss=loss, logits=logits)

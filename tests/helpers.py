@@ -25,6 +25,9 @@ DATA = ROOT.parent / "shared" / "data"
 TEXTS = ["Not bad at all.", "Dull", "It isn't good. But the cast (all of it) is very, very good!", "A good film"]
 OTHERS = ["It is not bad", "A very dull film, and not at all good.", "Good", "A bad film"]
 WORDS = ["not", "bad", "at", "all", "it", "is", "n't", "good", "the", "very", "a", "film", ".", ",", "(", ")"]
+PIECES = ["d", "b", "c", "##u", "##l", "##t", "##as"]
+OPEN = {"word_inputs": "open", "linear_buckets": 211}
+LIKE_THE_BASE = {**OPEN, "tree": "dependency", "word_window": 3, "pooling": "weighted", "num_hidden_layers": 2}
 WITHOUT_THE_PACKAGE = """
 import json, sys
 for name in "hf_quasitree numba triton stanza spacy datasets evaluate conllu sklearn accelerate".split():
@@ -111,14 +114,22 @@ def assert_same_with_gradients(actual, expected, inputs, **tolerance):
 def tiny(family="tree", parser="balanced", **fields):
     """A small classifier with random weights, in evaluation mode, and its tokenizer."""
     torch.manual_seed(0)
-    sizes = {"vocab_size": len(WORDS) + 3, "embedding_size": 6, "num_labels": 3}
+    is_open = fields.get("word_inputs") == "open"
+    words = WORDS + PIECES * is_open
+    sizes = {"vocab_size": len(words) + 3, "embedding_size": 6, "num_labels": 3, "ngram_size": 2, "ngram_buckets": 97}
     if family == "mcsm":
         config = MCSMConfig(**{**sizes, "phrase_size": 0, "exact_match_size": 2, "position_size": 4, **fields})
-        tokenizer = QuasiTreeTokenizer(WORDS, tree=None, pairs=True, parser=parser, noun_chunks=config.phrase_size > 0)
-        return MCSMForSequenceClassification(config).eval(), tokenizer
-    config = QuasiTreeConfig(**{**sizes, "hidden_size": 5, **fields})
-    tokenizer = QuasiTreeTokenizer(WORDS, tree=config.tree, pairs=config.pairs, parser=parser)
-    return QuasiTreeForSequenceClassification(config).eval(), tokenizer
+        reading = {"tree": None, "pairs": True, "noun_chunks": config.phrase_size > 0}
+        model = MCSMForSequenceClassification(config)
+    else:
+        config = QuasiTreeConfig(**{**sizes, "hidden_size": 5, "sentence_size": 7, **fields})
+        reading = {"tree": config.tree, "pairs": config.pairs}
+        model = QuasiTreeForSequenceClassification(config)
+    if is_open:  # These start as zeros, which would hide mistakes.
+        model.model.inputs.words.ngrams.weight.data.normal_()
+    if model.linear_path:
+        model.linear_path.table.uniform_()
+    return model.eval(), QuasiTreeTokenizer(words, parser=parser, open_words=is_open, **reading)
 
 
 def encode(tokenizer, rows=slice(None), **options):

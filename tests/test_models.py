@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from helpers import TEXTS, assert_same_with_gradients, encode, tiny
+from helpers import LIKE_THE_BASE, OPEN, TEXTS, assert_same_with_gradients, encode, tiny
 from torch.utils.flop_counter import FlopCounterMode
 from transformers import AutoModel, AutoModelForSequenceClassification
 
@@ -14,6 +14,11 @@ MODELS = {
     "quasi-random-inner": {"inner_nodes": "random"},
     "quasi-stack": {"tree": "dependency", "num_hidden_layers": 3, "top_down": True, "layer_norm": True},
     "quasi-pairs": {"pairs": True, "alignment": True, "exact_match_size": 2, "pooling": "max"},
+    "open": LIKE_THE_BASE,
+    "open-constituency": {**LIKE_THE_BASE, "tree": "constituency"},
+    "open-pairs": {**LIKE_THE_BASE, "pairs": True, "alignment": True, "exact_match_size": 2},
+    "open-tbcnn": {**OPEN, "encoder": "tbcnn", "pooling": "max"},
+    "open-mcsm": {**OPEN, "family": "mcsm"},
     "treelstm": {"encoder": "treelstm", "inner_nodes": "zero"},
     "treelstm-score": {"encoder": "treelstm", "tree": "dependency", "pairs": True, "num_labels": 1, "score_bins": 5},
     "tbcnn": {"encoder": "tbcnn", "inner_nodes": "mean", "pooling": "slots", "classifier_hidden_size": 4},
@@ -78,7 +83,7 @@ def test_every_weight_trains_under_bf16(fields):
     assert idle == (["model.encoder.layers.0.parent_forget.weight"] if fields.get("inner_nodes") == "zero" else [])
 
 
-@pytest.mark.parametrize("name", ["quasi", "quasi-stack", "quasi-pairs", "mcsm", "mcsm-aligned"])
+@pytest.mark.parametrize("name", ["quasi", "quasi-stack", "quasi-pairs", "mcsm", "mcsm-aligned", "open-pairs"])
 def test_forward_never_reads_a_value_on_the_host(name):
     """Meta tensors have no values, so anything that would wait for a GPU fails on them."""
     model, tokenizer = tiny(**MODELS[name])
@@ -196,8 +201,8 @@ def test_bad_batches_are_refused(change, message):
         (QuasiTreeConfig, {"encoder": "lstm"}, "encoder is 'lstm'"),
         (QuasiTreeConfig, {"output_dropout": 1}, "output_dropout is 1"),
         (QuasiTreeConfig, {"alignment": True}, "needs pairs=True"),
-        (QuasiTreeConfig, {"format_version": 2}, "format_version 2"),
-        (MCSMConfig, {"problem_type": "multi_label_classification"}, "problem_type is"),
+        (QuasiTreeConfig, {"format_version": 3}, "format_version 3"),
+        (MCSMConfig, {"problem_type": "regression"}, "problem_type is"),
         (MCSMConfig, {"window": 4}, "window is 4"),
         (MCSMConfig, {"max_length": 4}, "'max_length'"),
     ],

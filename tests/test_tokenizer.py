@@ -67,6 +67,33 @@ def test_splitting(text, sentences):
     assert " | ".join(" ".join(words) for words, _ in split_sentences(text)) == sentences
 
 
+@pytest.mark.parametrize(
+    ("typed", "clean"),
+    [
+        *((f"It isn{mark}t good.", "It isn't good.") for mark in ("´", "`", "ʼ", "′", "＇", "‘", "")),
+        ("I DONT like it, and cant.", "I DON'T like it, and can't."),
+        ("A ter\xadri\xadble\u200b film\u2060.", "A terrible film."),
+        ("\ufeffA good\ufe0f\u200d film \u200e", "A good film"),
+        ("It was good.Loved it.Mr.Li did not.it is bad", "It was good. Loved it. Mr. Li did not. it is bad"),
+        ("My card/pin", "My card / pin"),
+    ],
+)
+def test_words_as_people_type_them(typed, clean):
+    spelled = QuasiTreeTokenizer(WORDS, open_words=True)  # Which tells unknown words apart.
+    assert spelled(typed) == spelled(clean)
+
+
+@pytest.mark.parametrize(
+    "word", ["amazon.com", "www.example.org", "1/2", "24/7", "3.5", "w/o", "👩\u200d🚀", "می\u200cروم"]
+)
+def test_what_is_one_word_stays_one(word):
+    assert [sentence.words for sentence in split_sentences(f"See {word} now")] == [["See", word, "now"]]
+
+
+def test_offsets_count_invisible_characters():
+    assert tokenizer("\u200bgo\xadod film", return_offsets_mapping=True)["offset_mapping"] == [[1, 6], [7, 11], [1, 11]]
+
+
 @needs_data
 def test_splitting_keeps_nearly_all_of_ssts_own_words():
     sentences = [tree.words for tree in read_trees(DATA / "sst" / "dev.txt")]

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 
 from transformers import PreTrainedConfig
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CALIBRATION_FIELDS = ("logit_scale", "logit_offsets", "thresholds")
 
 Count = Annotated[int, "a whole number from 0", lambda value: value >= 0]
@@ -32,8 +32,13 @@ class SentenceModelConfig(PreTrainedConfig):
     """A wrong value or a misspelt field is refused by name, also when it is assigned later.
 
     Args:
-        vocab_size: Rows in the word table, the special tokens included.
+        word_inputs: "closed" looks whole words up. "open" reads any word, by its pieces and character n-grams.
+        vocab_size: Rows in the table of words or pieces, the special tokens included.
         embedding_size: The table's width. Wider pretrained vectors are narrowed to it by PCA.
+        ngram_size: With open word inputs, the width of the table of character n-grams.
+        ngram_buckets: That table's rows.
+        linear_buckets: With open word inputs, the rows of a linear model over n-grams whose logits are added. Training
+            fits it last. 0 leaves it out.
         freeze_embeddings: Keep the table as it was loaded.
         unknown_word_rate: The share of training words that are read as unknown, to train that vector.
         exact_match_size: The width of the feature "this word is also in the other text". 0 leaves it out.
@@ -57,8 +62,12 @@ class SentenceModelConfig(PreTrainedConfig):
 
     _auto_class = "AutoConfig"
 
+    word_inputs: Literal["closed", "open"] = "closed"
     vocab_size: Size = 30_000
     embedding_size: Size = 300
+    ngram_size: Size = 48
+    ngram_buckets: Size = 32_768
+    linear_buckets: Count = 0
     freeze_embeddings: Flag = False
     unknown_word_rate: Rate = 0.01
     exact_match_size: Count = 0
@@ -99,6 +108,8 @@ class SentenceModelConfig(PreTrainedConfig):
                 f"problem_type is {problem!r}, but num_labels is {self.num_labels}. A score needs num_labels=1, and "
                 "classes or several labels need more."
             )
+        if self.linear_buckets and self.word_inputs != "open":
+            raise ValueError(f"linear_buckets={self.linear_buckets} needs word_inputs='open'.")
         if self.num_labels == 1:
             self.problem_type = "regression"  # Or pipelines would squash the score with a sigmoid.
         # Written here, so that saving any one class serves every Auto class.

@@ -1,8 +1,10 @@
 """The config of the three tree encoders."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from .configuration_base import Count, Flag, SentenceModelConfig, Size, Weight
+
+Window = Annotated[int, "0 or an odd whole number", lambda value: value == 0 or (value > 0 and value % 2 == 1)]
 
 
 class QuasiTreeConfig(SentenceModelConfig):
@@ -19,8 +21,12 @@ class QuasiTreeConfig(SentenceModelConfig):
             evaluation), zeros, or the mean of its words.
         num_relations: How many of the most frequent dependency relations have child weights of their own.
         relation_embedding_size: The width of an input feature for the dependency relation. 0 leaves it out.
+        word_window: Before the layers, project each word to `hidden_size` and convolve so many words in reading order.
+            The result is also added to the last layer's states. 0 leaves it out.
         pooling: A subtree's vector is its root's state, the maximum over its nodes, or that maximum in several
             slots: top, lower left and lower right for constituency, `num_slots` runs of words for dependency.
+            A text's is then the mean over its sentences. "weighted" pools the whole text, with learned weights.
+        sentence_size: With weighted pooling, the width of the sentence embedding.
         num_slots: See `pooling`.
         pairs: Whether a row is two texts.
         text_loss_weight: With `node_labels`, the weight of a further loss on the whole text's label.
@@ -37,7 +43,9 @@ class QuasiTreeConfig(SentenceModelConfig):
     inner_nodes: Literal["learned", "random", "zero", "mean"] = "learned"
     num_relations: Count = 0
     relation_embedding_size: Count = 0
-    pooling: Literal["root", "max", "slots"] = "root"
+    word_window: Window = 0
+    pooling: Literal["root", "max", "slots", "weighted"] = "root"
+    sentence_size: Size = 384
     num_slots: Size = 2
     pairs: Flag = False
     text_loss_weight: Weight = 0.0

@@ -11,7 +11,6 @@ from torch import Tensor, nn
 from transformers import initialization as init
 
 from .kernel_linear import autocast_input, linear
-from .text_special_tokens import INNER_ID, UNKNOWN_ID
 
 VECTOR_DEVIATION = 0.38  # GloVe's. The recipes' learning rates suit it, so all other vectors are scaled to match.
 
@@ -51,37 +50,6 @@ class GroupedLinear(nn.Module):
 class Embedding(nn.Embedding):
     def reset_parameters(self) -> None:
         init.normal_(self.weight, std=VECTOR_DEVIATION)
-
-
-class WordEmbeddings(nn.Module):
-    """A table of words, and beside it a vector for unknown words, which trains even when the table is frozen.
-
-    Every training word is in the vocabulary, so a share of them, `unknown_rate`, is read as unknown in training.
-    """
-
-    def __init__(self, vocab_size: int, size: int, *, frozen: bool, unknown_rate: float) -> None:
-        super().__init__()
-        self.frozen, self.unknown_rate = frozen, unknown_rate
-        self.table = Embedding(vocab_size, size).requires_grad_(not frozen)
-        self.unknown = nn.Parameter(torch.zeros(size))
-
-    def reset_parameters(self) -> None:
-        init.zeros_(self.unknown)
-
-    def forward(self, input_ids: Tensor) -> Tensor:
-        if input_ids.is_cpu and not 0 <= input_ids.min() <= input_ids.max() < self.table.num_embeddings:
-            raise ValueError(
-                f"input_ids run from {int(input_ids.min())} to {int(input_ids.max())}, but the model knows "
-                f"{self.table.num_embeddings} tokens. Use the tokenizer that was saved with it."
-            )
-        is_unknown = input_ids == UNKNOWN_ID
-        if self.training and self.unknown_rate:
-            is_unknown |= (torch.rand(input_ids.shape, device=input_ids.device) < self.unknown_rate) & (
-                input_ids > INNER_ID
-            )
-        vectors = self.table(input_ids)
-        # `requires_grad=False` does not survive a reload.
-        return replace_rows(vectors.detach() if self.frozen else vectors, is_unknown, self.unknown)
 
 
 def replace_rows(matrix: Tensor, chosen: Tensor, row: Tensor) -> Tensor:

@@ -9,8 +9,9 @@ from transformers import initialization as init
 from .configuration_quasitree import QuasiTreeConfig
 from .encoder_alignment import SoftAlignment
 from .encoder_base import NodeInputs
-from .encoder_layers import VECTOR_DEVIATION, Dropout, Embedding, WordEmbeddings, replace_rows
+from .encoder_layers import VECTOR_DEVIATION, Dropout, Embedding, replace_rows
 from .inputs_forest import Forest
+from .inputs_words import WordContext, Words, make_words
 
 _RELATION_ROWS = 64
 _RANDOM_ROWS = 256
@@ -46,46 +47,56 @@ class InnerNodes(nn.Module):
 
 
 class TreeInputs(nn.Module):
-    """`[word; exact match; relation]` for each packed node, as far as the config asks, then any alignment."""
+    """`[word; exact match; relation]` for each packed node, as far as the config asks.
+
+    With `word_window` or `alignment`, what the layers read is the word in its context, or compared with the other
+    text, or the sum of the two.
+    """
 
     def __init__(self, config: QuasiTreeConfig) -> None:
         super().__init__()
-        size = config.embedding_size
-        self.size = size + config.exact_match_size + config.relation_embedding_size
-        self.words = WordEmbeddings(
-            config.vocab_size, size, frozen=config.freeze_embeddings, unknown_rate=config.unknown_word_rate
-        )
+        self.words = make_words(config)
         self.dropout = Dropout(config.embedding_dropout)
-        self.inner = InnerNodes(size, config.inner_nodes) if config.tree == "constituency" else None
+        self.inner = InnerNodes(self.words.size, config.inner_nodes) if config.tree == "constituency" else None
         self.exact_match = Embedding(2, config.exact_match_size) if config.exact_match_size else None
         self.relations = (
             Embedding(_RELATION_ROWS, config.relation_embedding_size) if config.relation_embedding_size else None
         )
-        self.alignment = None
-        if config.alignment:
-            self.alignment = SoftAlignment(self.size, config.hidden_size, input_deviation=VECTOR_DEVIATION)
-            self.aligned_dropout = Dropout(config.hidden_dropout)
-            self.size = config.hidden_size
+        size, hidden = self.words.size + config.exact_match_size + config.relation_embedding_size, config.hidden_size
+        self.context = WordContext(size, hidden, config.word_window) if config.word_window else None
+        self.alignment = SoftAlignment(size, hidden, input_deviation=VECTOR_DEVIATION) if config.alignment else None
+        self.aligned_dropout = Dropout(config.hidden_dropout)
+        self.size = hidden if config.word_window or config.alignment else size
 
     def forward(
-        self, words: Tensor, forest: Forest, exact_match: Tensor | None, relations: Tensor | None
-    ) -> NodeInputs:
-        """`words` is ids `[nodes]`, or vectors `[nodes, size]`, which are taken as given for inner nodes too."""
-        are_ids = not words.is_floating_point()
+        self,
+        words: Words,
+        forest: Forest,
+        positions: Tensor | None,
+        exact_match: Tensor | None,
+        relations: Tensor | None,
+    ) -> tuple[Tensor, NodeInputs]:
+        """Each node's word vector, and the first layer's inputs. Given vectors are taken for inner nodes too."""
+        are_ids = not words.ids.is_floating_point()
         is_word = forest.child_counts == 0 if self.inner else torch.ones_like(forest.is_root)
-        vectors = self.dropout(self.words(words) if are_ids else words)
-        features = [self.inner(vectors, is_word[:, None], forest) if self.inner and are_ids else vectors]
+        own = self.dropout(self.words(words))
+        features = [self.inner(own, is_word[:, None], forest) if self.inner and are_ids else own]
         if self.exact_match is not None and exact_match is not None:
             features.append(self.exact_match(exact_match * is_word))
         if self.relations is not None and relations is not None:
             features.append(self.relations(relations * (relations < _RELATION_ROWS)))
         vectors = torch.cat(features, dim=1) if len(features) > 1 else features[0]
+        views = []
+        if self.context is not None:
+            views.append(self.context(vectors, forest, positions))
         if self.alignment is not None:
             aligned = self.alignment(vectors, forest, forest.unpack(is_word[:, None])[..., 0])
-            return NodeInputs(self.aligned_dropout(aligned), relations)
-        if not are_ids or forest.is_static:
-            return NodeInputs(vectors, relations)
-        return NodeInputs(vectors, relations, *self._repeats(words, is_word, forest))
+            views.append(self.aligned_dropout(aligned))
+        if views:
+            return features[0], NodeInputs(sum(views[1:], views[0]), relations)
+        if not are_ids or forest.is_static or words.pieces is not None:
+            return features[0], NodeInputs(vectors, relations)
+        return features[0], NodeInputs(vectors, relations, *self._repeats(words.ids, is_word, forest))
 
     def _repeats(self, input_ids: Tensor, is_word: Tensor, forest: Forest) -> tuple[Tensor | None, Tensor | None]:
         """`NodeInputs.kinds` and `words`.

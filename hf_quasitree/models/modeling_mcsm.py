@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 from transformers.modeling_outputs import BaseModelOutputWithPooling, SequenceClassifierOutput
@@ -9,10 +11,20 @@ from transformers.utils import can_return_tuple
 
 from .configuration_mcsm import MCSMConfig
 from .encoder_layers import Linear
-from .encoder_mcsm import Block, Highway, WordFeatures
+from .encoder_mcsm import Block, Highway
+from .inputs_mcsm import WordFeatures
 from .inputs_packing import Packing
-from .modeling_base import SentencePreTrainedModel
+from .inputs_words import Words
+from .modeling_base import Batch, SentencePreTrainedModel, make_linear_path, pack_all
 from .modeling_heads import Head, match, matching_size
+
+
+class _Encoded(NamedTuple):
+    packing: Packing
+    words: Words
+    exact_match: Tensor | None
+    states: Tensor
+    pooled: Tensor
 
 
 class MCSMModel(SentencePreTrainedModel):
@@ -20,7 +32,7 @@ class MCSMModel(SentencePreTrainedModel):
 
     config_class = MCSMConfig
     _auto_class = "AutoModel"
-    _keys_to_ignore_on_load_unexpected = [r"^head\."]
+    _keys_to_ignore_on_load_unexpected = [r"^head\.", r"^linear_path\."]
 
     def __init__(self, config: MCSMConfig) -> None:
         super().__init__(config)
@@ -43,37 +55,36 @@ class MCSMModel(SentencePreTrainedModel):
         phrase_ids: Tensor | None = None,
         inputs_embeds: Tensor | None = None,
         vocabulary_id: Tensor | None = None,
+        piece_ids: Tensor | None = None,
+        character_ids: Tensor | None = None,
     ) -> BaseModelOutputWithPooling:
         """Takes what `QuasiTreeTokenizer` gives for a pair. Words are in order, so `word_positions` is unused."""
-        self._check_vocabulary(vocabulary_id)
-        packing, states, pooled = self._encode(
-            input_ids, attention_mask, token_type_ids, exact_match, phrase_ids, inputs_embeds
+        batch = Batch(
+            *(input_ids, inputs_embeds, piece_ids, character_ids, attention_mask),
+            *(token_type_ids, exact_match, vocabulary_id),
+            phrase_ids=phrase_ids,
         )
-        return BaseModelOutputWithPooling(last_hidden_state=packing.unpack(states), pooler_output=pooled)
+        encoded = self._encode(batch)
+        states = encoded.packing.unpack(encoded.states)
+        return BaseModelOutputWithPooling(last_hidden_state=states, pooler_output=encoded.pooled)
 
-    def _encode(
-        self,
-        input_ids: Tensor | None,
-        attention_mask: Tensor | None,
-        token_type_ids: Tensor | None,
-        exact_match: Tensor | None,
-        phrase_ids: Tensor | None,
-        inputs_embeds: Tensor | None,
-    ) -> tuple[Packing, Tensor, Tensor]:
-        words = self._check_fields(
-            input_ids,
-            inputs_embeds,
-            attention_mask=(attention_mask, False),
-            token_type_ids=(token_type_ids, True),
-            exact_match=(exact_match, self.config.exact_match_size),
-            phrase_ids=(phrase_ids, self.config.phrase_size),
-        )
-        packing = Packing(words.new_ones(words.shape[:2]) if attention_mask is None else attention_mask, token_type_ids)
-        states = self.highway(self.projection(self.inputs(words, packing, phrase_ids, exact_match)))
+    def _encode(self, batch: Batch) -> _Encoded:
+        config, mask = self.config, batch.attention_mask
+        needed = {
+            "attention_mask": False,
+            "token_type_ids": True,
+            "exact_match": config.exact_match_size or config.linear_buckets,
+            "phrase_ids": config.phrase_size,
+        }
+        ids = self._read(batch, needed)
+        packing = Packing(ids.new_ones(ids.shape[:2]) if mask is None else mask, batch.token_type_ids)
+        words = Words(packing.pack(ids), *pack_all(packing, batch.piece_ids, batch.character_ids))
+        phrases, matches = pack_all(packing, batch.phrase_ids, batch.exact_match)
+        states = self.highway(self.projection(self.inputs(words, packing, phrases, matches)))
         for block in self.blocks:
             states = block(states, packing)
         questions = torch.cat([packing.pool(states, "max"), packing.pool(states, "mean")], dim=2)
-        return packing, states, match(questions, self.config.matching)
+        return _Encoded(packing, words, matches, states, match(questions, config.matching))
 
 
 class MCSMForSequenceClassification(SentencePreTrainedModel):
@@ -86,6 +97,7 @@ class MCSMForSequenceClassification(SentencePreTrainedModel):
         super().__init__(config)
         self.model = MCSMModel(config)
         self.head = Head(self.model.pooled_size, config, dropout_decay=config.dropout_decay)
+        self.linear_path = make_linear_path(config)
         self.post_init()
 
     @can_return_tuple
@@ -100,11 +112,16 @@ class MCSMForSequenceClassification(SentencePreTrainedModel):
         inputs_embeds: Tensor | None = None,
         labels: Tensor | None = None,
         vocabulary_id: Tensor | None = None,
+        piece_ids: Tensor | None = None,
+        character_ids: Tensor | None = None,
     ) -> SequenceClassifierOutput:
         """Takes what `QuasiTreeTokenizer` gives for a pair, and `labels`, `[batch]`: each pair's class or score."""
-        self._check_vocabulary(vocabulary_id)
-        *_, pooled = self.model._encode(
-            input_ids, attention_mask, token_type_ids, exact_match, phrase_ids, inputs_embeds
+        batch = Batch(
+            *(input_ids, inputs_embeds, piece_ids, character_ids, attention_mask),
+            *(token_type_ids, exact_match, vocabulary_id),
+            phrase_ids=phrase_ids,
         )
-        logits, loss = self.head(pooled, labels)
+        packing, words, matches, _, pooled = self.model._encode(batch)
+        linear = self.linear_path(words.characters, packing.ranks + 1, matches, packing) if self.linear_path else None
+        logits, loss = self.head(pooled, labels, linear)
         return SequenceClassifierOutput(loss=loss, logits=logits)

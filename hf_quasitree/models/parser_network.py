@@ -17,8 +17,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .encoder_layers import Dropout, Embedding, Linear, WordEmbeddings, gather_windows
+from .encoder_layers import Dropout, Embedding, Linear, gather_windows
 from .inputs_packing import neighbours
+from .inputs_words import ClosedWords, Words
 from .text_special_tokens import SPECIAL_TOKENS, UNKNOWN_ID
 from .text_words import normalize
 
@@ -44,7 +45,7 @@ class ParserNetwork(nn.Module):
         self.words, self.relations = list(words), list(relations)
         self.describe = lru_cache(maxsize=2**16)(self._describe)
         self.word_ids = {word: number for number, word in enumerate(words, len(SPECIAL_TOKENS))}
-        self.word_table = WordEmbeddings(len(SPECIAL_TOKENS) + len(words), TABLE_WIDTH, frozen=False, unknown_rate=0.05)
+        self.word_table = ClosedWords(len(SPECIAL_TOKENS) + len(words), TABLE_WIDTH, frozen=False, unknown_rate=0.05)
         self.spelling_table = Embedding(_SUFFIXES + _SHAPES, TABLE_WIDTH // 2)
         self.projection = Linear(2 * TABLE_WIDTH, _WIDTH)
         self.convolutions = nn.ModuleList(Linear(3 * _WIDTH, 2 * _WIDTH) for _ in _DILATIONS)
@@ -59,7 +60,8 @@ class ParserNetwork(nn.Module):
     def forward(self, features: Tensor, lengths: Tensor) -> Scores:
         sentences = torch.repeat_interleave(lengths)
         windows = {dilation: neighbours(sentences, 3, dilation) for dilation in set(_DILATIONS)}
-        inputs = torch.cat([self.word_table(features[:, 0]), self.spelling_table(features[:, 1:]).flatten(1)], dim=1)
+        words = self.word_table(Words(features[:, 0]))
+        inputs = torch.cat([words, self.spelling_table(features[:, 1:]).flatten(1)], dim=1)
         states = self.projection(self.dropout(inputs))
         for convolution, dilation in zip(self.convolutions, _DILATIONS, strict=True):
             states = states + F.glu(convolution(gather_windows(self.dropout(states), windows[dilation])))

@@ -1,0 +1,46 @@
+"""Pooling over a whole text, with a learned weight for each word."""
+
+from __future__ import annotations
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from .encoder_layers import Linear
+from .inputs_forest import Forest
+from .inputs_packing import full_precision
+
+EMBEDDING_LENGTH = 8.0
+"""Among the features, where it suits the classifier's learning rate."""
+_LEAST_WEIGHT = 1e-4
+_SHARPNESS = 2.0
+
+
+class TextPooling(nn.Module):
+    """Weighted means over all nodes, whatever their sentence, so that a greeting can count for nothing.
+
+        g = sigmoid(w . h + b)                      mean(v) = sum(g v) / sum(g)
+        f = [mean(h); log(mean(exp(2 h))) / 2]      the second is a smooth maximum
+        e = normalise(A [mean(x); f] + a)           the sentence embedding
+
+    `x` is a node's word vector and `h` its state. The features are `[EMBEDDING_LENGTH * e; f]`.
+    """
+
+    def __init__(self, word_size: int, hidden_size: int, embedding_size: int) -> None:
+        super().__init__()
+        self.size = embedding_size + 2 * hidden_size
+        self.weigh = Linear(hidden_size, 1)
+        self.embed = Linear(word_size + 2 * hidden_size, embedding_size)
+
+    def forward(self, words: Tensor, states: Tensor, forest: Forest, *, subtrees: bool = False) -> Tensor:
+        """`[batch, texts in a row, size]` or, for each node's subtree, `[nodes, size]`."""
+        weights = full_precision(self.weigh(states)).sigmoid() + _LEAST_WEIGHT
+        states = full_precision(states)
+        values = (full_precision(words), states, (_SHARPNESS * states).clamp(-40, 40).exp(), torch.ones_like(weights))
+        words, means, powers, total = (
+            forest.scan(part * weights) if subtrees else forest.sum(part, weights) for part in values
+        )
+        features = torch.cat([means / total, (powers / total).log() / _SHARPNESS], dim=-1)
+        inputs = torch.cat([words / total, features], dim=-1).to(self.embed.weight.dtype)
+        embedding = F.normalize(full_precision(self.embed(inputs)), dim=-1)
+        return torch.cat([EMBEDDING_LENGTH * embedding, features], dim=-1)

@@ -1,0 +1,139 @@
+"""How a word becomes a vector: from a closed table, or from its pieces and its character n-grams."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from transformers import initialization as init
+
+from .configuration_base import SentenceModelConfig
+from .encoder_layers import Embedding, Linear, gather_windows, replace_rows
+from .inputs_ngrams import Bags, Hasher
+from .inputs_packing import Packing
+from .kernel_backend import is_static
+from .text_special_tokens import INNER_ID, PAD_ID, UNKNOWN_ID
+
+
+class Words(NamedTuple):
+    """The fields that spell packed nodes. `ids` is `[nodes]`, or the table's vectors for them, `[nodes, size]`."""
+
+    ids: Tensor
+    pieces: Tensor | None = None
+    characters: Tensor | None = None
+
+
+class ClosedWords(nn.Module):
+    """A table of words, and beside it a vector for unknown words, which trains even when the table is frozen.
+
+    Every training word is in the vocabulary, so a share of them, `unknown_rate`, is read as unknown in training.
+    """
+
+    def __init__(self, vocab_size: int, size: int, *, frozen: bool, unknown_rate: float) -> None:
+        super().__init__()
+        self.size, self.frozen, self.unknown_rate = size, frozen, unknown_rate
+        self.table = Embedding(vocab_size, size).requires_grad_(not frozen)
+        self.unknown = nn.Parameter(torch.zeros(size))
+
+    def reset_parameters(self) -> None:
+        init.zeros_(self.unknown)
+
+    def forward(self, words: Words) -> Tensor:
+        ids = words.ids
+        if ids.is_floating_point():
+            return ids
+        _check_ids(ids, self.table)
+        is_unknown = ids == UNKNOWN_ID
+        if self.training and self.unknown_rate:
+            is_unknown |= (torch.rand(ids.shape, device=ids.device) < self.unknown_rate) & (ids > INNER_ID)
+        vectors = self.table(ids)
+        # `requires_grad=False` does not survive a reload.
+        return replace_rows(vectors.detach() if self.frozen else vectors, is_unknown, self.unknown)
+
+
+class OpenWords(nn.Module):
+    """`x = [sum of the word's pieces; mean of its character 3- and 4-grams]`, so that no word is unknown.
+
+    The n-grams are hashed, and carry a word's meaning through a typo, which cuts it into other pieces. In training a
+    share of the words, `unknown_word_rate`, is zeros.
+    """
+
+    def __init__(self, config: SentenceModelConfig) -> None:
+        super().__init__()
+        self.size = config.embedding_size + config.ngram_size
+        self.frozen, self.unknown_rate = config.freeze_embeddings, config.unknown_word_rate
+        self.table = Embedding(config.vocab_size, config.embedding_size)
+        self.ngrams = _StartsAtZero(config.ngram_buckets, config.ngram_size)
+        self.hasher = Hasher()
+        self.requires_grad_(not self.frozen)
+
+    def forward(self, words: Words) -> Tensor:
+        ids, pieces, characters = words
+        assert pieces is not None and characters is not None
+        if not ids.is_floating_point():
+            _check_ids(ids, self.table)
+        first = ids if ids.is_floating_point() else self.table(ids)
+        later = Bags.of(pieces[..., None], pieces != PAD_ID).sum(self.table.weight, sparse=self.table.sparse)
+        ngrams = self.hasher.ngrams(characters, 3, 4, self.ngrams.num_embeddings)
+        counts = 2 * ngrams.used.sum(1, keepdim=True).clamp(min=1)
+        vectors = torch.cat([first + later, ngrams.sum(self.ngrams.weight, sparse=self.ngrams.sparse) / counts], dim=1)
+        if self.frozen and not ids.is_floating_point():
+            vectors = vectors.detach()
+        if self.training and self.unknown_rate:
+            vectors = vectors * (torch.rand(counts.shape, device=counts.device) >= self.unknown_rate)
+        return vectors
+
+
+class _StartsAtZero(nn.Embedding):
+    """So that a row which training never reached adds nothing."""
+
+    def reset_parameters(self) -> None:
+        init.zeros_(self.weight)
+
+
+def make_words(config: SentenceModelConfig) -> ClosedWords | OpenWords:
+    if config.word_inputs == "open":
+        return OpenWords(config)
+    return ClosedWords(
+        config.vocab_size, config.embedding_size, frozen=config.freeze_embeddings, unknown_rate=config.unknown_word_rate
+    )
+
+
+class WordContext(nn.Module):
+    """`z = norm(W x)`, then `z + relu(convolution of z over the words around)`: `[nodes, input]` to `[nodes, size]`."""
+
+    def __init__(self, input_size: int, size: int, window: int) -> None:
+        super().__init__()
+        self.window = window
+        self.projection, self.norm = Linear(input_size, size), nn.LayerNorm(size)
+        self.convolution = Linear(window * size, size)
+
+    def forward(self, vectors: Tensor, packing: Packing, positions: Tensor) -> Tensor:
+        states = self.norm(self.projection(vectors))
+        return states + F.relu(self.convolution(gather_windows(states, words_around(packing, positions, self.window))))
+
+
+def words_around(packing: Packing, positions: Tensor, window: int) -> Tensor:
+    """`[nodes, window]`: the nodes of the words around each word in reading order, which a tree's nodes are not in.
+
+    Beyond a text's ends, and around a node with no word, that is one past the last node.
+    """
+    reach, is_word = window // 2, positions > 0
+    # Each text's words get a run of places, with empty places between the runs, and a last one for the other nodes.
+    places = packing.numbers - packing.ranks + reach * (packing.segments + 1) + positions
+    last = packing.size + reach * (3 * packing.batch + 2)
+    nodes = positions.new_full((last + 1,), packing.size).scatter(0, places.where(is_word, last), packing.numbers)
+    around = places[:, None] + torch.arange(-reach, reach + 1, device=packing.device)
+    return nodes[around].masked_fill(~is_word[:, None], packing.size)
+
+
+def _check_ids(ids: Tensor, table: nn.Embedding) -> None:
+    if not is_static(ids.device):
+        lowest, highest = map(int, ids.aminmax())
+        if lowest < 0 or highest >= table.num_embeddings:
+            raise ValueError(
+                f"input_ids run from {lowest} to {highest}, but the model knows {table.num_embeddings} tokens. "
+                "Use the tokenizer that was saved with it."
+            )

@@ -1,0 +1,50 @@
+"""A linear model over hashed n-grams, whose logits are added to the network's."""
+
+from __future__ import annotations
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from transformers import initialization as init
+
+from .inputs_ngrams import Bags, Hasher
+from .inputs_packing import Packing, full_precision
+from .inputs_words import words_around
+
+
+class LinearPath(nn.Module):
+    """TF-IDF in two parts: words with pairs of words, and character 2- to 5-grams. It is fitted, not trained.
+
+    A row of `table` holds an n-gram's weights times its IDF, and last that IDF squared. So each part's logits are
+    `sum(weights * idf) / sqrt(sum(idf^2))` over the n-grams of the text. In a pair, those of a word that both texts
+    have are other features than those of a word that only one has.
+    """
+
+    table: Tensor
+
+    def __init__(self, buckets: int, outputs: int) -> None:
+        super().__init__()
+        self.hasher = Hasher()
+        self.register_buffer("table", torch.empty(buckets, outputs + 1))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        init.zeros_(self.table)
+
+    def forward(self, characters: Tensor, positions: Tensor, exact_match: Tensor | None, packing: Packing) -> Tensor:
+        """From packed fields to `[batch, outputs]`."""
+        parts = self.ngrams(characters, positions, exact_match, packing)
+        by_node = torch.cat([part.sum(self.table) for part in parts], dim=1)
+        sums = full_precision(packing.sum(by_node)).sum(1).unflatten(1, (len(parts), -1))
+        return (sums[..., :-1] / sums[..., -1:].clamp(min=1).sqrt()).sum(1)
+
+    def ngrams(
+        self, characters: Tensor, positions: Tensor, exact_match: Tensor | None, packing: Packing
+    ) -> tuple[Bags, Bags]:
+        """The rows of the two parts."""
+        if exact_match is not None:  # Beyond Unicode, so unlike any other character.
+            characters = characters + 2**21 * exact_match[:, None] * (characters != 0)
+        words, buckets = self.hasher.words(characters), self.table.shape[0]
+        previous = F.pad(words, (0, 1))[words_around(packing, positions, 3)[:, 0]]
+        rows = torch.stack([words, 48_271 * (previous + 1) + words], dim=1) % buckets
+        return Bags.of(rows[:, None], positions[:, None] > 0), self.hasher.ngrams(characters, 2, 5, buckets)
