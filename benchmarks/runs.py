@@ -14,8 +14,8 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from hf_quasitree.training.building import build_model
-from hf_quasitree.training.plan import make_plan
 from hf_quasitree.training.run import run
+from hf_quasitree.training.settings import Settings
 
 ROOT = Path(__file__).parent.parent
 RESULTS = ROOT / "benchmarks" / "results"
@@ -38,7 +38,7 @@ class Data:
         with FileLock(f"{folder}.lock"):
             if not (folder / "prepared.json").exists():
                 run(
-                    make_plan(
+                    Settings.from_command_line(
                         self.dataset, [*self.flags, *self.preparation, "--prepare_only", f"--output_dir={folder}"]
                     )
                 )
@@ -69,7 +69,9 @@ class Run:
                     write_results(
                         self.name,
                         run(
-                            make_plan(self.data.dataset, [*flags, "--overwrite_output_dir", "--save_only_model"]),
+                            Settings.from_command_line(
+                                self.data.dataset, [*flags, "--overwrite_output_dir", "--save_only_model"]
+                            ),
                             self.build,
                         ),
                     )

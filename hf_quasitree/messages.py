@@ -1,9 +1,10 @@
-"""Showing the package's messages for the length of a command."""
+"""What a command shows: messages and progress on standard error, and results on standard output."""
 
 from __future__ import annotations
 
 import logging
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -20,3 +21,32 @@ def shown_messages() -> Iterator[None]:
     finally:
         logger.removeHandler(handler)
         logger.setLevel(level)
+
+
+def say(text: str) -> None:
+    """Print a result. If nobody reads standard output any more, the work still goes on."""
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:
+        discard_output()
+
+
+def discard_output() -> None:
+    """For a broken pipe, on which Python would fail again as it exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+@contextmanager
+def no_library_bars() -> Iterator[None]:
+    """transformers and datasets draw a bar for every file that they save."""
+    import datasets
+    import transformers
+
+    shown = [each for each in (datasets.logging, transformers.logging) if each.is_progress_bar_enabled()]
+    for library in shown:
+        library.disable_progress_bar()
+    try:
+        yield
+    finally:
+        for library in shown:
+            library.enable_progress_bar()

@@ -15,7 +15,7 @@ import hf_quasitree
 from hf_quasitree import Tree, write_trees
 from hf_quasitree.data.sources import SAMPLES
 from hf_quasitree.evaluation.imbalance import best_margin
-from hf_quasitree.training.report import summarize
+from hf_quasitree.training.summary import summarize
 
 SMALL = {"vectors": "random", "config_overrides": {"embedding_size": 8, "hidden_size": 8}, "num_train_epochs": 1}
 THINGS = ["film", "book", "song", "meal", "trip", "game", "play", "show", "talk", "walk"]

@@ -12,8 +12,8 @@ from transformers import DataCollatorWithPadding, Trainer, TrainingArguments
 from hf_quasitree import QuasiTreeTrainer
 from hf_quasitree.data.corpora.sst import LABELS
 from hf_quasitree.evaluation.metrics import score_logits
+from hf_quasitree.training.batches import SimilarLengths
 from hf_quasitree.training.optimizers import LadderOptimizer
-from hf_quasitree.training.sampling import SimilarLengths
 
 
 def make_trainer(folder, family="tree", trainer_class=QuasiTreeTrainer, fields=None, extras=None, **settings):
@@ -173,9 +173,11 @@ def test_a_nan_loss_stops_the_run(tmp_path):
 
 
 def test_class_weights_scale_each_rows_loss(tmp_path):
-    trainer = make_trainer(tmp_path, "mcsm", extras={"class_weights": [2.0, 0.0, 0.0]})
-    batch, first = (trainer.data_collator(trainer.train_dataset[:size]) for size in (2, 1))
-    torch.testing.assert_close(trainer.compute_loss(trainer.model, batch), trainer.model(**first).loss)
+    settings = {"max_steps": 1, "train_sampling_strategy": "sequential", "fields": {"dropout_decay": 1.0}}
+    trainer = make_trainer(tmp_path, "mcsm", extras={"class_weights": [2.0, 0.0, 0.0]}, **settings)
+    first_alone = trainer.model(**trainer.data_collator(trainer.train_dataset[:1])).loss.item()
+    assert trainer.train().training_loss == pytest.approx(first_alone)
+    assert trainer.model.head.class_weights is None
 
 
 @pytest.mark.parametrize("family", ["tree", "mcsm"])

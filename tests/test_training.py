@@ -7,7 +7,7 @@ import pytest
 from helpers import DATA, ROOT, needs_data, needs_spacy, results_of, run_python
 
 from hf_quasitree import QuasiTreeConfig, QuasiTreeTokenizer
-from hf_quasitree.training.plan import make_plan
+from hf_quasitree.training.settings import Settings
 
 
 def test_accelerate_launch_trains_on_the_sample(tmp_path):
@@ -122,7 +122,7 @@ def test_a_finished_checkpoint_is_not_overwritten(train, command):
 
 
 def test_flags_override_the_recipe():
-    plan = make_plan(
+    plan = Settings.from_command_line(
         "sst", ["--recipe", "paper", "--learning_rate", "0.1", "--config_overrides", "layer_norm=True,pooling=max"]
     )
     assert (plan.training.learning_rate, plan.training.per_device_train_batch_size) == (0.1, 25)

@@ -21,8 +21,8 @@ from hf_quasitree.models.parser_builtin import PARSER_FILE, packaged_checkpoint
 from hf_quasitree.models.parser_spacy import SpacyParser
 from hf_quasitree.models.text_special_tokens import SPECIAL_TOKENS
 from hf_quasitree.training.parser_training import agreement, train_parser
-from hf_quasitree.training.plan import make_plan
 from hf_quasitree.training.run import run
+from hf_quasitree.training.settings import Settings
 
 DATA = "--vectors=spacy:en_core_web_lg --vector_words=7000 --inference_parser=balanced --prepare_only"
 MODEL = "embedding_size=96,hidden_size=64,embedding_dropout=0.25,output_dropout=0.1"
@@ -71,10 +71,10 @@ def main() -> None:
     arguments, flags = parser.parse_known_args()
     with tempfile.TemporaryDirectory() as work:
         data, trained = Path(work, "data"), Path(work, "trained")
-        run(make_plan("sst", [f"--data={arguments.data}", *DATA.split(), f"--output_dir={data}"]))
+        run(Settings.from_command_line("sst", [f"--data={arguments.data}", *DATA.split(), f"--output_dir={data}"]))
         add_parser(data, arguments.data)
         run(
-            make_plan(
+            Settings.from_command_line(
                 "sst",
                 [f"--data={data}", f"--config_overrides={MODEL}", *SCHEDULE.split(), *flags, f"--output_dir={trained}"],
             )

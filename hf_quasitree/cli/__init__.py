@@ -7,7 +7,9 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from ..messages import shown_messages
+from ..messages import discard_output, shown_messages
+
+_ONLY_PRINT = ("predict", "evaluate", "explain")
 
 
 def run_command(name: str, argv: Sequence[str]) -> int:
@@ -15,11 +17,15 @@ def run_command(name: str, argv: Sequence[str]) -> int:
     try:
         with shown_messages():
             return import_module(f".{name}", __name__).main(argv) or 0
-    except BrokenPipeError:  # The reader, such as `head`, has seen enough. Python would fail again as it flushes.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
-    except (ValueError, OSError, ImportError) as error:
+    except KeyboardInterrupt:
+        resumes = name in ("train", "distill")
+        print("\nInterrupted." + " To go on, add --resume_from_checkpoint latest." * resumes, file=sys.stderr)
+        return 130
+    except (ValueError, OSError, ImportError, MemoryError) as error:
+        if isinstance(error, BrokenPipeError) and name in _ONLY_PRINT:  # The reader, such as `head`, has seen enough.
+            discard_output()
+            return 0
         if os.environ.get("HF_QUASITREE_DEBUG"):
             raise
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {str(error) or 'There is not enough memory.'}", file=sys.stderr)
         return 1

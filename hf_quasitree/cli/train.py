@@ -13,7 +13,7 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("dataset", choices=TASKS)
     dataset = parser.parse_args(argv[:1]).dataset
 
-    from ..training.plan import make_plan
     from ..training.run import run
+    from ..training.settings import Settings
 
-    run(make_plan(dataset, argv[1:]))
+    run(Settings.from_command_line(dataset, argv[1:]))

@@ -13,9 +13,9 @@ import huggingface_hub
 
 from ..inference.predictor import Predictor
 from ..models.processing_quasitree import QuasiTreeProcessor
-from ..training.resuming import RESULTS
 from .cards import card_for_repo
 from .downloads import brief
+from .folders import RESULTS
 
 
 @contextmanager

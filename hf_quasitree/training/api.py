@@ -8,12 +8,18 @@ from typing import Any
 
 from ..data.corpora.custom import labelled_splits
 from ..messages import shown_messages
-from .plan import make_plan
 from .run import run
+from .settings import Settings
 
 
 def train(
-    data: Any, *, validation: Any = None, test: Any = None, labels: Sequence[Any] | None = None, **flags: Any
+    data: Any,
+    *,
+    validation: Any = None,
+    test: Any = None,
+    labels: Sequence[Any] | None = None,
+    callbacks: Sequence[Any] = (),
+    **flags: Any,
 ) -> dict[str, Any]:
     """Train on your own data, and save a checkpoint in `output_dir`.
 
@@ -22,6 +28,7 @@ def train(
         validation: The same, or None to hold out a tenth of `data`.
         test: The same. If neither is given, another tenth is held out.
         labels: For a list of trees, texts or pairs of them, their labels. Trees may also carry their own.
+        callbacks: `TrainerCallback`s, such as `EarlyStoppingCallback`.
         flags: Any flag of `hf-quasitree train custom`, as in `output_dir="out/mine"` or `model="tbcnn"`.
             `config_overrides` may be a dict.
 
@@ -40,10 +47,7 @@ def train(
     if "train" not in splits:
         raise ValueError("data is a mapping with no train split. Give a DatasetDict, or make a DataFrame of it.")
     splits.update({name: rows for name, rows in (("validation", validation), ("test", test)) if rows is not None})
-    if isinstance(overrides := flags.get("config_overrides"), Mapping):
-        flags["config_overrides"] = ",".join(f"{name}={value}" for name, value in overrides.items())
-    argv = [f"--{name}={value}" for name, value in flags.items() if value is not None]
     if isinstance(data, str | os.PathLike) and len(splits) == 1:  # Which may also be a folder or a Hub data set.
-        argv, splits = [f"--data={data}", *argv], {}
+        flags["data"], splits = data, {}
     with shown_messages():
-        return run(make_plan("custom", argv, splits))
+        return run(Settings.from_values("custom", flags, splits), callbacks=callbacks)

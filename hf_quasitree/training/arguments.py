@@ -43,21 +43,3 @@ class DataArguments:
     preprocessing_num_workers: int | None = _flag(None, "Processes that parse and encode. Default: all cores.")
     streaming: bool = _flag(False, "Read the encoded training rows in long runs through a shuffle buffer.")
     prepare_only: bool = _flag(False, "Write the encoded data, tokenizer and vectors to --output_dir, and stop.")
-
-
-@dataclass
-class ModelArguments:
-    """Which model to train, and the parts of its recipe that `TrainingArguments` has no flag for."""
-
-    model: Literal["quasi", "treelstm", "tbcnn", "mcsm"] | None = _flag(None, "Default: by the task.")
-    model_name_or_path: str | None = _flag(None, "Fine-tune this checkpoint.")
-    recipe: Literal["best", "paper"] = _flag("best", "Our strongest settings, or the published ones.")
-    config_overrides: str = _flag("", "Config fields to change, as in hidden_size=100,num_hidden_layers=2.")
-    embedding_learning_rate: float | None = _flag(None, "The word table's own learning rate.")
-    optimizer_ladder: str = _flag("", "Optimisers to move on to when dev stalls, as in adagrad:1e-2,sgd:3e-3.")
-    ladder_patience: int = _flag(5, "Evaluations with no gain before the next optimiser, or the end.")
-    average_decay: float = _flag(0.0, "Evaluate and save a moving average of the weights with this decay. 0 is off.")
-    class_weights: bool = _flag(False, "Weigh rare classes up. Default: on for imbalanced custom data.")
-    tune_threshold: bool = _flag(False, "With two classes, choose the threshold on dev. Default: as --class_weights.")
-    skip_baselines: bool = _flag(False, "Leave out the majority and TF-IDF baselines.")
-    overwrite_output_dir: bool = _flag(False, "Replace the checkpoints in --output_dir.")

@@ -15,14 +15,14 @@ from ..models.configuration_quasitree import QuasiTreeConfig
 from ..models.modeling_base import SentencePreTrainedModel
 from ..models.modeling_mcsm import MCSMForSequenceClassification
 from ..models.modeling_quasitree import QuasiTreeForSequenceClassification
-from .plan import Plan
+from .settings import Settings
 
 logger = logging.getLogger(__name__)
 
 
-def make_config(plan: Plan, **fitted: Any) -> SentenceModelConfig:
+def make_config(settings: Settings, **fitted: Any) -> SentenceModelConfig:
     """The recipe's fields, then those that the data decides, then the user's."""
-    if taken := plan.overrides.keys() & {
+    if taken := settings.overrides.keys() & {
         "vocab_size",
         "vocabulary_id",
         "tree",
@@ -34,11 +34,11 @@ def make_config(plan: Plan, **fitted: Any) -> SentenceModelConfig:
         raise ValueError(
             f"--config_overrides cannot set {min(taken)}, which follows from the data and the other flags."
         )
-    config_class = MCSMConfig if plan.model.model == "mcsm" else QuasiTreeConfig
-    return config_class(**{**plan.config, **fitted, **plan.overrides})
+    config_class = MCSMConfig if settings.model.model == "mcsm" else QuasiTreeConfig
+    return config_class(**{**settings.config, **fitted, **settings.overrides})
 
 
-def fit_config(plan: Plan, prepared: Prepared) -> SentenceModelConfig:
+def fit_config(settings: Settings, prepared: Prepared) -> SentenceModelConfig:
     """The config for this data. The tokenizer is then told to leave out the fields that the model will not read."""
     tokenizer, names = prepared.tokenizer, prepared.facts["label_names"] or ["score"]
     fitted: dict[str, Any] = {
@@ -47,7 +47,7 @@ def fit_config(plan: Plan, prepared: Prepared) -> SentenceModelConfig:
         "id2label": dict(enumerate(names)),
         "label2id": {name: number for number, name in enumerate(names)},
     }
-    wanted = make_config(plan)
+    wanted = make_config(settings)
     if not (prepared.facts["label_names"] or wanted.score_bins):
         scores = prepared.labels("train")
         fitted.update(score_mean=float(scores.mean()), score_deviation=float(scores.std()) or 1.0)
@@ -64,13 +64,13 @@ def fit_config(plan: Plan, prepared: Prepared) -> SentenceModelConfig:
         if getattr(wanted, name, 0) and not available:
             missing = "noun chunks" if name == "phrase_size" else "relations"
             lack = f"The data, parsed by {prepared.facts['trees']}, has no {missing}"
-            if name in plan.overrides:
+            if name in settings.overrides:
                 raise ValueError(
-                    f"{lack}, so {name} cannot be {plan.overrides[name]}. Prepare it with --parser spacy or stanza."
+                    f"{lack}, so {name} cannot be {settings.overrides[name]}. Prepare it with --parser spacy or stanza."
                 )
             logger.warning(f"{lack}, so the model is configured without that feature: {name}=0.")
             fitted[name] = 0
-    config = make_config(plan, **fitted)
+    config = make_config(settings, **fitted)
     tokenizer.noun_chunks = bool(getattr(config, "phrase_size", 0))
     tokenizer.relations = tokenizer.relations if getattr(config, "uses_relations", False) else []
     return config

@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 from torch.optim.adagrad import adagrad
 from torch.optim.adam import adam
+from torch.optim.sgd import sgd
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 _MOMENTS = {"adam": 2, "adagrad": 1, "sgd": 0}
 
@@ -16,10 +18,10 @@ Rung = tuple[str, float]
 """An algorithm and its learning rate."""
 
 
-def parse_ladder(text: str) -> list[Rung]:
-    """Read "adagrad:1e-2,sgd:3e-3"."""
+def parse_ladder(text: str | Sequence[Rung]) -> list[Rung]:
+    """Read "adagrad:1e-2,sgd:3e-3", or check the same as pairs."""
     rungs = []
-    for rung in filter(None, text.split(",")):
+    for rung in filter(None, text.split(",")) if isinstance(text, str) else (f"{name}:{rate}" for name, rate in text):
         algorithm, _, rate = rung.strip().partition(":")
         try:
             if algorithm not in _MOMENTS or not float(rate) > 0:
@@ -35,8 +37,9 @@ def parse_ladder(text: str) -> list[Rung]:
 class LadderOptimizer(torch.optim.Optimizer):
     """AdamW, Adagrad or SGD, moving down a list of them as dev stalls, on torch's own update functions.
 
-    In a group with `by_rows=True`, only the rows that have a gradient are touched, so that a step does not pay for a
-    whole word table. Such a table is also left out of the moving average.
+    In a group with `by_rows=True`, only the rows that have a gradient change. If that gradient is sparse, a step
+    pays for those rows alone. If it is dense, as on a GPU, the step never waits to learn which they are. Such tables
+    are left out of the moving average.
 
     Args:
         groups: Parameter groups. Their learning rates are those of the first rung, and later rungs scale them.
@@ -58,13 +61,8 @@ class LadderOptimizer(torch.optim.Optimizer):
         eps: float = 1e-8,
     ) -> None:
         super().__init__(groups, {"lr": ladder[0][1], "weight_decay": 0.0, "by_rows": False})
-        self.ladder, self.patience, self.average_decay, self.betas, self.eps = (
-            ladder,
-            patience,
-            average_decay,
-            betas,
-            eps,
-        )
+        self.ladder, self.patience, self.average_decay = ladder, patience, average_decay
+        self.betas, self.eps = betas, eps
         self.progress.update(rung=0, best=-float("inf"), stalls=0, steps=0, averaged=False)
 
     @property
@@ -101,12 +99,11 @@ class LadderOptimizer(torch.optim.Optimizer):
         self.progress["steps"] += 1
         for group in self.param_groups:
             weights = [weight for weight in group["params"] if weight.grad is not None]
-            states = list(map(self._state, weights))
             if group["by_rows"]:
-                for table, state in zip(weights, states, strict=True):
-                    self._update_rows(group, table, state)
+                for table in weights:
+                    (self._update_sparse if table.grad.is_sparse else self._update_dense)(group, table, table.grad)
             elif weights:
-                self._update(group, weights, [weight.grad for weight in weights], states)
+                self._update(group, weights, [weight.grad for weight in weights], list(map(self._state, weights)))
                 self._average(weights)
 
     def train(self) -> None:
@@ -120,21 +117,30 @@ class LadderOptimizer(torch.optim.Optimizer):
         if "moments" not in state:
             state["moments"] = [torch.zeros_like(weight) for _ in range(_MOMENTS[self.rung[0]])]
             state["step"] = torch.zeros(())
-        if (
-            self.rung[0] == "adam"
-        ):  # Its fused kernel wants the count beside the weight, and a resume leaves it on the host.
-            state["step"] = state["step"].to(weight.device)
+        # A fused kernel wants the count beside the weight, the others on the host. A resume may leave it anywhere.
+        state["step"] = state["step"].to(weight.device if self._is_fused(weight) else "cpu")
         return state
 
-    def _update_rows(self, group: dict[str, Any], table: Tensor, state: dict[str, Any]) -> None:
-        assert table.grad is not None
-        grad = table.grad.coalesce() if table.grad.is_sparse else table.grad.to_sparse(1)
-        used = grad.values().any(dim=1)
+    def _is_fused(self, weight: Tensor) -> bool:
+        return weight.is_cpu or (weight.is_cuda and self.rung[0] == "adam")
+
+    def _update_sparse(self, group: dict[str, Any], table: Tensor, grad: Tensor) -> None:
+        state, grad = self._state(table), grad.coalesce()
+        used = grad.values().abs().amax(dim=1).nonzero()[:, 0]
         rows, wholes = grad.indices()[0][used], [table, *state["moments"]]
         weight, *moments = parts = [whole.index_select(0, rows) for whole in wholes]
-        self._update(group, [weight], [grad.values()[used]], [{"moments": moments, "step": state["step"]}])
+        self._update(group, [weight], [grad.values().index_select(0, used)], [{**state, "moments": moments}])
         for whole, part in zip(wholes, parts, strict=True):
             whole.index_copy_(0, rows, part)
+
+    def _update_dense(self, group: dict[str, Any], table: Tensor, grad: Tensor) -> None:
+        """Update every row, and put back those with no gradient."""
+        state, used = self._state(table), grad.any(dim=1, keepdim=True)
+        wholes = [table, *state["moments"]]
+        before = [whole.clone() for whole in wholes]
+        self._update(group, [table], [grad], [state])
+        for whole, old in zip(wholes, before, strict=True):
+            torch.where(used, whole, old, out=whole)
 
     def _update(
         self, group: dict[str, Any], weights: list[Tensor], grads: list[Any], states: list[dict[str, Any]]
@@ -144,32 +150,23 @@ class LadderOptimizer(torch.optim.Optimizer):
         moments = [list(kind) for kind in zip(*(state["moments"] for state in states), strict=True)]
         steps = [state["step"] for state in states]
         options: dict[str, Any] = {"lr": rate, "weight_decay": group["weight_decay"], "maximize": False}
+        options["fused"] = self._is_fused(weights[0]) or None
         if algorithm == "adam":
-            options.update(
-                beta1=self.betas[0], beta2=self.betas[1], eps=self.eps, amsgrad=False, decoupled_weight_decay=True
-            )
-            adam(
-                weights,
-                grads,
-                moments[0],
-                moments[1],
-                [],
-                steps,
-                fused=weights[0].is_cpu or weights[0].is_cuda,
-                **options,
-            )
+            options.update(beta1=self.betas[0], beta2=self.betas[1], eps=self.eps, decoupled_weight_decay=True)
+            adam(weights, grads, moments[0], moments[1], [], steps, amsgrad=False, **options)
         elif algorithm == "adagrad":
-            adagrad(weights, grads, moments[0], steps, fused=weights[0].is_cpu, lr_decay=0.0, eps=1e-10, **options)
+            adagrad(weights, grads, moments[0], steps, lr_decay=0.0, eps=1e-10, **options)
         else:
-            torch._foreach_add_(weights, torch._foreach_add(grads, weights, alpha=group["weight_decay"]), alpha=-rate)
+            sgd(weights, grads, [None] * len(weights), momentum=0.0, dampening=0.0, nesterov=False, **options)
 
     def _average(self, weights: list[Tensor]) -> None:
         if self.average_decay:
+            for weight in weights:
+                if "shadow" not in self.state[weight]:
+                    self.state[weight]["shadow"] = weight.clone()
             steps = self.progress["steps"]
             decay = min(self.average_decay, steps / (steps + 9))  # Forget the random start quickly.
-            for weight in weights:
-                state = self.state[weight]
-                state["shadow"] = state["shadow"].lerp_(weight, 1 - decay) if "shadow" in state else weight.clone()
+            get_ema_multi_avg_fn(decay)([self.state[weight]["shadow"] for weight in weights], weights, steps)
 
     @torch.no_grad()
     def _swap_average(self, averaged: bool) -> None:

@@ -1,0 +1,172 @@
+"""The settings of a run, built once: the recipe supplies the defaults, and the user's flags override them."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+from typing import Any, Literal
+
+from transformers import TrainingArguments
+
+from ..data.examples import Corpus, Outline
+from ..data.prepared import Prepared
+from ..inference.predictor import Predictor
+from .arguments import DataArguments
+from .devices import prefers_cpu
+from .fine_tuning import inherit
+from .flags import FlagParser
+from .preparation import read_corpus
+from .recipes import TASKS, Recipe, find_recipe
+from .recipes_custom import custom_recipe
+from .resuming import resumes_first_release
+
+logger = logging.getLogger(__name__)
+
+
+def _flag(default: Any, help: str) -> Any:
+    return field(default=default, metadata={"help": help})
+
+
+@dataclass
+class ModelArguments:
+    """Which model to train, and the parts of its recipe that `TrainingArguments` has no flag for."""
+
+    model: Literal["quasi", "treelstm", "tbcnn", "mcsm"] | None = _flag(None, "Default: by the task.")
+    model_name_or_path: str | None = _flag(None, "Fine-tune this checkpoint.")
+    recipe: Literal["best", "paper"] = _flag("best", "Our strongest settings, or the published ones.")
+    config_overrides: str = _flag("", "Config fields to change, as in hidden_size=100,num_hidden_layers=2.")
+    embedding_learning_rate: float | None = _flag(None, "The word tables' own learning rate.")
+    optimizer_ladder: str = _flag("", "Optimisers to move on to when dev stalls, as in adagrad:1e-2,sgd:3e-3.")
+    ladder_patience: int = _flag(5, "Evaluations with no gain before the next optimiser, or the end.")
+    early_stopping_patience: int = _flag(0, "Stop after this many evaluations with no gain on dev. 0 is off.")
+    average_decay: float = _flag(0.0, "Evaluate and save a moving average of the weights with this decay. 0 is off.")
+    class_weights: bool = _flag(False, "Weigh rare classes up. Default: on for imbalanced custom data.")
+    tune_threshold: bool = _flag(False, "With two classes, choose the threshold on dev. Default: as --class_weights.")
+    skip_baselines: bool = _flag(False, "Leave out the majority and TF-IDF baselines.")
+    overwrite_output_dir: bool = _flag(False, "Replace the checkpoints in --output_dir.")
+
+
+_KINDS = (ModelArguments, DataArguments, TrainingArguments)
+
+
+@dataclass(frozen=True)
+class Settings:
+    dataset: str
+    model: ModelArguments
+    data: DataArguments
+    training: TrainingArguments
+    config: dict[str, Any]
+    """The recipe's config fields."""
+    overrides: dict[str, Any]
+    """The user's, which win."""
+    corpus: Corpus | None
+    """The data, where it had to be read to choose the defaults."""
+    base: Predictor | None
+    """The checkpoint to fine-tune."""
+    is_old_run: bool
+    """Whether this goes on with a run that release 0.1.0 began."""
+
+    @classmethod
+    def from_command_line(cls, dataset: str, argv: Sequence[str]) -> Settings:
+        return _make_settings(dataset, _parser(dataset).read_command_line(argv), None)
+
+    @classmethod
+    def from_values(cls, dataset: str, flags: Mapping[str, Any], splits: Mapping[str, Any] | None = None) -> Settings:
+        """`splits` has custom data that comes from Python and not from files."""
+        return _make_settings(dataset, _parser(dataset).read_values(flags), splits)
+
+
+def _parser(dataset: str) -> FlagParser:
+    return FlagParser(_KINDS, f"hf-quasitree train {dataset}")
+
+
+def _make_settings(dataset: str, given: dict[str, Any], splits: Mapping[str, Any] | None) -> Settings:
+    given = {"task": TASKS[dataset][0], "output_dir": f"out/{dataset}", **given}
+    if given["task"] not in TASKS[dataset]:
+        raise ValueError(f"--task {given['task']} is not a task of {dataset}. Choose {' or '.join(TASKS[dataset])}.")
+    is_old_run = resumes_first_release(given.get("resume_from_checkpoint"), given["output_dir"])
+    if is_old_run:  # It knew no other default.
+        given.setdefault("recipe", "best")
+    chosen = argparse.Namespace(**asdict(ModelArguments()) | asdict(DataArguments()) | given, given=set(given))
+    base = Predictor.load(chosen.model_name_or_path, device="cpu") if chosen.model_name_or_path else None
+    inherited = inherit(base, chosen) if base else None
+    vars(chosen).update(inherited.flags if inherited else {})
+
+    (config, recipe_flags), corpus = _choose_recipe(dataset, chosen, splits)
+    defaults = _common_flags(chosen) | recipe_flags
+    if inherited:
+        config = {**inherited.config, "score_bins": config.get("score_bins", 0)}
+        defaults.update(inherited.flags, vectors=None, parser=None)
+    if chosen.data == "sample":  # A few hundred rows need small batches, and have no pretrained vectors to freeze.
+        defaults.update(per_device_train_batch_size=16, num_train_epochs=8)
+        defaults.update({} if base else {"parser": "builtin", "vectors": "random"})
+    values = _fit_to_model(defaults | given)
+    model, data, training = (kind(**_fields_for(kind, values)) for kind in _KINDS)
+    overrides = _read_overrides(model.config_overrides)
+    return Settings(dataset, model, data, training, config, overrides, corpus, base, is_old_run)
+
+
+def _choose_recipe(dataset: str, chosen: Any, splits: Mapping[str, Any] | None) -> tuple[Recipe, Corpus | None]:
+    """With the user's own data, if it had to be read for that."""
+    if dataset != "custom":
+        return find_recipe(dataset, chosen.task, chosen.model, chosen.recipe, chosen.tree), None
+    if Prepared.is_at(chosen.data):
+        facts = Prepared.read_manifest(Path(chosen.data))["facts"]
+        if (made_for := facts["dataset"]) != "custom":
+            raise ValueError(f"{chosen.data} was prepared for {made_for}. Run `hf-quasitree train {made_for}`.")
+        return custom_recipe(Outline(*facts["outline"]), chosen), None
+    corpus = read_corpus(dataset, chosen, splits)
+    assert corpus.outline
+    return custom_recipe(corpus.outline, chosen), corpus
+
+
+def _common_flags(chosen: Any) -> dict[str, Any]:
+    return {
+        "language": "en",
+        "use_cpu": "use_cpu" not in chosen.given and prefers_cpu(),
+        "ddp_timeout": 24 * 3600,  # The other processes wait while the first one parses the data.
+        "per_device_eval_batch_size": 128,
+        "train_sampling_strategy": "group_by_length",
+        "eval_strategy": "epoch",
+        "logging_strategy": "epoch",
+        "save_strategy": "epoch",
+        "save_total_limit": 2,
+        "load_best_model_at_end": True,
+        "metric_for_best_model": "pearson" if chosen.task == "relatedness" else "accuracy",
+        "restore_callback_states_from_checkpoint": bool(chosen.early_stopping_patience),
+        "report_to": "none",
+    }
+
+
+def _fit_to_model(values: dict[str, Any]) -> dict[str, Any]:
+    """Tree-LSTM works level by level, so its graph, and the weights that it uses, change with a batch's trees."""
+    is_treelstm = values["model"] == "treelstm"
+    compiling = [name for name in values if name.startswith("torch_compile") and values[name]]
+    if is_treelstm and compiling:
+        logger.warning("Tree-LSTM cannot be one graph, so it trains without --torch_compile.")
+        values = {name: value for name, value in values.items() if name not in compiling}
+    return {"ddp_find_unused_parameters": is_treelstm, **values}
+
+
+def _fields_for(kind: Any, values: Mapping[str, Any]) -> dict[str, Any]:
+    return {each.name: values[each.name] for each in fields(kind) if each.name in values}
+
+
+def _read_overrides(overrides: str | Mapping[str, Any]) -> dict[str, Any]:
+    if isinstance(overrides, str):
+        changes = [change.partition("=") for change in overrides.split(",") if change.strip()]
+        if wrong := [name for name, equals, _ in changes if not equals]:
+            raise ValueError(f"--config_overrides has {wrong[0]!r}. Write each as name=value, with commas between.")
+        overrides = {name.strip(): value.strip() for name, _, value in changes}
+    return {name: _as_value(value) for name, value in overrides.items()}
+
+
+def _as_value(value: Any) -> Any:
+    try:
+        return json.loads(str(value).lower())
+    except ValueError:
+        return value
