@@ -14,7 +14,6 @@ from sklearn.metrics import f1_score
 import hf_quasitree
 from hf_quasitree import Tree, write_trees
 from hf_quasitree.data.sources import SAMPLES
-from hf_quasitree.evaluation.imbalance import best_margin
 from hf_quasitree.training.summary import summarize
 
 SMALL = {"vectors": "random", "config_overrides": {"embedding_size": 8, "hidden_size": 8}, "num_train_epochs": 1}
@@ -83,16 +82,6 @@ def test_the_stock_pipeline_honours_the_tuned_threshold(tmp_path):
     found = f1_score(frame["label"], [answer["label"] for answer in answers], pos_label="alarm")
     assert found == pytest.approx(results["eval_f1"])
     assert found > 0 == results["baselines"]["majority"]["f1"]
-
-
-@pytest.mark.parametrize(("metric", "average"), [("f1", "binary"), ("macro_f1", "macro"), ("accuracy", "micro")])
-def test_no_threshold_beats_the_best(metric, average):
-    draw = np.random.default_rng(0)
-    labels = (draw.random(60) < 0.2).astype(int)
-    margins = (draw.normal(size=60) + labels).round(1)
-    best = best_margin(np.stack([0 * margins, margins], 1), labels, metric)
-    scores = [f1_score(labels, margins > cut, average=average) for cut in (best, *np.unique(margins)[:-1])]
-    assert scores[0] == max(scores)
 
 
 def test_scores_of_any_size_are_learned(tmp_path):

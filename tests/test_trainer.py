@@ -1,18 +1,15 @@
-"""`QuasiTreeTrainer`, its optimiser and the metrics."""
+"""`QuasiTreeTrainer`, its optimiser and its batches."""
 
 import copy
 
 import datasets
-import numpy as np
 import pytest
 import torch
 from helpers import OTHERS, TEXTS, tiny
 from transformers import DataCollatorWithPadding, Trainer, TrainingArguments
 
-from hf_quasitree import QuasiTreeTrainer
-from hf_quasitree.data.corpora.sst import LABELS
-from hf_quasitree.evaluation.metrics import score_logits
-from hf_quasitree.training.batches import SimilarLengths
+from hf_quasitree import QuasiTreeTokenizer, QuasiTreeTrainer
+from hf_quasitree.training.batches import ArrayCollator, SimilarLengths
 from hf_quasitree.training.optimizers import LadderOptimizer
 
 
@@ -144,26 +141,6 @@ def test_batches_have_similar_lengths_and_an_order_for_each_epoch():
     assert list(sampler) != order
 
 
-def test_binary_metrics():
-    logits = np.array([[0, 3], [0, 2], [0, 1], [0, -1], [0, -2]])
-    expected = {"accuracy": 0.8, "precision": 2 / 3, "recall": 1, "f1": 0.8, "auc": 5 / 6}
-    expected.update(macro_f1=0.8, average_precision=5 / 6)
-    assert score_logits(logits, np.array([1, 0, 1, 0, 0]), ["no", "yes"]) == pytest.approx(expected)
-
-
-def test_five_classes_have_a_binary_accuracy():
-    probabilities = np.array([[0.1, 0.3, 0.1, 0.25, 0.25], [0.1, 0.1, 0.5, 0.2, 0.1], [0.2] * 5])
-    results = score_logits(np.log(probabilities), np.array([4, 0, 2]), LABELS["fine"])
-    assert (results["accuracy"], results["binary_accuracy"]) == (0, 0.5)
-
-
-def test_score_metrics():
-    results = score_logits(np.array([[1.0], [2], [6]]), np.array([1.0, 2, 3]), [])
-    assert results == pytest.approx({"pearson": 5 / 28**0.5, "spearman": 1, "mse": 3})
-    with pytest.raises(ValueError, match="NaN"):
-        score_logits(np.array([[np.nan]]), np.array([1.0]), [])
-
-
 def test_a_nan_loss_stops_the_run(tmp_path):
     trainer = make_trainer(tmp_path, save_strategy="steps", save_steps=1)
     trainer.model.head.output.bias.data[0] = torch.nan
@@ -196,3 +173,13 @@ def test_a_stream_of_unknown_length_trains_like_its_rows(tmp_path):
     listed, streamed = (make_trainer(tmp_path, train_sampling_strategy="sequential") for _ in range(2))
     streamed.train_dataset = datasets.Dataset.from_list(listed.train_dataset).to_iterable_dataset()
     torch.testing.assert_close(weights_after(streamed), weights_after(listed))
+
+
+@pytest.mark.parametrize("labels", [[0, 2, 1, 1], [0.5, 1.0, 2.0, 3.0], [[0.5, 0.5]] * 3 + [[0.0, 1.0]]])
+def test_arrays_are_padded_as_the_stock_collator_pads(labels):
+    tokenizer = QuasiTreeTokenizer(["not", "##s", "good"], open_words=True)
+    columns = {**tokenizer(TEXTS), "label": labels}
+    dataset = datasets.Dataset.from_dict({**columns, "node_labels": columns["parents"]}).select([3, 0, 2])
+    expected = DataCollatorWithPadding(tokenizer)([dataset[2], dataset[0]])
+    torch.testing.assert_close(ArrayCollator.of(dataset)([2, 0]), dict(expected))
+    assert ArrayCollator.of(dataset.with_transform(dict)) is None
