@@ -1,0 +1,133 @@
+"""Training texts as people send them: with typos, and between a greeting and a signature."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from random import Random
+from typing import Any
+
+import numpy as np
+import regex
+from torch.utils.data import Dataset
+
+from ..models.text_words import spellings
+from ..models.tokenization_quasitree import QuasiTreeTokenizer
+
+_TYPO_RATE = 0.1
+_GREETING_RATE = 0.2
+_COMMON = 0.01
+_LONG_WORD = regex.compile(r"\p{L}{4,}")
+
+# For each language: what opens a message, whom that addresses, and what closes it.
+_PHRASES = {
+    "en": (
+        "Hi|Hello|Hey|Dear|Good morning|Good afternoon|Good evening|Greetings|Morning|Hiya|Hi again",
+        "team|all|there|everyone|guys|folks|support|support team|customer service|Sir|Madam|Sir or Madam|friends",
+        "Thanks|Thank you|Many thanks|Thanks in advance|Thanks a lot|Thank you very much|Thanks for your help|Regards|"
+        "Best regards|Kind regards|Warm regards|Best|Best wishes|All the best|Cheers|Sincerely|Yours sincerely|Thx|"
+        "Yours faithfully|Have a nice day|Take care|Bye|Looking forward to your reply|Sent from my phone",
+    ),
+    "de": (
+        "Hallo|Guten Tag|Guten Morgen|Sehr geehrte|Liebes|Moin",
+        "zusammen|Team|Damen und Herren|Leute",
+        "Danke|Vielen Dank|Viele Grüße|Mit freundlichen Grüßen|Liebe Grüße|Gruß|LG",
+    ),
+    "es": ("Hola|Buenos días|Buenas tardes|Estimados", "equipo|a todos|señores", "Gracias|Saludos|Atentamente"),
+    "fr": ("Bonjour|Bonsoir|Salut", "à tous|Madame|Monsieur", "Merci|Merci d'avance|Cordialement|Bonne journée"),
+    "id": ("Halo|Hai|Selamat pagi|Selamat siang", "tim|semua|kak|Bapak|Ibu", "Terima kasih|Makasih|Salam"),
+    "it": ("Ciao|Buongiorno|Salve", "a tutti|team", "Grazie|Cordiali saluti|Saluti"),
+    "nl": ("Hallo|Hoi|Beste|Goedemorgen", "team|allemaal", "Bedankt|Groeten|Met vriendelijke groet"),
+    "pt": ("Olá|Oi|Bom dia|Boa tarde|Prezados", "equipe|pessoal", "Obrigado|Obrigada|Atenciosamente"),
+}
+_COURTESIES = ("I hope you are well", "Hope all is well", "Hope you're doing well", "Sorry to bother you")
+_NAMES = (
+    *("Alex", "Ali", "Amy", "Ana", "Anna", "Ben", "Carlos", "Chen", "Chris", "Dan", "David"),
+    *("Emma", "Eva", "Fatima", "Hans", "Ivan", "James", "Jane", "John", "Jose", "Kate", "Kim"),
+    *("Laura", "Lee", "Li", "Lisa", "Maria", "Mark", "Mary", "Mike", "Mohammed", "Nina", "Omar"),
+    *("Paul", "Peter", "Raj", "Rob", "Sam", "Sarah", "Sofia", "Steve", "Tom", "Wei", "Yuki"),
+)
+_SURNAMES = ["Brown", "Davis", "Garcia", "Johnson", "Jones", "Khan", "Martin", "Miller", "Patel", "Smith", "Wang"]
+
+
+def mistype(word: str, random: Random) -> str:
+    """Drop, double, swap or replace a letter. `word` has at least three."""
+    at = random.randrange(1, len(word) - 1)
+    before, letter, following, after = word[:at], word[at], word[at + 1], word[at + 2 :]
+    middles = (following, letter + letter + following, following + letter, random.choice(word[1:]) + following)
+    return before + random.choice(middles) + after
+
+
+class Greeter:
+    """Puts greetings and signatures around texts, in English and in `language`.
+
+    A phrase that is common in `texts` is left out, since there it may be what the label is about, as thanks are
+    for a label "gratitude".
+    """
+
+    def __init__(self, language: str, texts: Sequence[str] = ()) -> None:
+        sample = texts[:: 1 + len(texts) // 5000]
+        counts = Counter(word for text in sample for word in {word[:5] for word in spellings(text)})
+
+        def is_rare(phrase: str) -> bool:
+            return any(counts[word[:5]] <= _COMMON * len(sample) for word in spellings(phrase))
+
+        parts = zip(*(_PHRASES[code] for code in dict.fromkeys(["en", language]) if code in _PHRASES), strict=True)
+        openings, self.addressees, closings = ("|".join(part).split("|") for part in parts)
+        self.openings, self.closings = (list(filter(is_rare, phrases)) or [""] for phrases in (openings, closings))
+
+    def __call__(self, text: str, random: Random) -> str:
+        def maybe(chance: float, options: Sequence[str], before: str = "") -> str:
+            return before + random.choice(options) if random.random() < chance else ""
+
+        def pause() -> str:
+            return random.choice((". ", ", ", "! ", ",\n", ",\n\n", " "))
+
+        addressee = maybe(0.7, random.choice((self.addressees, self.addressees, _NAMES)), " ")
+        greeting = random.choice(self.openings) + addressee + maybe(0.15, _COURTESIES, pause()) + pause()
+        signature = maybe(0.7, _NAMES, pause())
+        closing = random.choice((" ", "\n", "\n\n")) + random.choice(self.closings)
+        closing += signature + maybe(0.3, _SURNAMES, " ") if signature else random.choice(("", ".", "!"))
+        return maybe(0.8, [greeting]) + text + maybe(0.8, [closing])
+
+
+class NoisyRows(Dataset[dict[str, Any]]):
+    """Rows that are encoded anew for every batch, with other noise each time.
+
+    The noise follows from the batch's row numbers, so a resumed run repeats it.
+
+    Args:
+        texts: Each row's one or two texts.
+        columns: Its other values, such as `labels`.
+        tokenizer: One whose parser is cheap.
+        greeter: None for typos alone.
+    """
+
+    def __init__(
+        self,
+        texts: Sequence[Sequence[str]],
+        columns: Mapping[str, np.ndarray],
+        tokenizer: QuasiTreeTokenizer,
+        greeter: Greeter | None,
+    ) -> None:
+        self.texts, self.columns, self.tokenizer, self.greeter = texts, columns, tokenizer, greeter
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def __getitem__(self, number: int) -> dict[str, Any]:
+        return self.__getitems__([number])[0]
+
+    def __getitems__(self, numbers: Sequence[int]) -> list[dict[str, Any]]:
+        random = Random(str(numbers))
+        sides = zip(*([self._noisy(text, random) for text in self.texts[number]] for number in numbers), strict=True)
+        rows = self.tokenizer._reader().encode(list(sides), limit=self.tokenizer.model_max_length, truncate=True)
+        return [
+            {name: field[start : start + length] for name, field in rows.fields.items()}
+            | {name: column[number] for name, column in self.columns.items()}
+            for number, start, length in zip(numbers, rows.starts.tolist(), rows.lengths.tolist(), strict=True)
+        ]
+
+    def _noisy(self, text: str, random: Random) -> str:
+        text = _LONG_WORD.sub(lambda word: mistype(word[0], random) if random.random() < _TYPO_RATE else word[0], text)
+        return self.greeter(text, random) if self.greeter and random.random() < _GREETING_RATE else text

@@ -1,0 +1,81 @@
+"""A table of word pieces, taken from a teacher's vocabulary."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from typing import Any, NamedTuple
+
+import regex
+import torch
+from torch import Tensor
+
+from ..models.encoder_layers import VECTOR_DEVIATION
+from ..models.text_vocabulary import CONTINUES, OpenVocabulary
+from ..models.text_words import normalize, spellings
+from .teachers import EncoderTeacher
+
+_LETTERS = regex.compile(r"[\p{L}\p{M}\p{N}]+")
+_PIECE = regex.compile(rf"{_LETTERS.pattern}|[\p{{P}}\p{{S}}]")
+_MOST_TEXTS = 100_000
+_FREQUENT = 1e-3
+"""A piece with this share of the text starts at half its length (Arora, Liang and Ma 2017)."""
+
+
+class PieceTable(NamedTuple):
+    pieces: list[str]
+    vectors: Tensor
+    """`[pieces, width]`: the principal components of the teacher's vectors for them."""
+    way_back: Tensor
+    """`[the teacher's width, width]`: from those components to the teacher's space."""
+
+
+def make_piece_table(teacher: EncoderTeacher, texts: Sequence[str], *, size: int, width: int) -> PieceTable:
+    """At most `size` pieces: those that the texts use, and then those that look most like their language."""
+    words = Counter(chain.from_iterable(map(spellings, texts[:_MOST_TEXTS])))
+    ids = teacher_pieces(teacher.tokenizer)
+    vocabulary, uses = OpenVocabulary(ids, lower=True), Counter[int]()
+    for word, count in words.items():
+        uses.update(dict.fromkeys(vocabulary.pieces(word), count))
+    known = set(chain.from_iterable(_trigrams(f" {word} ") for word in words))
+    ranked = sorted(ids, key=lambda piece: (-uses[ids[piece]], -_likeness(piece, known)))
+    pieces = sorted(ranked[:size], key=ids.__getitem__)
+
+    vectors = torch.from_numpy(teacher.piece_vectors([ids[piece] for piece in pieces])).float()
+    vectors -= vectors.mean(0)
+    way_back = torch.linalg.eigh(vectors.T @ vectors).eigenvectors.flip(1)[:, :width]
+    vectors = vectors @ way_back
+    shares = torch.tensor([uses[ids[piece]] for piece in pieces]) / uses.total()
+    vectors *= VECTOR_DEVIATION / vectors.std() * _FREQUENT / (_FREQUENT + shares[:, None])
+    return PieceTable(pieces, vectors, way_back)
+
+
+def teacher_pieces(tokenizer: Any) -> Mapping[str, int]:
+    """A tokenizer's tokens, spelled as `OpenVocabulary` spells pieces, with their ids. Of twins the first is kept.
+
+    Tokenizers mark the start of a word in many ways, but all of them decode it as a space.
+    """
+    ids = sorted(set(range(len(tokenizer))) - set(tokenizer.all_special_ids))
+    anchor = tokenizer("a", add_special_tokens=False)["input_ids"]
+    decoded = tokenizer.backend_tokenizer.decode_batch([anchor, *([*anchor, number] for number in ids)])
+    pieces: dict[str, int] = {}
+    for number, text in zip(ids, (text[len(decoded[0]) :] for text in decoded[1:]), strict=True):
+        piece = normalize(text.strip(), lower=True)
+        if _PIECE.fullmatch(piece):
+            continues = text[0] != " " and _LETTERS.fullmatch(piece)
+            pieces.setdefault(CONTINUES + piece if continues else piece, number)
+    for piece, number in list(pieces.items()):
+        if piece[:-1] == CONTINUES:  # In a script without spaces, every character is a word.
+            pieces.setdefault(piece[-1], number)
+    return pieces
+
+
+def _trigrams(text: str) -> list[str]:
+    return [text[start : start + 3] for start in range(len(text) - 2)]
+
+
+def _likeness(piece: str, known: set[str]) -> float:
+    """The share of the piece's trigrams that are `known`."""
+    trigrams = _trigrams(piece.removeprefix(CONTINUES) if piece.startswith(CONTINUES) else f" {piece}")
+    return sum(map(known.__contains__, trigrams)) / len(trigrams) if trigrams else 0.0
