@@ -4,17 +4,19 @@ import numpy as np
 import pytest
 import torch
 import treelstm
+from backends import BACKENDS, device_for
 from helpers import assert_same_with_gradients, pad_rows, parent_rows
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hf_quasitree import QuasiTreeConfig, QuasiTreeLSTM
+from hf_quasitree.models import encoder_quasi, kernel_linear
 from hf_quasitree.models.encoder_pooling import pool_subtrees
 from hf_quasitree.models.encoder_tbcnn import TBCNN
 from hf_quasitree.models.encoder_treelstm import TreeLSTM
 from hf_quasitree.models.inputs_forest import Forest
 from hf_quasitree.models.kernel_linear import linear
-from hf_quasitree.models.kernel_quasi_numba import tanh
+from hf_quasitree.models.kernel_numba import tanh
 
 SIZE, HIDDEN = 4, 3
 
@@ -25,7 +27,7 @@ def children_of(node, parents):
 
 def lstm_by_hand(layer, x, parents, relations):
     """A Tree-LSTM. For the quasi layer the gates read each child's input in place of its state."""
-    h, c = {}, {}
+    h, c, hidden = {}, {}, layer.hidden_size
     for j in range(len(parents)):
         children = children_of(j, parents)
         read = x if isinstance(layer, QuasiTreeLSTM) else h
@@ -34,11 +36,11 @@ def lstm_by_hand(layer, x, parents, relations):
         for side, k in enumerate(children):
             if layer.binary:
                 sides = (layer.left.weight, layer.right.weight) if read is x else layer.window.weight.chunk(2, dim=1)
-                to_iou, *to_forgets = (sides[side] @ read[k]).split([3 * HIDDEN, HIDDEN, HIDDEN])
+                to_iou, *to_forgets = (sides[side] @ read[k]).split([3 * hidden, hidden, hidden])
                 forget = {child: forget[child] + term for child, term in zip(children, to_forgets, strict=False)}
             elif layer.num_relations:
                 group = relations[k] if relations[k] <= layer.num_relations else 0
-                to_iou, to_forget = (layer.by_relation.groups[group].weight @ read[k]).split([3 * HIDDEN, HIDDEN])
+                to_iou, to_forget = (layer.by_relation.groups[group].weight @ read[k]).split([3 * hidden, hidden])
                 forget[k] = forget[k] + to_forget
             else:
                 to_iou = layer.window.weight @ read[k]
@@ -64,7 +66,7 @@ def tbcnn_by_hand(layer, x, parents, relations):
     )
 
 
-@pytest.mark.parametrize("packed", [True, False])
+@pytest.mark.parametrize("backend", ["numba", "torch"])
 @pytest.mark.parametrize(
     ("layer_class", "tree", "num_relations"),
     [
@@ -75,9 +77,8 @@ def tbcnn_by_hand(layer, x, parents, relations):
 )
 @settings(max_examples=12)
 @given(data=st.data())
-def test_layers_match_their_equations(layer_class, tree, num_relations, packed, keep_padding, data):
-    if not packed:
-        keep_padding()
+def test_layers_match_their_equations(layer_class, tree, num_relations, backend, monkeypatch, data):
+    monkeypatch.setenv("HF_QUASITREE_BACKEND", backend)
     rows = data.draw(st.lists(parent_rows(binary=tree == "constituency"), min_size=1, max_size=3))
     torch.manual_seed(0)
     layer = layer_class(SIZE, HIDDEN, tree=tree, num_relations=num_relations).double()
@@ -92,15 +93,36 @@ def test_layers_match_their_equations(layer_class, tree, num_relations, packed, 
 
 
 @pytest.mark.parametrize("tree", ["constituency", "dependency"])
-@given(data=st.data(), hidden=st.sampled_from([1, 37]))
-def test_fused_inference_matches_the_plain_layer(tree, hidden, data):
-    parents, mask = pad_rows(data.draw(st.lists(parent_rows(binary=tree == "constituency"), min_size=1, max_size=3)))
+@pytest.mark.parametrize("backend", BACKENDS)
+@settings(max_examples=8)
+@given(data=st.data(), hidden=st.sampled_from([1, 7, 67]), picks_nodes=st.booleans())
+def test_every_backends_cell_matches_the_equations(backend, tree, hidden, picks_nodes, monkeypatch, data):
+    monkeypatch.setenv("HF_QUASITREE_BACKEND", backend)
+    monkeypatch.setattr(encoder_quasi, "_SMALL_PRODUCT", 0 if picks_nodes else 10**9)
+    rows = data.draw(st.lists(parent_rows(8, binary=tree == "constituency"), min_size=1, max_size=2))
     torch.manual_seed(0)
-    layer, x = QuasiTreeLSTM(SIZE, hidden, tree=tree), 3 * torch.randn(*parents.shape, SIZE)
-    expected = layer(x, parents, mask)
-    layer._convolve = None  # So that the plain path cannot run again.
+    device = device_for(backend)
+    parents, mask = (each.to(device) for each in pad_rows(rows))
+    layer = QuasiTreeLSTM(SIZE, hidden, tree=tree).to(device)
+    x = (3 * torch.randn(*parents.shape, SIZE)).to(device).requires_grad_()
+    expected = torch.cat([lstm_by_hand(layer, x[at], row, None) for at, row in enumerate(rows)])
+    close = {"atol": 1e-5, "rtol": 1e-4}
+    assert_same_with_gradients(layer(x, parents, mask)[mask == 1], expected, [x, *layer.parameters()], **close)
     with torch.no_grad():
-        torch.testing.assert_close(layer(x, parents, mask), expected, atol=2e-6, rtol=0)
+        torch.testing.assert_close(layer(x, parents, mask)[mask == 1], expected, **close)
+
+
+@pytest.mark.parametrize("forget_bias", [-12.0, 1.0, 12.0])
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_deep_chain_is_exact(backend, forget_bias, monkeypatch):
+    monkeypatch.setenv("HF_QUASITREE_BACKEND", backend)
+    depth, device = 40 if backend == "triton" else 600, device_for(backend)  # Triton's interpreter is slow.
+    torch.manual_seed(0)
+    layer, x = QuasiTreeLSTM(SIZE, HIDDEN).to(device), torch.randn(1, depth, SIZE).to(device).requires_grad_()
+    layer.parent_forget.bias.data.fill_(forget_bias)
+    parents = [*range(2, depth + 1), 0]
+    actual = layer(x, torch.tensor([parents], device=device))[0]
+    assert_same_with_gradients(actual, lstm_by_hand(layer, x[0], parents, None), [x], atol=1e-4, rtol=1e-3)
 
 
 def test_the_fused_kernels_tanh():
@@ -144,8 +166,12 @@ def slots_by_hand(states, parents, positions, top, config):
 
 @pytest.mark.parametrize("tree", ["constituency", "dependency"])
 @pytest.mark.parametrize("pooling", ["max", "slots"])
+@pytest.mark.parametrize(("backend", "deterministic"), [("numba", False), ("torch", False), ("torch", True)])
+@settings(max_examples=15)
 @given(data=st.data())
-def test_tbcnn_pooling(tree, pooling, data):
+def test_tbcnn_pooling(tree, pooling, backend, deterministic, monkeypatch, data):
+    monkeypatch.setenv("HF_QUASITREE_BACKEND", backend)
+    monkeypatch.setattr(torch, "are_deterministic_algorithms_enabled", lambda: deterministic)
     parents = data.draw(parent_rows(binary=tree == "constituency"))
     positions = data.draw(st.permutations(range(1, len(parents) + 1)))
     config = QuasiTreeConfig(tree=tree, pooling=pooling)
@@ -154,20 +180,29 @@ def test_tbcnn_pooling(tree, pooling, data):
         len(parents), HIDDEN, dtype=torch.double, generator=torch.Generator().manual_seed(0)
     ).requires_grad_()
     expected = torch.stack([slots_by_hand(states, parents, positions, top, config) for top in range(len(parents))])
-    for all_nodes, wanted in ((True, expected), (False, expected[forest.roots])):
-        actual = pool_subtrees(states, forest, config, torch.tensor(positions), all_nodes=all_nodes)
-        assert_same_with_gradients(actual, wanted, [states])
+    every, whole = (
+        pool_subtrees(states, forest, config, torch.tensor(positions), all_nodes=on) for on in (True, False)
+    )
+    assert_same_with_gradients(every, expected, [states])
+    assert_same_with_gradients(whole[forest.is_root[forest.roots]], expected[forest.is_root], [states])
 
 
 @pytest.mark.parametrize("rows", [1, 16, 33, 257])
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.15)])
-def test_linear_matches_torch(rows, dtype, tolerance):
+def test_linear_matches_torch(rows, dtype, tolerance, monkeypatch):
+    monkeypatch.setattr(kernel_linear, "_MIN_MULTIPLICATIONS", 0)
     torch.manual_seed(0)
     x, weight, bias = (torch.randn(shape, dtype=dtype, requires_grad=True) for shape in ((rows, 7), (17, 7), (17,)))
     expected = x.double() @ weight.double().T + bias.double()
     assert_same_with_gradients(
         linear(x, weight, bias), expected, [x, weight, bias], atol=tolerance, rtol=tolerance / 10
     )
+
+
+def test_linear_does_without_torchs_private_operator(monkeypatch):
+    monkeypatch.setattr(torch.ops, "mkldnn", object(), raising=False)
+    monkeypatch.setattr(kernel_linear, "_onednn_works", kernel_linear._onednn_works.__wrapped__)
+    assert linear(torch.ones(256, 256), torch.ones(256, 256)).eq(256).all()
 
 
 def test_a_wide_node_is_refused_in_a_binary_layer():

@@ -1,20 +1,11 @@
-from importlib.util import find_spec
-
 import pytest
 import torch
-from helpers import assert_same_with_gradients, pad_rows, parent_rows, run_python, skip_unless
+from backends import BACKENDS, device_for
+from helpers import assert_same_with_gradients, pad_rows, parent_rows
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hf_quasitree import tree_scan
-from hf_quasitree.models import kernel_scan as scan
-
-needs_triton = skip_unless(find_spec("triton"), "needs Triton, which exists only for Linux")
-BACKENDS = ["torch", "numba", pytest.param("triton", marks=needs_triton)]
-
-
-def device_for(backend):
-    return "cuda" if backend == "triton" and torch.cuda.is_available() else "cpu"
 
 
 def oracle(values, gates, parents, reverse):
@@ -67,12 +58,15 @@ def test_bad_parents_are_refused(parents):
         tree_scan(torch.ones(1, 2, 3), torch.ones(1, 2, 3), torch.tensor([parents]))
 
 
-@pytest.mark.parametrize("backend", BACKENDS[1:])
-@pytest.mark.parametrize("reverse", [False, True])
-def test_kernels_ignore_pointers_out_of_bounds(backend, reverse):
-    parents = torch.tensor([[10**9, -5, 1], [4, 4, 4]], device=device_for(backend))
-    ones = torch.ones(2, 3, 4, device=parents.device)
-    assert torch.equal(scan._load_kernel(backend)(ones, ones, parents, reverse), ones)
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_static_backends_assert_on_bad_parents_and_never_follow_them(backend, monkeypatch):
+    monkeypatch.setenv("HF_QUASITREE_BACKEND", "torch")
+    parents, ones = torch.tensor([[10**9, -5, 1], [4, 4, 4]]), torch.ones(2, 3, 4)
+    with pytest.raises(RuntimeError, match="a later node"):
+        tree_scan(ones, ones, parents, backend=backend)
+    monkeypatch.setattr(torch, "_assert_async", lambda *_: None)  # A GPU runs on for a while.
+    parents, ones = parents.to(device_for(backend)), ones.to(device_for(backend))
+    assert torch.equal(tree_scan(ones, ones, parents, backend=backend), ones)
 
 
 def test_wrong_shapes_and_backends_are_refused():
@@ -81,33 +75,3 @@ def test_wrong_shapes_and_backends_are_refused():
         tree_scan(ones, ones[..., :2], parents)
     with pytest.raises(ValueError, match="'cuda'"):
         tree_scan(ones, ones, parents, backend="cuda")
-
-
-def test_the_device_picks_the_kernel():
-    assert scan._default_kernel("cpu").__name__ == "scan_numba"
-    assert scan._default_kernel("mps").__name__ == "scan_torch"
-
-
-@needs_triton
-@pytest.mark.parametrize(("switch", "kernel"), [("", "scan_torch"), ("1", "scan_triton")])
-def test_cuda_picks_triton_on_request(switch, kernel, monkeypatch):
-    monkeypatch.setenv("HF_QUASITREE_TRITON", switch)
-    assert scan._default_kernel.__wrapped__("cuda").__name__ == kernel
-
-
-@needs_triton
-def test_the_triton_kernel_compiles_for_a_gpu(tmp_path):
-    """The interpreter accepts more than the compiler does, and compiling needs no GPU."""
-    code = """
-import runpy, sys, triton
-from triton.backends.compiler import GPUTarget
-kernel = runpy.run_path(sys.argv[1])["_scan_in_place"]
-types = dict(zip(kernel.arg_names, ["*fp32", "*fp32", "*i64", "i32", "i32", "constexpr", "constexpr"]))
-for reverse in (False, True):
-    source = triton.compiler.ASTSource(kernel, types, {"REVERSE": reverse, "BLOCK": 128})
-    print(len(triton.compile(source, GPUTarget("cuda", 90, 32), {"num_warps": 1}).asm["cubin"]))
-"""
-    path = scan.__file__.replace("scan.py", "scan_triton.py")
-    sizes = run_python("-c", code, path, cwd=tmp_path, TRITON_INTERPRET="0", TRITON_CACHE_DIR=str(tmp_path)).split()
-    assert len(sizes) == 2
-    assert all(map(int, sizes))

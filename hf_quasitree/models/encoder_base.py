@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .inputs_forest import Forest
+from .kernel_dispatch import expect_much_work
+from .kernel_edges import Term, computed_once
 from .kernel_linear import autocast_input
 
 
@@ -23,9 +23,10 @@ class NodeInputs:
     kinds: Tensor | None = None
     """Nodes of one kind have the same vector, so a first layer need not repeat their products."""
     words: Tensor | None = None
-    """The ids, where a vector depends on its word alone, so that products can be kept from batch to batch."""
+    """The ids, where a vector depends on its word alone, so that its products can be looked up."""
+    known: dict[str, Any] = field(default_factory=dict, init=False)
 
-    @cached_property
+    @computed_once
     def twins(self) -> Tensor | None:
         """For each node, the first node of its kind."""
         if self.kinds is None:
@@ -34,22 +35,21 @@ class NodeInputs:
         numbers = torch.arange(len(which))
         return torch.empty_like(distinct).scatter_reduce_(0, which, numbers, "amin", include_self=False)[which]
 
-    def project(self, layer: nn.Module, nodes: Tensor | None = None, *, padded: bool = False) -> Tensor:
-        """`layer` of the vectors of `nodes`, computed once for twins. If `padded`, one node past the end is zeros."""
-        products, rows = self.tabulate(layer, nodes, padded=padded)
+    def project(self, layer: nn.Module, nodes: Tensor | None = None) -> Tensor:
+        """`layer` of the vectors of `nodes`, or of all nodes."""
+        products, rows = self._distinct_products(layer, nodes)
         return products if rows is None else products.index_select(0, rows)
 
-    def tabulate(
-        self, layer: nn.Module, nodes: Tensor | None = None, *, padded: bool = False
-    ) -> tuple[Tensor, Tensor | None]:
-        """What `project` gives, as the distinct products and each node's row of them. No rows means one each."""
-        vectors, twins = autocast_input(self.vectors), self.twins
-        if padded:
-            twins = None if twins is None else F.pad(twins, (0, 1), value=len(vectors))
-            vectors = F.pad(vectors, (0, 0, 0, 1))
-        rows = None
-        if twins is not None:
-            nodes, rows = (twins if nodes is None else twins[nodes]).unique(return_inverse=True)
+    def term(self, layer: nn.Module, nodes: Tensor | None = None) -> Term:
+        """What `project` gives, for a kernel to look up. The other nodes read zeros."""
+        products, rows = self._distinct_products(layer, nodes)
+        return Term(products, rows) if nodes is None else Term.of_some(nodes, self.vectors.shape[0], products, rows)
+
+    def _distinct_products(self, layer: nn.Module, nodes: Tensor | None) -> tuple[Tensor, Tensor | None]:
+        """One product for all twins, and the row of each of `nodes`. No rows means one each."""
+        vectors, rows = autocast_input(self.vectors), None
+        if self.twins is not None:
+            nodes, rows = (self.twins if nodes is None else self.twins[nodes]).unique(return_inverse=True)
         return layer(vectors if nodes is None else vectors.index_select(0, nodes)), rows
 
     def relation_groups(self, count: int) -> Tensor:
@@ -95,6 +95,11 @@ class TreeLayer(nn.Module):
         forest = Forest(parents, attention_mask, binary=self.binary)
         relations = None if relation_ids is None else forest.pack(relation_ids)
         return forest.unpack(self._encode(NodeInputs(forest.pack(inputs), relations), forest))
+
+    def train(self, mode: bool = True) -> TreeLayer:
+        if mode:
+            expect_much_work()
+        return super().train(mode)
 
     def _build(self) -> None:
         """Create the weights."""

@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from transformers import initialization as init
 
+from .kernel_backend import is_static
 from .kernel_linear import autocast_input, linear
 
 VECTOR_DEVIATION = 0.38  # GloVe's. The recipes' learning rates suit it, so all other vectors are scaled to match.
@@ -41,6 +42,11 @@ class GroupedLinear(nn.Module):
     def forward(self, inputs: Tensor, groups: Tensor) -> Tensor:
         if len(self.groups) == 1:
             return self.groups[0](inputs)
+        if is_static(inputs.device):  # Every matrix meets every node, since the groups' sizes are not known.
+            outputs = self.groups[0](inputs)
+            for number in range(1, len(self.groups)):
+                outputs = torch.where(groups[:, None] == number, self.groups[number](inputs), outputs)
+            return outputs
         order = groups.argsort(stable=True)
         parts = inputs.index_select(0, order).split(groups.bincount(minlength=len(self.groups)).tolist())
         outputs = torch.cat([layer(part) for layer, part in zip(self.groups, parts, strict=True)])
@@ -54,7 +60,7 @@ class Embedding(nn.Embedding):
 
 def replace_rows(matrix: Tensor, chosen: Tensor, row: Tensor) -> Tensor:
     """`torch.where(chosen[:, None], row, matrix)`, which on a CPU takes several times as long as copying rows."""
-    if not matrix.is_cpu:
+    if is_static(matrix.device):
         return torch.where(chosen[:, None], row, matrix)
     numbers = chosen.nonzero()[:, 0]
     if not (len(numbers) or torch.is_grad_enabled()):
@@ -83,6 +89,8 @@ class Dropout(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         if not self.training or (self.rate == 0 and self.decay == 1):
             return inputs
+        if is_static(inputs.device) and self.decay == 1:
+            return F.dropout(inputs, self.rate)
         keep: Tensor | float = 1 - self.rate
         if self.decay < 1:
             keep = keep * self.decay ** (self.steps / 10_000)
@@ -91,7 +99,7 @@ class Dropout(nn.Module):
 
 
 def _draw_kept(like: Tensor, keep: Tensor | float) -> Tensor:
-    if not like.is_cpu:
+    if is_static(like.device):
         return torch.rand(like.shape, device=like.device) < keep
     # On a CPU, torch's generator would take a tenth of a step. Here it seeds a much faster one.
     bits = np.random.PCG64(int(torch.randint(2**62, ()))).random_raw(like.numel() // 4 + 1).view(np.uint16)
@@ -100,16 +108,23 @@ def _draw_kept(like: Tensor, keep: Tensor | float) -> Tensor:
 
 def gather_windows(states: Tensor, neighbours: Tensor) -> Tensor:
     """`[nodes, window * channels]` from `packing.neighbours`: what turns a convolution into one matrix product."""
-    return _GatherWindows.apply(autocast_input(states), neighbours)
+    states = autocast_input(states)
+    if states.requires_grad and not is_static(states.device):
+        return _GatherWindows.apply(states, neighbours)
+    return _gather(states, neighbours)
+
+
+def _gather(states: Tensor, neighbours: Tensor) -> Tensor:
+    return F.embedding(neighbours, F.pad(states, (0, 0, 0, 1))).flatten(1)
 
 
 class _GatherWindows(torch.autograd.Function):
-    """Being a neighbour is mutual, so the gradient is a gather too, and needs no slow scatter."""
+    """Being a neighbour is mutual, so the gradient is a gather too, and a CPU is spared a slow scatter."""
 
     @staticmethod
     def forward(ctx: Any, states: Tensor, neighbours: Tensor) -> Tensor:
         ctx.save_for_backward(neighbours)
-        return F.pad(states, (0, 0, 0, 1)).index_select(0, neighbours.flatten()).view(len(states), -1)
+        return _gather(states, neighbours)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:

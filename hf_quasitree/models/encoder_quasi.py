@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import replace
-from functools import cache
-from typing import NamedTuple
-
-import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from .encoder_base import NodeInputs, TreeLayer
 from .encoder_layers import GroupedLinear, Linear
 from .inputs_forest import Forest
+from .kernel_dispatch import quasi_cell
+from .kernel_edges import Term
 from .kernel_linear import autocast_input
+
+_SMALL_PRODUCT = 2**20  # Below this many multiplications a gate, picking nodes out takes longer than it saves.
+_MOST_NODES = 0.75
 
 
 class QuasiTreeLSTM(TreeLayer):
@@ -30,6 +29,9 @@ class QuasiTreeLSTM(TreeLayer):
     `[batch, nodes, hidden_size]`. `TreeLayer` describes the arguments.
     """
 
+    word_products: list[Tensor] | None = None
+    """Set by `precomputed_words`: for each of `matrices`, the products of an inner node and then of every word."""
+
     def _build(self) -> None:
         inputs, hidden = self.input_size, self.hidden_size
         self.node = Linear(inputs, 3 * hidden)
@@ -42,49 +44,37 @@ class QuasiTreeLSTM(TreeLayer):
             self.window = Linear(inputs, 3 * hidden, bias=False)
             self.child_forget = Linear(inputs, hidden, bias=False)
 
+    def matrices(self) -> list[nn.Module]:
+        """In the order of the cell's terms. Not for a layer with weights by relation."""
+        of_children = [self.left, self.right] if self.binary else [self.window, self.child_forget]
+        return [self.node, self.parent_forget, *of_children]
+
     def _encode(self, inputs: NodeInputs, forest: Forest) -> Tensor:
-        inputs = replace(inputs, vectors=autocast_input(inputs.vectors))
-        dtype = inputs.vectors.dtype
-        fused = _load_fused() if forest.kept is not None and dtype != torch.float64 else None
-        if fused and dtype == torch.float32 and not (torch.is_grad_enabled() or self.num_relations):
-            return fused.infer(self, inputs, forest)
-        gates, forget = self._convolve(inputs, forest)
-        if fused:
-            return fused.cell(gates, forget, forest)
-        input_gate, output_gate, update = gates.chunk(3, dim=1)
-        cells = forest.scan(input_gate.sigmoid() * update.tanh(), forget.sigmoid())
-        return output_gate.sigmoid() * cells.tanh()
+        return quasi_cell(self._convolve(inputs, forest), forest.edges)
 
-    def _convolve(self, inputs: NodeInputs, forest: Forest) -> tuple[Tensor, Tensor]:
-        """The paper's convolution module, before activation: i, o, u `[nodes, 3 * hidden]` and f `[nodes, hidden]`."""
-        hidden = self.hidden_size
-        at_parent = inputs.project(self.parent_forget, forest.heads)
+    def _convolve(self, inputs: NodeInputs, forest: Forest) -> list[Term]:
+        """The paper's convolution module, as the four terms that the cell adds up."""
+        if self.word_products is not None and inputs.words is not None and inputs.kinds is not None:
+            rows = inputs.kinds + 1
+            return [Term(products, rows) for products in self.word_products]
+        vectors = autocast_input(inputs.vectors)
+        if self.num_relations:
+            messages = self.by_relation(vectors, inputs.relation_groups(self.num_relations))
+            products = [self.node(vectors), self.parent_forget(vectors), *messages.split(3 * self.hidden_size, dim=1)]
+            return [Term(each) for each in products]
+        if forest.is_static or vectors.numel() * self.hidden_size < _SMALL_PRODUCT:
+            return [Term(matrix(vectors)) for matrix in self.matrices()]
+        if not self.binary and len(forest.heads) > _MOST_NODES * forest.size:  # As in a chain.
+            return [inputs.term(matrix) for matrix in self.matrices()]
+        return self._convolve_where_needed(inputs, forest)
+
+    def _convolve_where_needed(self, inputs: NodeInputs, forest: Forest) -> list[Term]:
+        """A leaf is nobody's parent, and a child is on one side only, which saves a third of the products."""
+        own = [inputs.term(self.node), inputs.term(self.parent_forget, forest.heads)]
         if self.binary:
-            lefts, rights = forest.children
-            window = inputs.project(self.left, lefts, padded=True) + inputs.project(self.right, rights, padded=True)
-            from_children, by_side = window.split([3 * hidden, 2 * hidden], dim=1)
-            forget = (
-                (by_side.unflatten(1, (2, hidden)) + at_parent[:, None]).flatten(0, 1).index_select(0, forest.slots)
-            )
-        elif self.num_relations:
-            messages = self.by_relation(inputs.vectors, inputs.relation_groups(self.num_relations))
-            from_children = forest.windows(messages)[:, : 3 * hidden]
-            forget = at_parent.index_select(0, forest.slots) + messages[:, 3 * hidden :]
-        else:
-            from_children = self.window(forest.windows(inputs.vectors))
-            forget = at_parent.index_select(0, forest.slots) + inputs.project(self.child_forget)
-        return inputs.project(self.node).index_add_(0, forest.heads, from_children.contiguous()), forget
-
-
-class _Fused(NamedTuple):
-    infer: Callable[[QuasiTreeLSTM, NodeInputs, Forest], Tensor]
-    cell: Callable[[Tensor, Tensor, Forest], Tensor]
-
-
-@cache
-def _load_fused() -> _Fused | None:
-    try:
-        from .kernel_quasi_fused import cell, infer
-    except ImportError:  # The plain path gives the same states.
-        return None
-    return _Fused(infer, cell)
+            lefts, rights = forest.children_by_side
+            return [*own, inputs.term(self.left, lefts), inputs.term(self.right, rights)]
+        # The product of the sum of a head's children is the sum of their products. The first child brings it.
+        firsts = forest.numbers.scatter_reduce(0, forest.parents, forest.numbers, "amin")[forest.heads]
+        windows = self.window(forest.windows(autocast_input(inputs.vectors)))
+        return [*own, Term.of_some(firsts, forest.size, windows), inputs.term(self.child_forget)]

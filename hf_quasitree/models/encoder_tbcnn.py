@@ -34,4 +34,5 @@ class TBCNN(TreeLayer):
             from_children = forest.windows(self.by_relation(vectors, inputs.relation_groups(self.num_relations)))
         else:
             from_children = self.window(forest.windows(vectors))
-        return inputs.project(self.node).index_add_(0, forest.heads, from_children).relu()
+        own = inputs.project(self.node)
+        return (own + from_children if forest.is_static else own.index_add_(0, forest.heads, from_children)).relu()

@@ -21,8 +21,10 @@ def backend_for(device: torch.device) -> Backend:
         name = {"cpu": "numba", "cuda": "triton"}.get(device.type, "torch")
     elif name not in get_args(Backend):
         raise ValueError(f"HF_QUASITREE_BACKEND is {name!r}; it must be auto, torch, numba or triton.")
-    if name == "numba" and torch.compiler.is_compiling():  # A graph cannot hold shapes that depend on values.
-        return "torch"
+    if name == "numba" and device.type != "cpu":
+        raise ValueError(f"HF_QUASITREE_BACKEND is numba, which computes on a CPU, but the model is on {device}.")
+    if torch.compiler.is_compiling() and (name == "numba" or torch.compiler.is_exporting()):
+        return "torch"  # A graph cannot hold shapes that depend on values, nor an exported one our own operators.
     return cast("Backend", name)
 
 

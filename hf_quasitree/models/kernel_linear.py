@@ -7,45 +7,62 @@ of 16 sizes per doubling. `torch.backends.mkldnn.enabled = False` turns all this
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-_HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
-_MIN_ROWS = 16
+from .kernel_backend import is_static
+
+_MIN_SIDE = 16
+_MIN_MULTIPLICATIONS = 2**24  # Below this, oneDNN's cost for each call outweighs its speed.
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    inputs = autocast_input(inputs)
-    is_plain = type(weight) in (Tensor, torch.nn.Parameter)
-    if not (is_plain and weight.shape[0] >= _MIN_ROWS and _suits_onednn(inputs)):
+    if type(weight) not in (Tensor, torch.nn.Parameter) or not _suits_onednn(inputs, weight.shape[0]):
         return F.linear(inputs, weight, bias)
-    return _Linear.apply(inputs, autocast_input(weight), None if bias is None else autocast_input(bias))
+    return _Linear.apply(autocast_input(inputs), autocast_input(weight), None if bias is None else autocast_input(bias))
 
 
 def weight_gradient(grad: Tensor, inputs: Tensor) -> Tensor:
     """`grad.T @ inputs`."""
-    return _product(_round_rows(grad).T, _round_rows(inputs).T) if _suits_onednn(inputs) else grad.T @ inputs
+    if _suits_onednn(inputs, grad.shape[1]):
+        return _product(_round_rows(grad).T, _round_rows(inputs).T)
+    return grad.T @ inputs
 
 
 def autocast_input(inputs: Tensor) -> Tensor:
     """Cast now what a matrix product would cast later, before it is copied several times over."""
     device = inputs.device.type
-    return inputs.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else inputs
+    is_on = device != "meta" and torch.is_autocast_enabled(device)
+    return inputs.to(torch.get_autocast_dtype(device)) if is_on else inputs
 
 
-def _suits_onednn(inputs: Tensor) -> bool:
+def _suits_onednn(inputs: Tensor, outputs: int) -> bool:
     return (
-        _HAS_ONEDNN
-        and inputs.is_cpu
+        not torch.compiler.is_compiling()
+        and inputs.numel() * outputs >= _MIN_MULTIPLICATIONS
+        and not is_static(inputs.device)
         and inputs.ndim == 2
-        and len(inputs) >= _MIN_ROWS
-        and inputs.dtype in (torch.float32, torch.bfloat16)
+        and min(len(inputs), outputs) >= _MIN_SIDE
+        and autocast_input(inputs[:0]).dtype in (torch.float32, torch.bfloat16)
         and bool(torch.backends.mkldnn.enabled)
-        and not torch.compiler.is_compiling()
+        and _onednn_works()
     )
+
+
+@cache
+def _onednn_works() -> bool:
+    """Its operator is private to torch, which may drop or change it. Products then go to `F.linear`."""
+    if torch.backends.cpu.get_cpu_capability() != "AVX512":
+        return False
+    ones = torch.ones(2, 2, dtype=torch.float32, device="cpu")
+    try:
+        return bool((_product(ones, ones, ones[0]) == 3).all())
+    except (AttributeError, RuntimeError, TypeError):
+        return False
 
 
 def _round_rows(matrix: Tensor) -> Tensor:
