@@ -6,10 +6,17 @@ import pytest
 import torch
 from helpers import skip_unless
 
+from hf_quasitree.models.kernel_dispatch import _triton_works
+
 needs_triton = skip_unless(find_spec("triton"), "needs Triton, which exists only for Linux")
 STATIC_BACKENDS = ["torch", pytest.param("triton", marks=needs_triton)]
 BACKENDS = ["numba", *STATIC_BACKENDS]
 
 
 def device_for(backend):
-    return "cuda" if backend == "triton" and torch.cuda.is_available() else "cpu"
+    """Fails if the Triton kernels do not pass their own check, or torch would stand in for them unnoticed."""
+    if backend != "triton":
+        return "cpu"
+    device = torch.empty(0, device="cuda" if torch.cuda.is_available() else "cpu").device
+    assert _triton_works(device, torch.float32)
+    return device

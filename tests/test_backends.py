@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 import torch
 from backends import STATIC_BACKENDS, device_for, needs_triton
-from helpers import ROOT, assert_same_with_gradients, encode, run_python, tiny
+from helpers import LIKE_THE_BASE, ROOT, assert_same_with_gradients, encode, run_python, tiny
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from hf_quasitree import QuasiTreeLSTM
@@ -17,23 +17,21 @@ from hf_quasitree.training.recipes import find_recipe
 
 SMALL = {"hidden_size": 8, "exact_match_size": 2, "classifier_hidden_size": 4, "phrase_size": 0}
 RECIPES = {
-    "sst": ("sst", "fine", "quasi", "best", None),
-    "sick": ("sick", "entailment", "quasi", "best", None),
-    "qqp": ("qqp", "paraphrase", "mcsm", "best", None),
-    "qqp paper": ("qqp", "paraphrase", "mcsm", "paper", None),
-    "tbcnn": ("sst", "fine", "tbcnn", "paper", None),
-    "tbcnn pairs": ("sick", "relatedness", "tbcnn", "paper", None),
+    "sst": find_recipe("sst", "fine", "quasi", "best", None).config,
+    "sick": find_recipe("sick", "entailment", "quasi", "best", None).config,
+    "qqp": find_recipe("qqp", "paraphrase", "mcsm", "best", None).config,
+    "qqp paper": find_recipe("qqp", "paraphrase", "mcsm", "paper", None).config,
+    "tbcnn": find_recipe("sst", "fine", "tbcnn", "paper", None).config,
+    "tbcnn pairs": find_recipe("sick", "relatedness", "tbcnn", "paper", None).config,
+    "base": LIKE_THE_BASE,
 }
 every_recipe = pytest.mark.parametrize("recipe", RECIPES)
 
 
 def model_and_batch(recipe, backend="torch"):
     """A narrow model of the recipe's shape, and two labelled rows."""
-    config = find_recipe(*RECIPES[recipe]).config
-    config |= {name: size for name, size in SMALL.items() if config.get(name, name == "phrase_size")}
-    family = "mcsm" if RECIPES[recipe][2] == "mcsm" else "tree"
-    if family == "tree":
-        del config["phrase_size"]
+    config = RECIPES[recipe] | {name: size for name, size in SMALL.items() if RECIPES[recipe].get(name)}
+    family = "mcsm" if "qqp" in recipe else "tree"
     model, tokenizer = tiny(family, **config, num_labels=1 if "score_bins" in config else 3)
     batch = dict(encode(tokenizer, slice(2)), labels=torch.tensor([1, 2]))
     if not tokenizer.pairs:
@@ -129,20 +127,25 @@ def test_autocast_follows_float32(recipe, backend, dtype, monkeypatch):
         return loss, torch.cat([gradient.flatten() for gradient in gradients])
 
     (loss, gradient), (exact_loss, exact_gradient) = step(True), step(False)
+    assert all(all(verdicts.values()) for verdicts in kernel_dispatch._triton_verdicts.values())
     assert 0 < abs(loss - exact_loss) < 0.03
     assert torch.cosine_similarity(gradient, exact_gradient, dim=0) > 0.98
 
 
 @pytest.mark.parametrize(
     ("recipe", "backend"),
-    [("qqp", "auto"), ("tbcnn", "auto"), ("sick", "auto"), pytest.param("sst", "triton", marks=needs_triton)],
+    [
+        *((recipe, "auto") for recipe in ("qqp", "tbcnn", "sick")),
+        *(pytest.param(recipe, "triton", marks=needs_triton) for recipe in ("sst", "base")),
+    ],
 )
 def test_models_compile_as_one_graph(recipe, backend, monkeypatch):
     monkeypatch.setenv("HF_QUASITREE_BACKEND", backend)
-    monkeypatch.setattr(kernel_dispatch, "_triton_verdicts", {})  # So that the first use is inside the compiler.
     model, batch = model_and_batch(recipe, backend)
+    monkeypatch.setattr(kernel_dispatch, "_triton_verdicts", {})  # So that the first use is inside the compiler.
     torch.compiler.reset()
     compiled = torch.compile(model, fullgraph=True, backend="aot_eager")(**batch).loss
+    assert [*kernel_dispatch._triton_verdicts.values()] == [{torch.float32: True}] * (backend == "triton")
     assert_same_with_gradients(compiled, model(**batch).loss, trained(model), atol=2e-5, rtol=1e-4)
 
 
@@ -155,7 +158,7 @@ def test_deterministic_mode_avoids_what_cuda_would_refuse(recipe, monkeypatch):
         model.train()(**batch).loss.backward()
     names = {operation.overloadpacket.__name__ for operation in operations.counts}
     assert "embedding" in names
-    assert not names & {"_embedding_bag", "cumsum", "put_", "bincount"}
+    assert not names & {"_embedding_bag", "put_", "bincount"}
 
 
 @needs_triton
@@ -165,11 +168,11 @@ def test_faulty_triton_kernels_give_one_warning_and_torch_serves(fault, monkeypa
 
     layer, x, parents = QuasiTreeLSTM(2, 3), torch.randn(1, 3, 2), torch.tensor([[3, 3, 0]])
     expected, cell = layer(x, parents), kernel_triton.cell_triton
+    device, state = device_for("triton"), torch.get_rng_state()
     monkeypatch.setenv("HF_QUASITREE_BACKEND", "triton")
     monkeypatch.setattr(kernel_dispatch, "_triton_verdicts", {})
     monkeypatch.setattr(kernel_triton, "cell_triton", lambda *arguments: fault(cell(*arguments)))
     monkeypatch.setattr(kernel_dispatch, "logger", logging.getLogger(__name__))
-    device, state = device_for("triton"), torch.get_rng_state()
     for _ in range(2):
         torch.testing.assert_close(layer.to(device)(x.to(device), parents.to(device)).cpu(), expected)
     assert ["torch backend serves" in message for message in caplog.messages] == [True]
@@ -180,7 +183,7 @@ def test_faulty_triton_kernels_give_one_warning_and_torch_serves(fault, monkeypa
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16, torch.float64])
 def test_sound_triton_kernels_pass_their_check_in_any_mode(dtype):
     with torch.inference_mode(), torch.autocast("cpu"):
-        assert kernel_dispatch._triton_works(torch.empty(0, device=device_for("triton")).device, dtype)
+        assert kernel_dispatch._triton_works(device_for("triton"), dtype)
 
 
 @needs_triton

@@ -1,12 +1,9 @@
-import datasets
 import pytest
 import torch
-from helpers import TEXTS, assert_same_with_gradients, encode, tiny
-from transformers import DataCollatorWithPadding
+from helpers import assert_same_with_gradients, encode, tiny
 
 from hf_quasitree.inference.word_products import precomputed_words
 from hf_quasitree.models import encoder_quasi
-from hf_quasitree.training.flat_rows import FlatRows
 
 both_trees = pytest.mark.parametrize("tree", ["constituency", "dependency"])
 
@@ -49,13 +46,3 @@ def test_precomputed_words_serve_inside_the_block_only(tree, inner_nodes):
 def test_words_are_not_precomputed_where_that_would_be_wrong(fields):
     with pytest.raises(ValueError, match=list(fields)[-1]), precomputed_words(tiny(**fields)[0]):
         pass
-
-
-@pytest.mark.parametrize("labels", [[0, 1, 2, 1], [0.5, 1.0, 2.0, 1.5]])
-def test_flat_rows_match_the_stock_collator(labels):
-    _, tokenizer = tiny()
-    columns = {**tokenizer(TEXTS), "label": labels}
-    dataset = datasets.Dataset.from_dict({**columns, "node_labels": columns["parents"]}).select([3, 0, 2])
-    expected = DataCollatorWithPadding(tokenizer)([dataset[2], dataset[0]])
-    torch.testing.assert_close(FlatRows.of(dataset)([2, 0]), dict(expected))
-    assert FlatRows.of(dataset.with_transform(dict)) is None

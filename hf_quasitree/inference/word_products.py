@@ -8,6 +8,8 @@ from typing import Any
 
 import torch
 
+from ..models.inputs_words import Words
+
 
 @contextmanager
 def precomputed_words(model: Any) -> Iterator[None]:
@@ -19,6 +21,7 @@ def precomputed_words(model: Any) -> Iterator[None]:
     """
     config = model.config
     needs = {"encoder": "quasi", "exact_match_size": 0, "alignment": False, "uses_relations": False}
+    needs |= {"word_inputs": "closed", "word_window": 0}
     for name, value in needs.items():
         if getattr(config, name) != value:
             raise ValueError(f"Words can be precomputed only with {name}={value!r}. Call this model as it is.")
@@ -31,7 +34,7 @@ def precomputed_words(model: Any) -> Iterator[None]:
     inputs, layer = model.base_model.inputs, model.base_model.encoder.layers[0]
     with torch.no_grad():
         ids = torch.arange(-1, config.vocab_size, device=model.device)  # -1 stands for an inner node.
-        vectors = inputs.words(ids.clamp(min=0))
+        vectors = inputs.words(Words(ids.clamp(min=0)))
         if inputs.inner is not None:
             vectors = inputs.inner(vectors, ids[:, None] >= 0, None)
         before, layer.word_products = layer.word_products, [matrix(vectors) for matrix in layer.matrices()]

@@ -147,7 +147,7 @@ def _tanh(x):
 def _messages(first, second, siblings, node, start, size, BINARY: tl.constexpr):
     """Where a node's products for its parent are, and the two terms of its forget gate that children give.
 
-    Last comes whether the second of those exists: it is the sibling's, in a binary tree.
+    Last comes the width of the second of those. It is the sibling's in a binary tree, and 0 wide if there is none.
     """
     if BINARY:
         sibling = tl.load(siblings + node)
@@ -156,11 +156,12 @@ def _messages(first, second, siblings, node, start, size, BINARY: tl.constexpr):
         else:
             message, other, forget = first + node * 5 * size, second + sibling * 5 * size, 3 * size
         # Only a node with three children, which a device assertion reports, can have a sibling before the row.
-        mine, theirs, has_sibling = message + forget, other + forget, (sibling != node) & (sibling >= start)
+        their_size = tl.where((sibling != node) & (sibling >= start), size, 0)
+        mine, theirs = message + forget, other + forget
     else:
         message, mine = first + node * 3 * size, second + node * size
-        theirs, has_sibling = mine, False
-    return message, mine, theirs, has_sibling
+        theirs, their_size = mine, 0
+    return message, mine, theirs, their_size
 
 
 @triton.jit(do_not_specialize=["width"])
@@ -197,8 +198,8 @@ def forward_kernel(
 
         parent = tl.load(parents + node)
         if parent != node:
-            message, by_node, by_sibling, has_sibling = _messages(first, second, siblings, node, start, size, BINARY)
-            by_children = _read(by_node + channel, mask) + _read(by_sibling + channel, mask & has_sibling)
+            message, by_node, by_sibling, their_size = _messages(first, second, siblings, node, start, size, BINARY)
+            by_children = _read(by_node + channel, mask) + _read(by_sibling + channel, channel < their_size)
             forget = _sigmoid(_read(at_parent + parent * size + channel, mask) + by_children)
             tl.store(here + 3 * size, forget, mask)
             above = kept + parent * 5 * size + channel
@@ -243,11 +244,11 @@ def backward_kernel(
             to_cell += from_above
             to_forget = from_above * cell * (1 - forget)
             _add_to(to_parent + parent * size + channel, to_forget, mask)
-            message, by_node, by_sibling, has_sibling = _messages(
+            message, by_node, by_sibling, their_size = _messages(
                 to_first, to_second, siblings, node, start, size, BINARY
             )
             tl.store(by_node + channel, to_forget, mask)
-            tl.store(by_sibling + channel, to_forget, mask & has_sibling)
+            tl.store(by_sibling + channel, to_forget, channel < their_size)
             for gate in tl.static_range(3):
                 to_gate = tl.load(to_own + (parent * 3 + gate) * size + channel, mask)
                 tl.store(message + gate * size + channel, to_gate, mask)
