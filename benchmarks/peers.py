@@ -6,17 +6,18 @@ All have a word table with sparse gradients, one layer, and a linear classifier 
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate
 from types import ModuleType
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_sequence
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from hf_quasitree import QuasiTreeConfig, QuasiTreeForSequenceClassification, QuasiTreeTokenizer, Tree
+from hf_quasitree.training.optimizers import LadderOptimizer
 
 WIDTH = 300
 CLASSES = 5
@@ -149,15 +150,16 @@ class SequenceLSTM(_Peer):
         return self.output(self.lstm(batch._replace(data=self.table(batch.data)))[1][0][0])
 
 
-class DistilBERT(Contender):
-    def __init__(self, tokenizer: QuasiTreeTokenizer) -> None:
-        super().__init__(AutoTokenizer.from_pretrained(DISTILBERT))
-        self.model = AutoModelForSequenceClassification.from_pretrained(DISTILBERT)
+def training_step(model: Contender) -> Callable[[Any], None]:
+    """Everyone gets the same Adagrad, which touches only the rows of a word table that a batch used."""
+    tables = [part.weight for part in model.modules() if getattr(part, "sparse", False)]
+    others = [weight for weight in model.parameters() if all(weight is not table for table in tables)]
+    optimizer = LadderOptimizer([{"params": others}, {"params": tables, "by_rows": True}], [("adagrad", 1e-3)])
 
-    def prepare(self, trees: Sequence[Tree]) -> Any:
-        """In groups of similar length, since it pays for padding."""
-        texts = sorted((" ".join(tree.words) for tree in trees), key=len)
-        return [self.tokenizer(texts[at : at + 9], padding=True, return_tensors="pt") for at in range(0, len(texts), 9)]
+    def step(batch: Any) -> None:
+        logits = model(batch)
+        F.cross_entropy(logits, torch.arange(len(logits), device=logits.device) % CLASSES).backward()
+        optimizer.step()
+        optimizer.zero_grad()
 
-    def forward(self, batch: Any) -> Tensor:
-        return torch.cat([self.model(**group).logits for group in batch])
+    return step

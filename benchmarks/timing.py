@@ -16,9 +16,8 @@ import psutil
 import torch
 from transformers import TrainerCallback
 
-from hf_quasitree.training.plan import make_plan
-from hf_quasitree.training.preparation import prepare
-from hf_quasitree.training.run import make_trainer
+from hf_quasitree.training.run import make_trainer, prepare_data
+from hf_quasitree.training.settings import Settings
 
 from .runs import Run
 
@@ -46,22 +45,24 @@ def measure(run: Run, work: Path, flags: Sequence[str], *, steps: int) -> dict[s
             "--optimizer_ladder=",
         ]
         length = [f"--max_steps={steps + clock.warm_up}", f"--output_dir={folder}"]
-        plan = make_plan(run.data.dataset, [*run.data.prepare(work), *run.flags, *flags, *only_steps, *length])
-        prepared = prepare(plan.dataset, plan.data, noun_chunks=True)
-        trainer = make_trainer(plan, prepared, run.build)
+        settings = Settings.from_command_line(
+            run.data.dataset, [*run.data.prepare(work), *run.flags, *flags, *only_steps, *length]
+        )
+        prepared = prepare_data(settings)
+        trainer = make_trainer(settings, prepared, run.build)
         trainer.add_callback(clock)
-        with PeakMemory(plan.training.device) as memory:
+        with PeakMemory(settings.training.device) as memory:
             trainer.train()
-    rate = steps * plan.training.train_batch_size / clock.seconds
+    rate = steps * settings.training.train_batch_size / clock.seconds
     return {
         "samples_per_second": rate,
         "seconds_per_epoch": len(prepared.splits["train"]) / rate,
         "peak_megabytes": memory.peak / 1e6,
         "parameters": trainer.model.num_parameters() - trainer.model.get_input_embeddings().weight.numel(),
         "steps": steps,
-        "batch_size": plan.training.train_batch_size,
-        "bf16": plan.training.bf16,
-        "device": plan.training.device.type,
+        "batch_size": settings.training.train_batch_size,
+        "bf16": settings.training.bf16,
+        "device": settings.training.device.type,
         "threads": torch.get_num_threads(),
     }
 

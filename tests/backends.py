@@ -6,7 +6,7 @@ import pytest
 import torch
 from helpers import skip_unless
 
-from hf_quasitree.models.kernel_dispatch import _triton_works
+from hf_quasitree.models.kernel_dispatch import triton_works
 
 needs_triton = skip_unless(find_spec("triton"), "needs Triton, which exists only for Linux")
 STATIC_BACKENDS = ["torch", pytest.param("triton", marks=needs_triton)]
@@ -18,5 +18,5 @@ def device_for(backend):
     if backend != "triton":
         return "cpu"
     device = torch.empty(0, device="cuda" if torch.cuda.is_available() else "cpu").device
-    assert _triton_works(device, torch.float32)
+    assert triton_works(device, torch.float32)
     return device

@@ -86,7 +86,7 @@ def test_static_backends_agree_with_the_packed_one(recipe, backend, monkeypatch)
 def test_a_step_reads_no_value_on_the_host(recipe, backend, monkeypatch):
     """Meta tensors have no values, so any read, and any shape that depends on a value, raises."""
     monkeypatch.setenv("HF_QUASITREE_BACKEND", backend)
-    monkeypatch.setattr(kernel_dispatch, "_triton_works", lambda *_: True)
+    monkeypatch.setattr(kernel_dispatch, "triton_works", lambda *_: True)
     model, batch = model_and_batch(recipe)
     model.train().to("meta")(**{name: field.to("meta") for name, field in batch.items()}).loss.backward()
     assert sum(weight.grad is not None for weight in model.parameters()) > 5
@@ -183,7 +183,7 @@ def test_faulty_triton_kernels_give_one_warning_and_torch_serves(fault, monkeypa
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16, torch.float64])
 def test_sound_triton_kernels_pass_their_check_in_any_mode(dtype):
     with torch.inference_mode(), torch.autocast("cpu"):
-        assert kernel_dispatch._triton_works(device_for("triton"), dtype)
+        assert kernel_dispatch.triton_works(device_for("triton"), dtype)
 
 
 @needs_triton

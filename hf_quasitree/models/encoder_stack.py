@@ -46,10 +46,13 @@ class TreeEncoder(nn.Module):
         self.top_down = nn.ModuleList(TopDown(hidden) for _ in range(depth - 1 if config.top_down else 0))
         self.dropout = Dropout(config.hidden_dropout)
 
-    def forward(self, inputs: NodeInputs, forest: Forest) -> Tensor:
+    def forward(self, inputs: NodeInputs, forest: Forest, earlier: list[Tensor] | None = None) -> Tensor:
+        """`earlier` collects the states after each layer but the last."""
         first, *later = cast("list[TreeLayer]", list(self.layers))
         states = first._encode(inputs, forest)
         for number, layer in enumerate(later):
+            if earlier is not None:
+                earlier.append(states)
             vectors = self.dropout(self.norms[number](states))
             if self.top_down:
                 vectors = vectors + self.top_down[number](vectors, forest)

@@ -68,7 +68,7 @@ def _serving(tensor: Tensor, edges: Edges) -> Backend:
     """Loading numba takes half a second and compiling several, so plain torch serves a process's first few texts."""
     global _work_before_numba
     backend = backend_for(tensor.device)
-    if backend == "triton" and not _triton_works(tensor.device, tensor.dtype):
+    if backend == "triton" and not triton_works(tensor.device, tensor.dtype):
         return "torch"
     if backend == "numba":
         _work_before_numba -= _CALL_WORK + edges.steps.shape[0]
@@ -114,7 +114,7 @@ _triton_verdicts: dict[torch.device, dict[torch.dtype, bool]] = {}
 
 
 @torch.compiler.assume_constant_result
-def _triton_works(device: torch.device, dtype: torch.dtype) -> bool:
+def triton_works(device: torch.device, dtype: torch.dtype) -> bool:
     """Whether the kernels compile for this device and type and agree with the reference. One failure rules them out."""
     verdicts = _triton_verdicts.setdefault(device, {})
     if dtype not in verdicts and all(verdicts.values()):
