@@ -8,6 +8,7 @@ from importlib import import_module, metadata
 
 COMMANDS = {
     "train": "train a model on sst, sick, qqp or your own data",
+    "distill": "make a base to train from, out of a sentence encoder and plain text",
     "predict": "label texts, pairs or a file",
     "evaluate": "score a checkpoint on a labelled file",
     "explain": "show each phrase's label, or how a pair was matched",

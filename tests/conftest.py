@@ -1,12 +1,11 @@
-import os
 from functools import cache
 
 import pytest
-import torch
 from hypothesis import HealthCheck, settings
 
-if not torch.cuda.is_available():
-    os.environ["TRITON_INTERPRET"] = "1"  # Read when the kernel's module is imported.
+from hf_quasitree.models.kernel_dispatch import expect_much_work
+
+expect_much_work()  # Or the first few texts would take plain torch, and a result would depend on the tests' order.
 
 settings.register_profile(
     "seeded", derandomize=True, max_examples=40, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -30,7 +29,7 @@ def private_cache(tmp_path_factory):
 @pytest.fixture
 def keep_padding(monkeypatch):
     """Make the CPU take the path that a GPU takes, where rows are not packed."""
-    return lambda: monkeypatch.setattr("hf_quasitree.models.inputs_packing.drops_padding", lambda device: False)
+    return lambda: monkeypatch.setenv("HF_QUASITREE_BACKEND", "torch")
 
 
 @pytest.fixture(scope="session")

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from transformers import TrainingArguments
+from transformers import PrinterCallback, ProgressCallback, TrainingArguments
 
 from ..models.configuration_quasitree import QuasiTreeConfig
 from ..models.modeling_quasitree import QuasiTreeModel
@@ -29,6 +30,18 @@ BASE = {
     "num_hidden_layers": 2,
     "layer_norm": True,
     "pooling": "weighted",
+}
+SCHEDULE = {
+    "optim": "adamw_torch",
+    "learning_rate": 3e-3,
+    "weight_decay": 0.01,
+    "max_grad_norm": 0.0,
+    "warmup_steps": 0.03,
+    "num_train_epochs": 5,
+    "per_device_train_batch_size": 128,
+    "per_device_eval_batch_size": 128,
+    "prediction_loss_only": True,
+    "report_to": "none",
 }
 
 
@@ -53,29 +66,33 @@ def new_base(
 def distillation_trainer(
     model: QuasiTreeModel,
     tokenizer: QuasiTreeTokenizer,
-    teacher: EncoderTeacher,
     texts: Sequence[str],
+    vectors: np.ndarray,
     arguments: TrainingArguments,
     *,
     held_out: int,
-    embedding_learning_rate: float,
+    table_rate: float,
 ) -> QuasiTreeTrainer:
-    """The model reads noisy texts, and learns the teacher's embeddings of the clean ones. The loss is 1 - cosine."""
-    with arguments.main_process_first(desc="asking the teacher"):  # The others then find the answers in the cache.
-        vectors = teacher.answers(texts)
+    """The model reads noisy texts, and learns the teacher's `vectors` for the clean ones. The loss is 1 - cosine.
+
+    The first `held_out` texts are for evaluation.
+    """
     noisy = NoisyRows(
         [(text,) for text in texts[held_out:]], {"labels": vectors[held_out:]}, tokenizer, Greeter(tokenizer.language)
     )
     clean = [{**tokenizer(texts[row], truncation=True), "labels": vectors[row]} for row in range(held_out)]
-    return QuasiTreeTrainer(
+    trainer = QuasiTreeTrainer(
         model=model,
         args=arguments,
         train_dataset=noisy,
         eval_dataset=clean,
         processing_class=tokenizer,
         compute_loss_func=_cosine_loss,
-        embedding_learning_rate=embedding_learning_rate,
+        embedding_learning_rate=table_rate,
     )
+    trainer.remove_callback(PrinterCallback)
+    trainer.remove_callback(ProgressCallback)
+    return trainer
 
 
 def _cosine_loss(output: Any, labels: Tensor, num_items_in_batch: Any = None) -> Tensor:
