@@ -70,7 +70,8 @@ class Bench:
             size = 3 if self.quick else min(2 + round(draw.gammavariate(4, (mean_words - 2) / 4)), 48)
             words = [WORDS[int(len(WORDS) ** draw.random()) - 1] for _ in range(size)]
             splits = split_at_gaps([draw.random() for _ in words[1:]])
-            trees.append(Tree._of_splits(words, splits, noun_chunks=[draw.random() < 0.5 for _ in words], offsets=None))
+            chunks = [draw.random() < 0.5 for _ in words]
+            trees.append(Tree(words, splits.parents, splits.positions, kind="constituency", noun_chunks=chunks))
         return trees
 
     def rows(self, name: str, count: int) -> datasets.Dataset:
@@ -282,7 +283,7 @@ def main(argv: list[str] | None = None) -> int:
                     results[title] = {"status": "passed", **job()}
             except Exception:
                 results[title] = {"status": "failed", "cause": traceback.format_exc()}
-        print(f"{title}: {results[title]}", flush=True)
+        print(f"{title}:", *(f"{name} {value}" for name, value in results[title].items()), flush=True)
         arguments.output.write_text(json.dumps({**about, "results": results}, indent=2) + "\n", encoding="utf-8")
     passed = sum(result["status"] == "passed" for result in results.values())
     print(f"{passed} of {len(results)} passed in {time.monotonic() - start:.0f} s. See {arguments.output}.")

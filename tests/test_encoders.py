@@ -10,12 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hf_quasitree import QuasiTreeConfig, QuasiTreeLSTM
-from hf_quasitree.models import encoder_quasi, kernel_linear
+from hf_quasitree.models import encoder_quasi
 from hf_quasitree.models.encoder_pooling import pool_subtrees
 from hf_quasitree.models.encoder_tbcnn import TBCNN
 from hf_quasitree.models.encoder_treelstm import TreeLSTM
 from hf_quasitree.models.inputs_forest import Forest
-from hf_quasitree.models.kernel_linear import linear
 from hf_quasitree.models.kernel_numba import tanh
 
 SIZE, HIDDEN = 4, 3
@@ -185,24 +184,6 @@ def test_tbcnn_pooling(tree, pooling, backend, deterministic, monkeypatch, data)
     )
     assert_same_with_gradients(every, expected, [states])
     assert_same_with_gradients(whole[forest.is_root[forest.roots]], expected[forest.is_root], [states])
-
-
-@pytest.mark.parametrize("rows", [1, 16, 33, 257])
-@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.15)])
-def test_linear_matches_torch(rows, dtype, tolerance, monkeypatch):
-    monkeypatch.setattr(kernel_linear, "_MIN_MULTIPLICATIONS", 0)
-    torch.manual_seed(0)
-    x, weight, bias = (torch.randn(shape, dtype=dtype, requires_grad=True) for shape in ((rows, 7), (17, 7), (17,)))
-    expected = x.double() @ weight.double().T + bias.double()
-    assert_same_with_gradients(
-        linear(x, weight, bias), expected, [x, weight, bias], atol=tolerance, rtol=tolerance / 10
-    )
-
-
-def test_linear_does_without_torchs_private_operator(monkeypatch):
-    monkeypatch.setattr(torch.ops, "mkldnn", object(), raising=False)
-    monkeypatch.setattr(kernel_linear, "_onednn_works", kernel_linear._onednn_works.__wrapped__)
-    assert linear(torch.ones(256, 256), torch.ones(256, 256)).eq(256).all()
 
 
 def test_a_wide_node_is_refused_in_a_binary_layer():

@@ -9,7 +9,7 @@ from transformers import initialization as init
 
 from .encoder_layers import Linear
 from .inputs_packing import Packing
-from .kernel_linear import autocast_input
+from .kernel_backend import autocast_input
 
 
 class SoftAlignment(nn.Module):

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from .inputs_forest import Forest
+from .kernel_backend import autocast_input
 from .kernel_dispatch import expect_much_work
 from .kernel_edges import Term, computed_once
-from .kernel_linear import autocast_input
 
 
 @dataclass

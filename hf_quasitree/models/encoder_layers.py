@@ -10,14 +10,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from transformers import initialization as init
 
-from .kernel_backend import is_static
-from .kernel_linear import autocast_input, linear
+from .kernel_backend import autocast_input, is_static
 
 VECTOR_DEVIATION = 0.38  # GloVe's. The recipes' learning rates suit it, so all other vectors are scaled to match.
 
 
 class Linear(nn.Linear):
-    """`nn.Linear` with a chosen initial bias, and faster products on a CPU."""
+    """`nn.Linear` with a chosen initial bias."""
 
     def __init__(self, input_size: int, output_size: int, *, bias: bool = True, initial_bias: float = 0.0) -> None:
         self.initial_bias = initial_bias
@@ -27,9 +26,6 @@ class Linear(nn.Linear):
         init.uniform_(self.weight, -(self.in_features**-0.5), self.in_features**-0.5)
         if self.bias is not None:
             init.constant_(self.bias, self.initial_bias)
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        return linear(inputs, self.weight, self.bias)
 
 
 class GroupedLinear(nn.Module):

@@ -7,9 +7,9 @@ from torch import Tensor, nn
 from .encoder_base import NodeInputs, TreeLayer
 from .encoder_layers import GroupedLinear, Linear
 from .inputs_forest import Forest
+from .kernel_backend import autocast_input
 from .kernel_dispatch import quasi_cell
 from .kernel_edges import Term
-from .kernel_linear import autocast_input
 
 _SMALL_PRODUCT = 2**20  # Below this many multiplications a gate, picking nodes out takes longer than it saves.
 _MOST_NODES = 0.75

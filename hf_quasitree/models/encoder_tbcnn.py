@@ -7,7 +7,7 @@ from torch import Tensor
 from .encoder_base import NodeInputs, TreeLayer
 from .encoder_layers import GroupedLinear, Linear
 from .inputs_forest import Forest
-from .kernel_linear import autocast_input
+from .kernel_backend import autocast_input
 
 
 class TBCNN(TreeLayer):

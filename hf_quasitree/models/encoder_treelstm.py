@@ -11,7 +11,6 @@ from .encoder_base import NodeInputs, TreeLayer
 from .encoder_layers import Linear
 from .inputs_forest import Forest
 from .inputs_packing import full_precision
-from .kernel_linear import linear, weight_gradient
 
 
 class TreeLSTM(TreeLayer):
@@ -112,7 +111,7 @@ class _LevelProducts:
 
     def add_product(self, states: Tensor) -> Tensor:
         self.seen.append(states.detach())
-        return next(self.terms) + linear(states, self.weight)
+        return torch.addmm(next(self.terms), states, self.weight.T)
 
 
 class _AttachWeight(torch.autograd.Function):
@@ -125,4 +124,4 @@ class _AttachWeight(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:
-        return grad, weight_gradient(grad, torch.cat(ctx.seen)), None
+        return grad, grad.T @ torch.cat(ctx.seen), None

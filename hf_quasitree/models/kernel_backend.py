@@ -43,3 +43,10 @@ def require(holds: torch.Tensor, problem: str) -> None:
             raise ValueError(problem)
     elif holds.device.type != "mps" and not torch.compiler.is_exporting():
         torch._assert_async(holds.all(), problem)
+
+
+def autocast_input(inputs: torch.Tensor) -> torch.Tensor:
+    """Cast now what a matrix product would cast later, before it is copied several times over."""
+    device = inputs.device.type
+    is_on = device != "meta" and torch.is_autocast_enabled(device)
+    return inputs.to(torch.get_autocast_dtype(device)) if is_on else inputs
