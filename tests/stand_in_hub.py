@@ -1,4 +1,4 @@
-"""As much of the Hub's HTTP interface as publishing and loading need, on loopback."""
+"""As much of the Hub's HTTP interface as publishing and loading need, on loopback. It checks what it is sent."""
 
 import base64
 import hashlib
@@ -7,7 +7,21 @@ import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from huggingface_hub import ModelCard
+
 TOKEN = "hf_stand_in"
+
+
+def card_problem(content):
+    """What the Hub would refuse in a card's metadata, if anything."""
+    data = ModelCard(content).data.to_dict()
+    languages = data.get("language", [])
+    for language in [languages] if isinstance(languages, str) else languages:
+        if not re.fullmatch("[a-z]{2,3}|code|multilingual", str(language)):
+            return f'"language" with value "{language}" is not valid. It must be an ISO 639 code.'
+    if data.get("license", "mit") not in ("mit", "apache-2.0", "other"):
+        return '"license" must be one of the known licences.'
+    return None
 
 
 class StandInHub(ThreadingHTTPServer):
@@ -37,15 +51,22 @@ class Handler(BaseHTTPRequestHandler):
         hub, body = self.server, self.rfile.read(int(self.headers["Content-Length"]))
         repo = "/".join(self.path.split("/")[3:5])
         if self.path == "/api/validate-yaml":
-            self.answer({})
+            problem = card_problem(json.loads(body)["content"])
+            self.answer({"errors": [{"message": problem}]} if problem else {}, 400 if problem else 200)
         elif self.headers["Authorization"] != f"Bearer {TOKEN}":
             self.answer({"error": "This token may not write."}, 403)
         elif self.path == "/api/repos/create":
             wish = json.loads(body)
             repo = f"{wish['organization'] or 'me'}/{wish['name']}"
+            if not re.fullmatch(r"me/[\w.-]+", repo) or wish.get("type", "model") not in ("model", None):
+                return self.answer({"error": f"This token may not create {repo}."}, 403)
             hub.repos.setdefault(repo, {})
             hub.private.setdefault(repo, bool(wish.get("private") or wish.get("visibility") == "private"))
             self.answer({"url": f"{hub.url}/{repo}"})
+        elif repo not in hub.repos:
+            self.answer({}, 404, X_Error_Code="RepoNotFound")
+        elif not self.path.endswith(("/preupload/main", "/commit/main")):
+            self.answer({}, 404, X_Error_Code="RevisionNotFound")
         elif "/preupload/" in self.path:
             files = json.loads(body)["files"]
             self.answer({"files": [{"path": f["path"], "uploadMode": "regular", "shouldIgnore": False} for f in files]})

@@ -121,5 +121,6 @@ assert launcher.main(["predict", "A wonderful film."]) == 0
 """
     *_, files, ours, packaged = run_python("-c", job, cwd=tmp_path, PYTHONPATH=str(tmp_path / "site")).splitlines()
     assert files.count(str(tmp_path / "site")) == 2
-    assert json.loads(ours)["score"] > 0
+    (expected,) = transformers.pipeline("text-classification", model=tmp_path / "out" / "sst")("Good")
+    assert {name: json.loads(ours)[name] for name in expected} == pytest.approx(expected, abs=1e-4)
     assert json.loads(packaged)["label"].endswith("positive")

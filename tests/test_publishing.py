@@ -7,7 +7,7 @@ import pytest
 import transformers
 from helpers import ROOT, WITHOUT_THE_PACKAGE, results_of, run_python
 from huggingface_hub import ModelCard
-from stand_in_hub import TOKEN, StandInHub
+from stand_in_hub import TOKEN, StandInHub, card_problem
 
 from hf_quasitree.hub.cards import make_card
 
@@ -32,6 +32,7 @@ model, tokenizer = (auto.from_pretrained(trees) for auto in (hf.AutoModelForSequ
 settings = hf.TrainingArguments("own-loop", hub_token=os.environ["HF_TOKEN"], use_cpu=True)
 hf_quasitree.QuasiTreeTrainer(model, settings, processing_class=tokenizer).push_to_hub()
 said["public"] = command("publish", trees, "me/pairs", "--private")
+said["card"] = command("publish", trees, "me/invalid", "--language=English")
 os.environ["HF_TOKEN"] = "hf_read_only"
 said["refused"] = command("publish", trees, "me/other")
 del os.environ["HF_TOKEN"]
@@ -90,7 +91,8 @@ def test_only_checkpoint_files_go_up(hub, said, tmp_path_factory):
 
 def test_the_card_gets_the_repo_licence_and_language(hub, said):
     card = ModelCard(hub.repos["me/trees"]["README.md"].decode())
-    assert (card.data.license, card.data.language, hub.private["me/trees"]) == ("mit", "en-GB", True)
+    assert (card.data.license, card.data.language, hub.private["me/trees"]) == ("mit", "en", True)
+    assert card.data["language_bcp47"] == ["en-GB"]
     assert 'model="me/trees"' in card.text
     assert card.data.eval_results
 
@@ -101,6 +103,17 @@ def test_the_card_gets_the_repo_licence_and_language(hub, said):
 def test_a_refusal_is_one_clear_line(said, case, message):
     assert said[case][0] == 1
     assert message in said[case][1]
+
+
+def test_a_card_that_the_hub_refuses_leaves_no_empty_repo(hub, said):
+    assert (said["card"][0], "ISO 639" in said["card"][1], "me/invalid" in hub.repos) == (1, True, False)
+
+
+def test_a_script_is_no_part_of_the_cards_language(train):
+    results = results_of(train("sst"))
+    results["data"]["language"] = "zh-hans"
+    card = make_card(results)
+    assert (card.data.language, card.data["language_bcp47"], card_problem(str(card))) == ("zh", ["zh-hans"], None)
 
 
 def test_a_dropped_connection_leaves_the_checkpoint_whole(train, tmp_path):

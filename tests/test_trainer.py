@@ -1,6 +1,7 @@
 """`QuasiTreeTrainer`, its optimiser and its batches."""
 
 import copy
+import inspect
 
 import datasets
 import pytest
@@ -11,6 +12,7 @@ from transformers import DataCollatorWithPadding, Trainer, TrainingArguments
 from hf_quasitree import QuasiTreeTokenizer, QuasiTreeTrainer
 from hf_quasitree.training.batches import ArrayCollator, SimilarLengths
 from hf_quasitree.training.optimizers import LadderOptimizer
+from hf_quasitree.training.trainer import word_tables
 
 
 def make_trainer(folder, family="tree", trainer_class=QuasiTreeTrainer, fields=None, extras=None, **settings):
@@ -183,3 +185,80 @@ def test_arrays_are_padded_as_the_stock_collator_pads(labels):
     expected = DataCollatorWithPadding(tokenizer)([dataset[2], dataset[0]])
     torch.testing.assert_close(ArrayCollator.of(dataset)([2, 0]), dict(expected))
     assert ArrayCollator.of(dataset.with_transform(dict)) is None
+
+
+@pytest.mark.parametrize("algorithm", ["adam", "adagrad", "sgd"])
+def test_dense_and_sparse_gradients_move_a_table_alike(algorithm):
+    def weights(sparse):
+        torch.manual_seed(0)
+        table = torch.nn.EmbeddingBag(6, 2, sparse=sparse)
+        optimizer = LadderOptimizer([{"params": [table.weight], "by_rows": True}], [(algorithm, 0.1)])
+        for rows in ([0, 1, 1], [2, 3, 0], [1, 4, 4]):
+            table.zero_grad()
+            table(torch.tensor([rows])).square().sum().backward()
+            optimizer.step()
+        return table.weight
+
+    torch.testing.assert_close(weights(sparse=False), weights(sparse=True))
+
+
+def test_every_large_table_is_trained_by_rows(tmp_path):
+    tokenizer = QuasiTreeTokenizer(["not", "##s", "good"], open_words=True)
+    model, _ = tiny(**OPEN)
+    rows = [{**tokenizer(text), "labels": [0.2, 0.3, 0.5]} for text in TEXTS]
+    tables, are_sparse = word_tables(model), []
+    before = [table.weight.detach().clone() for table in tables]
+    for table in tables:
+        table.weight.register_hook(lambda grad: are_sparse.append(grad.is_sparse))
+    arguments = TrainingArguments(tmp_path, max_steps=1, weight_decay=0.5, learning_rate=0.1, use_cpu=True)
+    QuasiTreeTrainer(model, arguments, train_dataset=rows, processing_class=tokenizer).train()
+    assert are_sparse == [True, True]
+    assert 0 < (tables[1].weight != before[1]).any(1).sum() < 200
+
+
+@pytest.mark.parametrize("family", ["tree", "mcsm"])
+def test_a_batch_cut_into_parts_gives_the_same_step_and_answers(tmp_path, monkeypatch, family):
+    settings = {"optim": "sgd", "per_device_train_batch_size": 8, "fields": {"dropout_decay": 1.0} if family == "mcsm" else {}}
+    whole, cut = (make_trainer(tmp_path, family, **settings) for _ in range(2))
+    expected, answers = weights_after(whole), whole.predict(whole.eval_dataset)
+    monkeypatch.setattr("hf_quasitree.training.trainer._MAX_NODES_ON_CPU", 40)
+    sizes = []
+    cut.model.register_forward_pre_hook(lambda _, __, batch: sizes.append(batch["input_ids"].numel()), with_kwargs=True)
+    torch.testing.assert_close(weights_after(cut), expected)
+    found = cut.predict(cut.eval_dataset)
+    torch.testing.assert_close(found[:2], answers[:2])
+    assert max(sizes) <= 40
+    if family == "mcsm":  # A loss on nodes is the mean of the batches' means.
+        assert found.metrics["test_loss"] == pytest.approx(answers.metrics["test_loss"])
+
+
+def test_the_private_methods_that_we_override_are_still_trainers():
+    overridden = {name for name in vars(QuasiTreeTrainer) if name[0] == "_" != name[1] and hasattr(Trainer, name)}
+    assert overridden == {"_get_dataloader", "_clip_grad_norm", "_get_grad_norm"}
+    for name in overridden:
+        ours, stock = (inspect.signature(getattr(kind, name)).parameters for kind in (QuasiTreeTrainer, Trainer))
+        assert list(ours) == list(stock), name
+    assert "dataset" in inspect.signature(Trainer._remove_unused_columns).parameters
+
+
+def trainer_with_model_init(folder, **extras):
+    made = make_trainer(folder, eval_strategy="epoch", extras=extras)
+    data = {"train_dataset": made.train_dataset, "eval_dataset": made.eval_dataset}
+    return made, QuasiTreeTrainer(
+        model_init=lambda: tiny(unknown_word_rate=0.0)[0], args=made.args, processing_class=made.processing_class, **data, **extras
+    )
+
+
+def test_model_init_trains_as_a_model_does(tmp_path):
+    given, made = trainer_with_model_init(tmp_path, average_decay=0.9)
+    expected = weights_after(given)
+    for _ in range(2):
+        torch.testing.assert_close(weights_after(made), expected)
+        assert not made.model.get_input_embeddings().sparse
+
+
+def test_hyperparameter_search_finds_the_rate_that_learns(tmp_path):
+    _, trainer = trainer_with_model_init(tmp_path, average_decay=0.5)
+    rates = [1e-9, 0.02, 1e-8]
+    best = trainer.hyperparameter_search(lambda trial: {"learning_rate": rates[trial.number]}, n_trials=3, backend="optuna")
+    assert best.run_id == "1"

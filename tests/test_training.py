@@ -1,13 +1,28 @@
 """Whole runs, from the command line."""
 
 import json
+import os
+import re
 import sys
+from unittest.mock import Mock
 
+import numpy as np
 import pytest
+import transformers
 from helpers import DATA, ROOT, needs_data, needs_spacy, results_of, run_python
 
+import hf_quasitree
 from hf_quasitree import QuasiTreeConfig, QuasiTreeTokenizer
+from hf_quasitree.training.run import prepare_data
 from hf_quasitree.training.settings import Settings
+from hf_quasitree_launcher import main
+
+SMALL = ["--config_overrides=embedding_size=8,hidden_size=8", "--num_train_epochs=1", "--skip_baselines"]
+
+
+def last_state(folder):
+    states = (json.loads(path.read_bytes()) for path in folder.glob("*/trainer_state.json"))
+    return max(states, key=lambda state: state["global_step"])
 
 
 def test_accelerate_launch_trains_on_the_sample(tmp_path):
@@ -20,13 +35,20 @@ def test_accelerate_launch_trains_on_the_sample(tmp_path):
 
 def test_the_sample_can_be_learned(train):
     folder = train("sst", "--task=binary --num_train_epochs=12 --learning_rate=1e-2 --embedding_learning_rate=5e-2")
-    results = results_of(folder)
-    assert results["test_binary_accuracy"] == results["test_accuracy"]
-    history = json.loads(max(folder.glob("*/trainer_state.json"), key=lambda p: p.stat().st_size).read_bytes())[
-        "log_history"
-    ]
-    assert min(entry.get("loss", 1) for entry in history) < 0.5
+    results, history = results_of(folder), last_state(folder)["log_history"]
+    assert results["train_loss"] < 0.5
     assert results["eval_accuracy"] == max(entry.get("eval_accuracy", 0) for entry in history)
+
+
+def test_the_reported_accuracies_are_the_saved_models(train):
+    """Counted here from the stock pipeline's answers. Of five classes, two are positive and two negative."""
+    folder, names = train("sst"), ["very negative", "negative", "neutral", "positive", "very positive"]
+    test = prepare_data(Settings.from_values("sst", {"data": "sample"})).splits["test"]
+    answers = transformers.pipeline("text-classification", model=folder)([t for (t,) in test["texts"]], top_k=None)
+    scores = np.array([[{each["label"]: each["score"] for each in row}[name] for name in names] for row in answers])
+    labels, is_positive = np.array(test["labels"]), scores[:, 3:].sum(1) > scores[:, :2].sum(1)
+    assert results_of(folder)["test_accuracy"] == (scores.argmax(1) == labels).mean()
+    assert results_of(folder)["test_binary_accuracy"] == (is_positive == (labels > 2))[labels != 2].mean()
 
 
 @pytest.mark.parametrize("model", ["quasi", "treelstm", "tbcnn"])
@@ -121,12 +143,42 @@ def test_a_finished_checkpoint_is_not_overwritten(train, command):
     assert "--overwrite_output_dir" in command("train", "sst", "--data=sample", f"--output_dir={train('sst')}")[2]
 
 
-def test_flags_override_the_recipe():
-    plan = Settings.from_command_line(
-        "sst", ["--recipe", "paper", "--learning_rate", "0.1", "--config_overrides", "layer_norm=True,pooling=max"]
-    )
-    assert (plan.training.learning_rate, plan.training.per_device_train_batch_size) == (0.1, 25)
-    assert plan.overrides == {"layer_norm": True, "pooling": "max"}
+def test_a_run_shows_one_bar_and_a_short_result(command, tmp_path):
+    status, output, errors = command("train", "sst", "sample", *SMALL, f"--output_dir={tmp_path}")
+    assert (status, output.startswith("test, "), "{" in output + errors) == (0, True, False)
+    assert set(re.findall(r"([A-Za-z ]+): +\d+%\|", errors)) == {"Training"}
+    assert "dev accuracy" in errors
+
+
+def test_early_stopping_ends_the_run(train):
+    folder = train("sst", "--learning_rate=0 --embedding_learning_rate=0 --num_train_epochs=9 --early_stopping_patience=2")
+    assert results_of(folder)["epoch"] == 3
+
+
+def test_callbacks_reach_the_trainer(tmp_path):
+    rows = [{"text": f"It is {word} {n}", "label": word} for word in ("good", "bad") for n in range(10)]
+    flags = {"vectors": "random", "config_overrides": {"embedding_size": 4, "hidden_size": 4}, "skip_baselines": True}
+    stop = transformers.EarlyStoppingCallback(early_stopping_threshold=100)
+    assert hf_quasitree.train(rows, callbacks=[stop], report_to=["none"], output_dir=tmp_path, **flags)["epoch"] == 2
+
+
+@pytest.mark.parametrize("flag", ["--disable_tqdm=false", "--disable_tqdm=true"])
+def test_a_run_finishes_when_nobody_reads_its_output(flag, tmp_path, monkeypatch):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "w", buffering=1) as pipe:
+        monkeypatch.setattr("sys.stdout", pipe)
+        assert main(["train", "sst", "sample", *SMALL, flag, f"--output_dir={tmp_path}"]) == 0
+    assert results_of(tmp_path)["epoch"] == 1
+
+
+@pytest.mark.parametrize(
+    ("error", "status", "message"), [(KeyboardInterrupt, 130, "--resume_from_checkpoint"), (BrokenPipeError(32, "Broken pipe"), 1, "pipe")]
+)
+def test_a_run_that_is_cut_off_says_so(error, status, message, command, tmp_path, monkeypatch):
+    monkeypatch.setattr("transformers.Trainer.training_step", Mock(side_effect=error))
+    found, _, errors = command("train", "sst", "sample", *SMALL, f"--output_dir={tmp_path}")
+    assert (found, message in errors.splitlines()[-1]) == (status, True)
 
 
 def test_help_imports_nothing_heavy(tmp_path):

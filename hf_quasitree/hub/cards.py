@@ -44,7 +44,7 @@ def make_card(results: dict[str, Any]) -> ModelCard:
     family, _, spacy_model = (data["inference_parser"] or "").partition(":")
     return _render(
         model["pairs"],
-        {"model_name": title, "language": data["language"], "eval_results": evaluated},
+        {"model_name": title, **_language_fields(data["language"]), "eval_results": evaluated},
         title=as_text(title),
         parser_needs=_INSTALL.get(family, "").format(model=spacy_model),
         scores=scores,
@@ -60,14 +60,24 @@ def card_for_repo(folder: Path, repo: str, *, pairs: bool, license: str | None, 
     readme = folder / "README.md"
     card = ModelCard.load(readme) if readme.exists() else _render(pairs, {}, title=as_text(repo))
     card.text = card.text.replace("FOLDER_OR_REPO", repo)
-    for name, value in (("license", license), ("language", language)):
-        card.data[name] = value or card.data.get(name)
+    card.data["license"] = license or card.data.get("license")
+    if language:
+        card.data.pop("language_bcp47")
+    if isinstance(language := language or card.data.get("language"), str):  # Older cards may name a script here too.
+        for name, value in _language_fields(language).items():
+            card.data[name] = value
     return card
 
 
 def as_text(name: str) -> str:
     """With nothing that Markdown or HTML would act on. Underscores inside a word are harmless."""
     return re.sub(r"[\\`*\[\]<>|#&~$]|(?<!\w)_|_(?!\w)", lambda found: f"&#{ord(found[0])};", " ".join(name.split()))
+
+
+def _language_fields(tag: str) -> dict[str, Any]:
+    """The Hub's `language` takes only an ISO 639 code. A script or a region, as in zh-hans, has a field of its own."""
+    code, *rest = re.split("[-_]", tag)
+    return {"language": code.lower(), **({"language_bcp47": ["-".join([code.lower(), *rest])]} if rest else {})}
 
 
 def _render(pairs: bool, metadata: dict[str, Any], **values: Any) -> ModelCard:

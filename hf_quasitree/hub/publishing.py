@@ -39,8 +39,7 @@ def staged(folder: str | Path, repo: str, *, license: str | None = None, languag
 
 def create_repo(repo: str, *, private: bool | None, token: str | None) -> str:
     """Returns its id, with the owner. `private` is refused for a public repo that exists, which would stay public."""
-    if not (token or huggingface_hub.get_token()):
-        raise OSError(f"Publishing {repo} needs a Hub token. Run `hf auth login`, or set HF_TOKEN.")
+    _require_token(repo, token)
     api = huggingface_hub.HfApi(token=token)
     with _explained(repo):
         repo = api.create_repo(repo, private=private, exist_ok=True).repo_id
@@ -62,11 +61,19 @@ def publish(
 ) -> Any:
     """In one commit, which `commit` describes as for `upload_folder`. Returns its `CommitInfo`."""
     with staged(folder, repo, license=license, language=language) as stage:
+        _require_token(repo, token)
+        with _explained(repo):  # The upload would check the card too, but only once an empty repo has been made.
+            huggingface_hub.ModelCard.load(stage / "README.md").validate()
         if (full_name := create_repo(repo, private=private, token=token)) != repo:
             card = stage / "README.md"
             card.write_bytes(card.read_bytes().replace(f'model="{repo}"'.encode(), f'model="{full_name}"'.encode()))
         with _explained(repo):
             return huggingface_hub.HfApi(token=token).upload_folder(repo_id=full_name, folder_path=stage, **commit)
+
+
+def _require_token(repo: str, token: str | None) -> None:
+    if not (token or huggingface_hub.get_token()):
+        raise OSError(f"Publishing {repo} needs a Hub token. Run `hf auth login`, or set HF_TOKEN.")
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 
 import yaml
 from transformers import HfArgumentParser
+from transformers.hf_argparser import string_to_bool
 
 _NOT_GIVEN = object()
 _MAX_FILE_BYTES = 100_000
@@ -54,9 +55,10 @@ class FlagParser(HfArgumentParser):
         if name not in self.flags:
             similar = get_close_matches(name, self.flags, n=1)
             self.error(f"There is no flag {name}" + (f". Did you mean {similar[0]}" if similar else ""))
-        if isinstance(value, Enum) or not isinstance(value, str | Number | os.PathLike):
-            return value
         flag = self.flags[name]
+        takes_objects = flag.nargs == "+" or flag.type not in (int, float, string_to_bool)
+        if isinstance(value, Enum) or (takes_objects and not isinstance(value, str | Number | os.PathLike)):
+            return value
         try:
             checked = flag.type(str(value))
         except (ValueError, TypeError, argparse.ArgumentTypeError):
