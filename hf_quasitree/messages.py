@@ -38,15 +38,22 @@ def discard_output() -> None:
 
 @contextmanager
 def no_library_bars() -> Iterator[None]:
-    """transformers and datasets draw a bar for every file that they save."""
+    """transformers and datasets draw a bar for every file that they save, and the first warns of quick saves."""
     import datasets
     import transformers
 
     shown = [each for each in (datasets.logging, transformers.logging) if each.is_progress_bar_enabled()]
     for library in shown:
         library.disable_progress_bar()
+    saving = logging.getLogger("transformers.trainer_utils")
+    saving.addFilter(_is_not_about_file_times)
     try:
         yield
     finally:
+        saving.removeFilter(_is_not_about_file_times)
         for library in shown:
             library.enable_progress_bar()
+
+
+def _is_not_about_file_times(record: logging.LogRecord) -> bool:
+    return "mtime" not in record.getMessage()

@@ -105,10 +105,16 @@ def test_a_failure_of_any_write_leaves_the_old_files_or_the_new(tmp_path):
 @pytest.fixture
 def train_on(command, tmp_path):
     def train_on(flags="", labels=("happy", "sad"), things="abcdefghijkl"):
-        rows = (f"Room {thing} was {word},{label}" for thing in things for word, label in zip(("nice", "cold"), labels, strict=True))
+        rows = (
+            f"Room {thing} was {word},{label}"
+            for thing in things
+            for word, label in zip(("nice", "cold"), labels, strict=True)
+        )
         (tmp_path / "rows.csv").write_text("\n".join(["text,label", *rows]))
         options = f"{SMALL} --num_train_epochs=2 {flags}".split()
-        status, _, errors = command("train", "custom", tmp_path / "rows.csv", *options, "--output_dir", tmp_path / "out")
+        status, _, errors = command(
+            "train", "custom", tmp_path / "rows.csv", *options, "--output_dir", tmp_path / "out"
+        )
         return "" if status == 0 else errors.splitlines()[-1]
 
     return train_on
@@ -139,13 +145,19 @@ def test_overwriting_removes_all_of_the_old_model_and_nothing_else(train_on, tmp
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
 @pytest.mark.parametrize(
-    ("flags", "limit"), [("--save_strategy=no --load_best_model_at_end=false", 2000), ("", 2000), ("", 30_000)]
+    ("flags", "file"),
+    [
+        ("--save_strategy=no --load_best_model_at_end=false", "model.safetensors"),
+        ("", "model.safetensors"),
+        ("", "optimizer.pt"),
+    ],
 )
-def test_a_full_disk_is_one_line_and_leaves_the_old_model(flags, limit, train_on, tmp_path, monkeypatch):
+def test_a_full_disk_is_one_line_and_leaves_the_old_model(flags, file, train_on, tmp_path, monkeypatch):
     import resource
 
     assert train_on() == ""
     before = {name: content for name, content in contents(tmp_path / "out").items() if "/" not in name}
+    limit = next((tmp_path / "out").glob(f"*/{file}")).stat().st_size - 100
     original, handler = resource.getrlimit(resource.RLIMIT_FSIZE), signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     fill_disk = lambda *_, **__: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, original[1]))  # noqa: E731
     monkeypatch.setattr("transformers.DefaultFlowCallback.on_train_begin", fill_disk)
@@ -179,7 +191,7 @@ def test_a_resume_refuses_another_run_and_names_the_change(train_on, tmp_path):
     resume = "--resume_from_checkpoint=latest"
     assert "labels changed from ['happy', 'sad'] to ['glad', 'sad']" in train_on(resume, labels=("glad", "sad"))
     assert "training rows changed" in train_on(resume, labels=("sad", "happy"))
-    assert "vocabulary_id changed" in train_on(resume, things="mnopqrstuvwx")
+    assert "vocab_size changed" in train_on(resume, things="mnopqrstuvwx")
     assert "--learning_rate changed from 0.003 to 0.5" in train_on(f"{resume} --learning_rate=0.5")
     assert "hidden_size changed from 4 to 5" in train_on(f"{resume} --config_overrides=embedding_size=4,hidden_size=5")
     assert train_on(f"{resume} --num_train_epochs=3") == ""

@@ -1,8 +1,10 @@
 """Runs in several processes, and runs that are killed."""
 
 import json
+import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -34,17 +36,38 @@ def weights(folder):
     return load_file(folder / "model.safetensors")
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="torchrun on a CPU has been tried on Linux only")
-@pytest.mark.parametrize(("dataset", "flag"), [("sst", "--max_train_samples=43"), ("qqp", "--streaming")])
-def test_two_processes_give_the_weights_of_one(dataset, flag, command, tmp_path):
+def on_one_machine(*arguments, cwd):
+    launch = ["-m", "torch.distributed.run", "--standalone", "--local_addr=127.0.0.1", "--nproc_per_node=2"]
+    return run_python(*launch, *arguments, cwd=cwd)
+
+
+def on_two_machines(*arguments, cwd):
+    """Two launches that meet on loopback, each with a cache of its own."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = ["--main_process_ip=127.0.0.1", f"--main_process_port={free.getsockname()[1]}"]
+    launch = ["-m", "accelerate.commands.launch", "--multi_gpu", "--num_machines=2", "--num_processes=2", *address]
+
+    def machine(rank):
+        cache = {"HF_DATASETS_CACHE": str(cwd / f"cache-{rank}"), "GLOO_SOCKET_IFNAME": "lo"}
+        return run_python(*launch, f"--machine_rank={rank}", *arguments, cwd=cwd, **cache)
+
+    with ThreadPoolExecutor(2) as pool:
+        return "".join(pool.map(machine, (0, 1)))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="several CPU processes have been tried on Linux only")
+@pytest.mark.parametrize(
+    ("launch", "dataset", "flag"),
+    [(on_two_machines, "sst", "--max_train_samples=43"), (on_one_machine, "qqp", "--streaming")],
+)
+def test_two_processes_give_the_weights_of_one(launch, dataset, flag, command, tmp_path):
     """43 rows leave the second process nothing in an epoch's last step, and no split of the samples fills a batch."""
     flags = [*SMALL, f"{SIZES},{NO_DROPOUT}", "--max_train_samples=48", flag, "--num_train_epochs=2", "--optim=sgd"]
     flags += ["--learning_rate=0.1", "--per_device_eval_batch_size=8", "--load_best_model_at_end=false"]
     one, two = tmp_path / "one", tmp_path / "two"
     assert command("train", dataset, *flags, "--per_device_train_batch_size=16", f"--output_dir={one}")[0] == 0
-    launch = ["-m", "torch.distributed.run", "--standalone", "--local_addr=127.0.0.1", "--nproc_per_node=2"]
     shares = ["--per_device_train_batch_size=4", "--gradient_accumulation_steps=2", f"--output_dir={two}"]
-    output = run_python(*launch, ROOT / "train_scripts" / f"train_{dataset}.py", *flags, *shares, cwd=tmp_path)
+    output = launch(ROOT / "train_scripts" / f"train_{dataset}.py", *flags, *shares, cwd=tmp_path)
     torch.testing.assert_close(weights(two), weights(one), atol=1e-5, rtol=0)
     assert (results_of(two)["processes"], output.count("The checkpoint is in")) == (2, 1)
     for name in ("eval_samples", "test_samples", "eval_accuracy", "test_accuracy"):

@@ -84,7 +84,14 @@ def test_only_checkpoint_files_go_up(hub, said, tmp_path_factory):
     code = {path.name for path in (ROOT / "hf_quasitree" / "models").glob("*.py")}
     data = "README.md all_results.json config.json model.safetensors parser.safetensors processor_config.json"
     for repo, files in hub.repos.items():
-        assert files.keys() <= {*code, *data.split(), "tokenizer.json", "tokenizer_config.json"}, repo
+        assert files.keys() <= {
+            *code,
+            *data.split(),
+            "tokenizer.json",
+            "tokenizer_config.json",
+            "modules.json",
+            "sentence_bert_config.json",
+        }, repo
         for secret in (TOKEN, tmp_path_factory.getbasetemp().name, str(ROOT)):
             assert not [name for name, content in files.items() if secret.encode() in content]
 

@@ -204,7 +204,7 @@ def test_dense_and_sparse_gradients_move_a_table_alike(algorithm):
 
 def test_every_large_table_is_trained_by_rows(tmp_path):
     tokenizer = QuasiTreeTokenizer(["not", "##s", "good"], open_words=True)
-    model, _ = tiny(**OPEN)
+    model, _ = tiny(word_inputs="open", ngram_size=2)
     rows = [{**tokenizer(text), "labels": [0.2, 0.3, 0.5]} for text in TEXTS]
     tables, are_sparse = word_tables(model), []
     before = [table.weight.detach().clone() for table in tables]
@@ -218,7 +218,11 @@ def test_every_large_table_is_trained_by_rows(tmp_path):
 
 @pytest.mark.parametrize("family", ["tree", "mcsm"])
 def test_a_batch_cut_into_parts_gives_the_same_step_and_answers(tmp_path, monkeypatch, family):
-    settings = {"optim": "sgd", "per_device_train_batch_size": 8, "fields": {"dropout_decay": 1.0} if family == "mcsm" else {}}
+    settings = {
+        "optim": "sgd",
+        "per_device_train_batch_size": 8,
+        "fields": {"dropout_decay": 1.0} if family == "mcsm" else {},
+    }
     whole, cut = (make_trainer(tmp_path, family, **settings) for _ in range(2))
     expected, answers = weights_after(whole), whole.predict(whole.eval_dataset)
     monkeypatch.setattr("hf_quasitree.training.trainer._MAX_NODES_ON_CPU", 40)
@@ -245,7 +249,11 @@ def trainer_with_model_init(folder, **extras):
     made = make_trainer(folder, eval_strategy="epoch", extras=extras)
     data = {"train_dataset": made.train_dataset, "eval_dataset": made.eval_dataset}
     return made, QuasiTreeTrainer(
-        model_init=lambda: tiny(unknown_word_rate=0.0)[0], args=made.args, processing_class=made.processing_class, **data, **extras
+        model_init=lambda: tiny(unknown_word_rate=0.0)[0],
+        args=made.args,
+        processing_class=made.processing_class,
+        **data,
+        **extras,
     )
 
 
@@ -257,8 +265,14 @@ def test_model_init_trains_as_a_model_does(tmp_path):
         assert not made.model.get_input_embeddings().sparse
 
 
-def test_hyperparameter_search_finds_the_rate_that_learns(tmp_path):
+def test_hyperparameter_search_trains_each_trial_afresh(tmp_path):
+    rates, losses = [0.05, 0.002, 0.1], []
+    for rate in rates:
+        alone = make_trainer(tmp_path, learning_rate=rate, extras={"average_decay": 0.5})
+        alone.train()
+        losses.append(alone.evaluate()["eval_loss"])
     _, trainer = trainer_with_model_init(tmp_path, average_decay=0.5)
-    rates = [1e-9, 0.02, 1e-8]
-    best = trainer.hyperparameter_search(lambda trial: {"learning_rate": rates[trial.number]}, n_trials=3, backend="optuna")
-    assert best.run_id == "1"
+    best = trainer.hyperparameter_search(
+        lambda trial: {"learning_rate": rates[trial.number]}, n_trials=3, backend="optuna"
+    )
+    assert (best.run_id, best.objective) == (str(losses.index(min(losses))), pytest.approx(min(losses)))

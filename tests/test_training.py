@@ -34,7 +34,8 @@ def test_accelerate_launch_trains_on_the_sample(tmp_path):
 
 
 def test_the_sample_can_be_learned(train):
-    folder = train("sst", "--task=binary --num_train_epochs=12 --learning_rate=1e-2 --embedding_learning_rate=5e-2")
+    flags = "--task=binary --num_train_epochs=12 --learning_rate=1e-2 --embedding_learning_rate=5e-2"
+    folder = train("sst", flags, "layer_norm=false")  # Over only 8 channels, the recipe's norm slows learning.
     results, history = results_of(folder), last_state(folder)["log_history"]
     assert results["train_loss"] < 0.5
     assert results["eval_accuracy"] == max(entry.get("eval_accuracy", 0) for entry in history)
@@ -151,7 +152,9 @@ def test_a_run_shows_one_bar_and_a_short_result(command, tmp_path):
 
 
 def test_early_stopping_ends_the_run(train):
-    folder = train("sst", "--learning_rate=0 --embedding_learning_rate=0 --num_train_epochs=9 --early_stopping_patience=2")
+    folder = train(
+        "sst", "--learning_rate=0 --embedding_learning_rate=0 --num_train_epochs=9 --early_stopping_patience=2"
+    )
     assert results_of(folder)["epoch"] == 3
 
 
@@ -173,7 +176,8 @@ def test_a_run_finishes_when_nobody_reads_its_output(flag, tmp_path, monkeypatch
 
 
 @pytest.mark.parametrize(
-    ("error", "status", "message"), [(KeyboardInterrupt, 130, "--resume_from_checkpoint"), (BrokenPipeError(32, "Broken pipe"), 1, "pipe")]
+    ("error", "status", "message"),
+    [(KeyboardInterrupt, 130, "--resume_from_checkpoint"), (BrokenPipeError(32, "Broken pipe"), 1, "pipe")],
 )
 def test_a_run_that_is_cut_off_says_so(error, status, message, command, tmp_path, monkeypatch):
     monkeypatch.setattr("transformers.Trainer.training_step", Mock(side_effect=error))

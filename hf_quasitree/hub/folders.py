@@ -21,11 +21,11 @@ MANIFEST = "prepared.json"
 _CODE = Path(__file__).parent.parent / "models"
 _ENTRY_POINTS = ("modeling_quasitree.py", "modeling_mcsm.py", "tokenization_quasitree.py", "processing_quasitree.py")
 _TOKENIZER_FILES = {"tokenizer.json", "tokenizer_config.json", "processor_config.json", "parser.safetensors"}
-_MODEL_FILES = {CONFIG, "model.safetensors", "training_args.bin", RESULTS}
+_MODEL_FILES = {CONFIG, "model.safetensors", "modules.json", "sentence_bert_config.json", "training_args.bin", RESULTS}
 PREPARED_FILES = {MANIFEST, "vectors.npy", "train", "validation", "test"}
 _UNFINISHED, _FINISHED = ".hf-quasitree-saving", ".hf-quasitree-saved"
 # torch and the Rust libraries report a failed write in exceptions of their own.
-_FAILED_WRITE = re.compile(r"inline_container|\(os error \d+\)")
+_FAILED_WRITE = re.compile(r"inline_container|iostream error|\(os error \d+\)")
 
 
 def holds_model(folder: Path) -> bool:

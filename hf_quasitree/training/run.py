@@ -6,6 +6,7 @@ import hashlib
 import json
 import logging
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -115,7 +116,7 @@ def make_trainer(
         eval_dataset=prepared.splits["validation"],
         processing_class=prepared.tokenizer,
         compute_metrics=lambda output: score_logits(output.predictions, output.label_ids, names),
-        callbacks=[*callbacks, Progress],
+        callbacks=list(callbacks),
         embedding_learning_rate=flags.embedding_learning_rate,
         optimizer_ladder=parse_ladder(flags.optimizer_ladder),
         ladder_patience=flags.ladder_patience,
@@ -162,7 +163,9 @@ def _train(settings: Settings, prepared: Prepared, trainer: QuasiTreeTrainer) ->
         logger.info(f"Resuming from {checkpoint}.")
     elif training.should_save:
         clear_steps(Path(training.output_dir))
-    return dict(trainer.train(resume_from_checkpoint=checkpoint).metrics)
+    with closing(Progress()) as progress:  # After an error too, so that its message gets a line of its own.
+        trainer.add_callback(progress)
+        return dict(trainer.train(resume_from_checkpoint=checkpoint).metrics)
 
 
 def _fingerprint(rows: Any) -> str:

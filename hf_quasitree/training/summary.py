@@ -84,8 +84,11 @@ class Progress(TrainerCallback):
         if args.disable_tqdm and ("loss" if args.eval_strategy == "no" else "eval_loss") in logs:
             logger.info(f"Step {state.global_step} of {state.max_steps}: {line}")
 
-    def on_train_end(self, *_: Any, **__: Any) -> None:
-        self.bar.close()
+    def close(self, *_: Any, **__: Any) -> None:
+        if self.bar is not None:
+            self.bar.close()
+
+    on_train_end = close
 
 
 def describe_run(settings: Settings, prepared: Prepared, trainer: QuasiTreeTrainer) -> dict[str, Any]:
