@@ -204,7 +204,7 @@ def test_dense_and_sparse_gradients_move_a_table_alike(algorithm):
 
 def test_every_large_table_is_trained_by_rows(tmp_path):
     tokenizer = QuasiTreeTokenizer(["not", "##s", "good"], open_words=True)
-    model, _ = tiny(word_inputs="open", ngram_size=2)
+    model, _ = tiny(word_inputs="open", ngram_size=2, ngram_buckets=5000)
     rows = [{**tokenizer(text), "labels": [0.2, 0.3, 0.5]} for text in TEXTS]
     tables, are_sparse = word_tables(model), []
     before = [table.weight.detach().clone() for table in tables]
