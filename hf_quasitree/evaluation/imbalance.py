@@ -1,44 +1,39 @@
-"""For rare classes: weights in the loss, a metric that notices them, and a threshold chosen on dev."""
+"""For rare classes: weights in the loss, and a metric that notices them."""
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
-import torch
 
 from ..data.labels import is_imbalanced
+from ..models.task import Task
+from . import imbalance_old
+from .imbalance_old import best_margin, move_threshold  # noqa: F401
 
 
-def class_weights(labels: np.ndarray, classes: int) -> list[float]:
-    """By the inverse square root of each class's size, such that the mean row has weight 1."""
-    weights = np.bincount(labels, minlength=classes).clip(min=1) ** -0.5
-    return (weights / weights[labels].mean()).tolist()
+def class_sizes(task: Task, labels: np.ndarray) -> np.ndarray:
+    """How many rows have each label."""
+    return np.count_nonzero(labels, axis=0) if task.is_multi_label else np.bincount(labels, minlength=len(task.labels))
 
 
-def deciding_metric(labels: np.ndarray, classes: int) -> str:
-    """The one to judge a model by. `classes` is 0 for a score."""
-    if not classes:
+def class_weights(task: Task, labels: np.ndarray) -> list[float]:
+    """By the inverse square root of each class's size, such that the mean weight of the rows' labels is 1."""
+    if not isinstance(task, Task):
+        return imbalance_old.class_weights(task, labels)
+    if task.is_score:
+        raise ValueError("--class_weights needs classes, and these labels are scores. Leave it out.")
+    sizes = class_sizes(task, labels)
+    weights = sizes.clip(min=1) ** -0.5
+    return (weights / np.average(weights, weights=sizes)).tolist()
+
+
+def deciding_metric(task: Task, labels: np.ndarray) -> str:
+    """The one to judge a model by."""
+    if not isinstance(task, Task):
+        return imbalance_old.deciding_metric(task, labels)
+    if task.is_score:
         return "pearson"
-    if not is_imbalanced(sizes := np.bincount(labels, minlength=classes)):
+    if task.is_multi_label:
+        return "macro_f1"
+    if not is_imbalanced(sizes := class_sizes(task, labels)):
         return "accuracy"
-    return "f1" if classes == 2 and sizes[1] < sizes[0] else "macro_f1"
-
-
-def best_margin(logits: np.ndarray, labels: np.ndarray, metric: str) -> float:
-    """How far class 1's logit should pass class 0's, for the best "accuracy", "f1" or "macro_f1"."""
-    margins, groups = np.unique(logits[:, 1].astype(float) - logits[:, 0], return_inverse=True)
-    if len(margins) == 1:
-        return 0.0
-    # For a cut above each margin but the last:
-    rejected, missed = (np.bincount(groups, labels == c).cumsum()[:-1] for c in (0, 1))
-    found, errors = (labels == 1).sum() - missed, (labels == 0).sum() - rejected + missed
-    f1, other_f1 = (2 * hits / (2 * hits + errors) for hits in (found, rejected))
-    best = {"accuracy": -errors, "f1": f1, "macro_f1": f1 + other_f1}[metric].argmax()
-    return float(margins[best : best + 2].mean())
-
-
-@torch.no_grad()
-def move_threshold(model: Any, margin: float) -> None:
-    """Into the bias, so that whatever takes the larger logit honours it, the stock pipeline too."""
-    model.head.output.bias[1] -= margin
+    return "f1" if task.is_binary and sizes[1] < sizes[0] else "macro_f1"

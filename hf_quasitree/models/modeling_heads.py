@@ -32,6 +32,13 @@ def matching_size(size: int, matching: str) -> int:
     return size * len(_MATCHINGS[matching](*torch.zeros(2, device="cpu")))
 
 
+def apply_thresholds(task: Task, logits: Tensor, thresholds: Tensor) -> Tensor:
+    """Logits whose plain reading, those above 0 or the larger of two, honours `thresholds`, which are log-odds."""
+    if task.is_multi_label:
+        return move_thresholds(logits, thresholds)
+    return move_thresholds(logits - logits.flip(1), thresholds) / 2
+
+
 def move_thresholds(log_odds: Tensor, thresholds: Tensor) -> Tensor:
     """Log-odds that pass 0 where the given ones pass `thresholds`, and are otherwise changed as little as possible.
 
@@ -113,15 +120,8 @@ class Head(nn.Module):
             self.calibrate()  # It was fitted to weights that are about to change, whichever loop is training them.
         if self.is_calibrated:
             logits = logits * self.scale if self.offsets is None else logits * self.scale + self.offsets
-        return self._decide(logits), None if labels is None else self._loss(logits, labels)
-
-    def _decide(self, logits: Tensor) -> Tensor:
-        """Logits whose plain reading, the largest or those above 0, honours the thresholds."""
-        if self.thresholds is None:
-            return logits
-        if self.task.is_multi_label:
-            return move_thresholds(logits, self.thresholds)
-        return move_thresholds(logits - logits.flip(1), self.thresholds) / 2
+        loss = None if labels is None else self._loss(logits, labels)
+        return logits if self.thresholds is None else apply_thresholds(self.task, logits, self.thresholds), loss
 
     def _loss(self, logits: Tensor, labels: Tensor) -> Tensor:
         weights = self.class_weights.to(logits) if self.training and self.class_weights is not None else None

@@ -1,0 +1,137 @@
+"""Scores that mean the chance of being right, and the thresholds that turn them into labels. Both come from dev.
+
+The scores are calibrated first, and each threshold is then chosen among calibrated scores. `move_thresholds` builds
+it into the logits, and changes only the scores that lie between the threshold and one half.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy import optimize, special
+from sklearn.metrics import roc_curve
+
+from ..models.modeling_heads import apply_thresholds
+from ..models.task import Task
+
+_SCALE_LIMIT = 50.0
+_SCALE_PRIOR = 1.0  # How far the logarithm of the scale is expected to be from 0.
+_OFFSET_PRIOR = 2.0
+_PRIOR_ROWS = 20  # With this many dev rows of a label, they and the calibrated scores count alike for its threshold.
+_EDGE = 1e-6
+
+
+class Calibration(NamedTuple):
+    """The arguments of `Head.calibrate`."""
+
+    scale: float = 1.0
+    offsets: list[float] | None = None
+    thresholds: list[float] | None = None
+
+    def apply(self, task: Task, logits: np.ndarray) -> np.ndarray:
+        """What a head with this calibration returns in place of `logits`."""
+        logits = logits * self.scale + np.array(self.offsets or 0.0)
+        if self.thresholds is None:
+            return logits
+        return apply_thresholds(task, torch.from_numpy(logits), torch.tensor(self.thresholds).logit()).numpy()
+
+
+def fit_calibration(
+    task: Task, logits: np.ndarray, labels: np.ndarray, *, calibrate: bool = True, threshold_metric: str | None = None
+) -> Calibration:
+    """From an uncalibrated model's logits on held-out rows.
+
+    Args:
+        calibrate: Fit the scale and, where thresholds will make the decisions, the offsets. One scale cannot change
+            which class wins, and a few dozen rows are enough to fit it.
+        threshold_metric: Choose thresholds for the best "accuracy", "f1" or "macro_f1" of two classes. With several
+            labels a row, any value chooses each label's threshold for its own F1.
+    """
+    if task.is_score:
+        return Calibration()
+    if threshold_metric and not (task.is_binary or task.is_multi_label):
+        raise ValueError("--tune_threshold is for two classes, or for several labels a row. Leave it out.")
+    logits, found = np.asarray(logits, dtype=np.float64), Calibration()
+    if calibrate and task.is_multi_label:
+        found = _fit_logistic(logits, labels)
+    elif calibrate and threshold_metric:
+        scale, offsets, _ = _fit_logistic(logits[:, 1:] - logits[:, :1], labels[:, None])
+        found = Calibration(scale, [0.0, *(offsets or ())])
+    elif calibrate:
+        found = Calibration(_fit_scale(logits, labels))
+    if not threshold_metric:
+        return found
+    scores = task.probabilities(found.apply(task, logits))
+    if task.is_binary:
+        threshold = best_threshold(scores[:, 1], labels, threshold_metric, are_calibrated=calibrate)
+        return found._replace(thresholds=[1 - threshold, threshold])
+    columns = zip(scores.T, labels.T, strict=True)
+    return found._replace(thresholds=[best_threshold(*column, "f1", are_calibrated=calibrate) for column in columns])
+
+
+def best_threshold(scores: np.ndarray, has_label: np.ndarray, metric: str, *, are_calibrated: bool = False) -> float:
+    """The score from which to give a label, halfway between two of those seen.
+
+    A label with few rows would get a threshold that fits their accidents. Calibrated scores also say how often a row
+    like each one has the label, so the fewer its rows, the more those are counted in place of the labels.
+    """
+    trust = _PRIOR_ROWS / (_PRIOR_ROWS + has_label.sum()) if are_calibrated else 0.0
+    chance = (1 - trust) * has_label + trust * scores
+    present, absent = chance.sum(), (1 - chance).sum()
+    if not (present and absent and np.ptp(scores)):
+        return 0.5
+    false_rate, hit_rate, cuts = roc_curve(
+        np.repeat([1, 0], len(scores)),
+        np.tile(scores, 2),
+        sample_weight=np.concatenate([chance, 1 - chance]),
+        drop_intermediate=False,
+    )
+    hits, rejections = present * hit_rate, absent * (1 - false_rate)
+    errors = len(scores) - hits - rejections
+    f1, other_f1 = (2 * right / (2 * right + errors) for right in (hits, rejections))
+    # The first cut gives the label to no row, and the last to all.
+    best = 1 + {"accuracy": -errors, "f1": f1, "macro_f1": f1 + other_f1}[metric][1:-1].argmax()
+    return float(cuts[best : best + 2].mean().clip(_EDGE, 1 - _EDGE))
+
+
+def _fit_scale(logits: np.ndarray, labels: np.ndarray) -> float:
+    """Temperature scaling (Guo et al. 2017), by the log loss of "the best class is right", which is what a score claims.
+
+    The loss of the true class would let a few mislabelled rows lower every score.
+    """
+    right = _soften(logits.argmax(axis=1) == labels)
+    gaps = np.sort(logits - logits.max(axis=1, keepdims=True), axis=1)[:, :-1]
+
+    def loss(log_scale: float) -> float:
+        log_odds = -special.logsumexp(np.exp(log_scale) * gaps, axis=1)
+        return _log_loss(log_odds, right) + (log_scale / _SCALE_PRIOR) ** 2 / 2
+
+    limit = np.log(_SCALE_LIMIT)
+    best = optimize.minimize_scalar(loss, bounds=(-limit, limit), method="bounded", options={"xatol": 1e-3})
+    return float(np.exp(best.x))
+
+
+def _fit_logistic(log_odds: np.ndarray, labels: np.ndarray) -> Calibration:
+    """Platt scaling, with one scale for all labels and an offset for each. The offsets also undo class weights."""
+
+    def loss_and_gradient(values: np.ndarray) -> tuple[float, np.ndarray]:
+        scaled = np.exp(values[0]) * log_odds
+        errors = special.expit(scaled + values[1:]) - labels
+        loss = _log_loss(scaled + values[1:], labels) + ((values / priors) ** 2).sum() / 2
+        return loss, np.append((errors * scaled).sum(), errors.sum(axis=0)) + values / priors**2
+
+    priors = np.append(_SCALE_PRIOR, np.full(labels.shape[1], _OFFSET_PRIOR))
+    bounds = [(-np.log(_SCALE_LIMIT), np.log(_SCALE_LIMIT)), *[(None, None)] * labels.shape[1]]
+    best = optimize.minimize(loss_and_gradient, np.zeros(len(priors)), jac=True, bounds=bounds).x
+    return Calibration(float(np.exp(best[0])), best[1:].tolist())
+
+
+def _soften(outcomes: np.ndarray) -> np.ndarray:
+    """As if one more row had been seen, half right, so that a dev split with no error does not prove certainty."""
+    return (outcomes * len(outcomes) + 0.5) / (len(outcomes) + 1)
+
+
+def _log_loss(log_odds: np.ndarray, outcomes: np.ndarray) -> float:
+    return float((np.logaddexp(0, log_odds) - outcomes * log_odds).sum())

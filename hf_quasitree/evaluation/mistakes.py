@@ -1,0 +1,87 @@
+"""Rows whose label a classifier is sure is another: a model's worst errors, and training rows that look mislabelled."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from ..models.task import Task
+from .baselines import Baseline, LinearModel
+from .calibration import fit_calibration
+from .metrics import is_right
+from .rows import Rows
+
+_FOLDS = 3
+_LISTED_SHARE, _LISTED_ROWS = 0.1, 50
+_CALIBRATION_ROWS = 2000
+
+
+class Mistake(NamedTuple):
+    place: Any
+    texts: Sequence[str]
+    labels: list[str]
+    """As the row has them. A score is written out."""
+    predicted: list[str]
+    weight: float
+    """How likely the row's own label is to be wrong, by the classifier's scores; for a score, how far off it is."""
+
+
+def worst_mistakes(task: Task, rows: Rows, probabilities: np.ndarray, weights: np.ndarray, limit: int) -> list[Mistake]:
+    """The wrongly predicted rows with the greatest `weights`, greatest first."""
+    predicted = task.decide(probabilities)
+    wrong = np.flatnonzero(~is_right(predicted, rows.labels))
+    return [
+        Mistake(
+            rows.places[row] if len(rows.places) else None,
+            rows.texts[row],
+            _spell(task, rows.labels[row]),
+            _spell(task, predicted[row]),
+            float(weights[row]),
+        )
+        for row in wrong[np.argsort(-weights[wrong], kind="stable")][:limit].tolist()
+    ]
+
+
+def confidence(task: Task, probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """How sure each row's prediction is; with several labels, its worst one; for a score, how far off it is."""
+    return probabilities.max(axis=1) if task.kind == "classification" else _doubt(task, probabilities, labels)
+
+
+def find_mislabelled(baseline: Baseline, held_out: Rows | None = None) -> list[Mistake]:
+    """The baseline's training rows, and any that were `held_out` of them, that most likely have a wrong label.
+
+    A model learns the wrong labels that it is trained on. So each row is scored by a copy of the baseline that saw only
+    other rows, and ranked by how little chance that gives to the row's own label (Northcutt et al. 2021).
+    """
+    task, rows, features = baseline.task, baseline.train, baseline.train_features
+    if held_out is not None:
+        rows, features = rows.join(held_out), sparse.vstack([features, baseline.features(held_out.texts)], format="csr")
+    if len(rows.labels) < 2 * _FOLDS:
+        return []
+    order = np.random.default_rng(0).permutation(len(rows.labels))
+    sample = order[:_CALIBRATION_ROWS]
+    if not task.is_multi_label:  # Dealt out in the order of their labels, so that every fold has each class.
+        order = order[np.argsort(rows.labels[order], kind="stable")]
+    margins = np.empty((len(order), len(task.labels)), dtype=np.float32)
+    for fold in range(_FOLDS):
+        unseen, seen = order[fold::_FOLDS], np.delete(order, slice(fold, None, _FOLDS))
+        model = LinearModel(task, features[seen], rows.labels[seen], baseline.strength)
+        margins[unseen] = model.margins(features[unseen])
+    probabilities = task.probabilities(fit_calibration(task, margins[sample], rows.labels[sample]).apply(task, margins))
+    limit = max(_LISTED_ROWS, int(_LISTED_SHARE * len(order)))
+    return worst_mistakes(task, rows, probabilities, _doubt(task, probabilities, rows.labels), limit)
+
+
+def _doubt(task: Task, probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    if task.kind == "classification":
+        return 1 - probabilities[np.arange(len(labels)), labels]
+    return abs(probabilities - labels.reshape(probabilities.shape)).max(axis=1)
+
+
+def _spell(task: Task, label: Any) -> list[str]:
+    if task.is_score:
+        return [f"{label:.4g}"]
+    return [task.labels[number] for number in (np.flatnonzero(label) if task.is_multi_label else [label])]

@@ -1,0 +1,3 @@
+"""The report."""
+
+REPORT_FILES = ("report.html", "mislabelled.csv")

@@ -1,0 +1,25 @@
+"""Labelled rows, as the baseline and the report read them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Rows(NamedTuple):
+    texts: Sequence[Sequence[str]]
+    """One text or two for each row."""
+    labels: np.ndarray
+    """In the form that the `Task` describes."""
+    places: Sequence[Any] = ()
+    """Where each row came from, if that is known."""
+
+    def take(self, numbers: np.ndarray) -> Rows:
+        places = [self.places[number] for number in numbers.tolist()] if len(self.places) else ()
+        return Rows([self.texts[number] for number in numbers.tolist()], self.labels[numbers], places)
+
+    def join(self, other: Rows) -> Rows:
+        places = [*self.places, *other.places] if len(self.places) and len(other.places) else ()
+        return Rows([*self.texts, *other.texts], np.concatenate([self.labels, other.labels]), places)
