@@ -13,9 +13,10 @@ from helpers import DATA, TEXTS, needs_data, tiny
 from transformers import pipeline
 
 from hf_quasitree import Tree, explain
+from hf_quasitree.data.examples import Example
 from hf_quasitree.data.sources import SAMPLES
 from hf_quasitree.evaluation.scoring import edit_distance
-from hf_quasitree.inference.predictor import Item, Predictor
+from hf_quasitree.inference.predictor import Predictor
 from hf_quasitree.models.parser_builtin import packaged_checkpoint
 
 
@@ -41,7 +42,6 @@ def test_predict_agrees_with_the_pipeline_in_input_order(command):
     [
         ("texts.txt", b"(Sigh) superb\n\nterrible\n\n", 2),
         ("texts.txt", b"superb\n" + b"a " * 9000 + b"\nterrible", 2),
-        ("texts.txt", "superb…\n".encode() + b"\xff\xfe\nterrible", 2),
         ("table.csv", b"id,Text\n1,superb\n2,a,b\n3,terrible\n", 3),
         ("table.csv", b'id,text\n1,superb\n2,"open\n3,terrible\n', 3),
         ("table.jsonl", b'{"text": "superb"}\n{"text": \n{"text": "terrible"}', 2),
@@ -54,7 +54,7 @@ def test_predict_agrees_with_the_pipeline_in_input_order(command):
             3,
         ),
     ],
-    ids=["blank", "long", "bytes", "csv", "quotes", "jsonl", "brackets", "conllu"],
+    ids=["blank", "long", "csv", "quotes", "jsonl", "brackets", "conllu"],
 )
 def test_one_bad_row_is_reported_and_loses_no_other(command, tmp_path, name, content, line):
     (tmp_path / name).write_bytes(content)
@@ -62,6 +62,14 @@ def test_one_bad_row_is_reported_and_loses_no_other(command, tmp_path, name, con
     good, bad, terrible = records(output)
     assert (status, good["label"][-8:], bad["label"], terrible["label"][-8:]) == (1, "positive", None, "negative")
     assert f"{name}, line {line}: " in errors
+
+
+def test_a_file_of_two_encodings_garbles_no_text_in_silence(command, tmp_path):
+    (tmp_path / "texts.txt").write_bytes("superb…\n".encode() + b"\xff\xfe\nterrible")
+    assert "line 1: this is UTF-8, and other lines are" in command("predict", "--file", tmp_path / "texts.txt")[2]
+    status, output, errors = command("predict", "--file", tmp_path / "texts.txt", "--encoding=utf-8")
+    assert (status, [record.get("text") for record in records(output)]) == (1, ["superb…", None, "terrible"])
+    assert "line 2: this is not UTF-8" in errors
 
 
 def test_pairs_from_standard_input_and_arguments(command, train, monkeypatch):
@@ -97,7 +105,7 @@ def test_a_terminal_gets_a_table_with_no_control_codes(command, monkeypatch):
 
 def test_prediction_is_streamed():
     taken = count()
-    endless = (Item("", (f"good {number}",)) for number in taken)
+    endless = (Example("", (f"good {number}",)) for number in taken)
     assert len(list(islice(Predictor(*tiny()).predict(endless, chunk_size=8), 3))) == 3
     assert next(taken) == 8
 

@@ -1,19 +1,21 @@
 """Tables, the tasks' data sets, and their preparation."""
 
 import gzip
+import json
+from types import SimpleNamespace
 
 import datasets
+import huggingface_hub
 import pytest
 from helpers import DATA, needs_data
 
-from hf_quasitree.data.corpora.qqp import load_qqp
-from hf_quasitree.data.corpora.sick import load_sick
-from hf_quasitree.data.corpora.sst import load_sst
-from hf_quasitree.data.sources import Source
+from hf_quasitree import QuasiTreeTokenizer
+from hf_quasitree.data.arguments import DataArguments
+from hf_quasitree.data.encoding import encode_examples
+from hf_quasitree.data.examples import Example
+from hf_quasitree.data.prepared import prepare, read_corpus
 from hf_quasitree.formats.tables import read_table
 from hf_quasitree.models.parser_balanced import BalancedParser
-from hf_quasitree.training.arguments import DataArguments
-from hf_quasitree.training.preparation import prepare
 
 PAIRS = [(('Is "é" a word, then?', "NA"), 1), (("null", '"Why'), 0)]
 CSV = 'id,question1,question2,is_duplicate\n1,"Is ""é"" a word, then?",NA,1\n2,null,"""Why",0\n'
@@ -21,11 +23,12 @@ SST = "(4 (2 (2 the) (2 cast)) (4 (2 is) (4 superb)))\n(2 (2 the) (2 end))\n(1 (
 
 
 def examples(corpus, split="train"):
-    return [(example.texts, example.label) for example in corpus.splits[split]]
+    rows = corpus.splits[split]
+    return list(zip(map(tuple, corpus.store.texts(rows)), corpus.labels(rows).tolist(), strict=True))
 
 
-def source_of(path, **options):
-    return Source(files=dict.fromkeys(["train", "validation"], str(path)), **options)
+def read_qqp(path, **options):
+    return read_corpus("qqp", DataArguments(train_file=path, validation_file=path, **options))
 
 
 @pytest.mark.parametrize(
@@ -47,12 +50,12 @@ def source_of(path, **options):
 )
 def test_every_layout_gives_the_same_pairs(tmp_path, content):
     (tmp_path / "pairs").write_bytes(content)
-    assert examples(load_qqp(source_of(tmp_path / "pairs"), "paraphrase")) == PAIRS
+    assert examples(read_qqp(tmp_path / "pairs")) == PAIRS
 
 
 def test_utf16_with_nul_characters_is_refused_by_line(tmp_path):
     (tmp_path / "table").write_bytes("\u230a\0".encode("utf-16"))
-    with pytest.raises(ValueError, match="table, line 1: this is not UTF-8"):
+    with pytest.raises(ValueError, match="table, line 1: this is not UTF-16"):
         read_table(tmp_path / "table")
 
 
@@ -80,35 +83,78 @@ def test_quotes_never_merge_whole_rows_but_may_hold_a_line_break(tmp_path):
 def test_a_bad_row_stops_the_run_or_is_reported(tmp_path, caplog, row, message):
     (tmp_path / "pairs").write_text(f"{CSV}{row}\n4,a,,0\n", encoding="utf-8")
     with pytest.raises(ValueError, match=f"pairs, {message}.*--skip_bad_rows"):
-        examples(load_qqp(source_of(tmp_path / "pairs"), "paraphrase"))
-    assert examples(load_qqp(source_of(tmp_path / "pairs", skip_bad_rows=True), "paraphrase")) == PAIRS
+        examples(read_qqp(tmp_path / "pairs"))
+    assert examples(read_qqp(tmp_path / "pairs", skip_bad_rows=True)) == PAIRS
     assert message in caplog.text
     assert "line 5: question2 is empty" in caplog.text
 
 
-def serve_from_the_hub(monkeypatch, **splits):
-    served = {name: datasets.Dataset.from_dict(columns, split=name) for name, columns in splits.items()}
-    monkeypatch.setattr("huggingface_hub.HfApi.dataset_info", lambda *_, **__: None)
-    monkeypatch.setattr("datasets.load_dataset", lambda *_, **__: served)
+def serve_from_the_hub(monkeypatch, expected, **splits):
+    """Stands in for a data set that is served only to a call with the `expected` arguments."""
+
+    def load_dataset(*arguments, **options):
+        assert (*arguments, {name: value for name, value in options.items() if value}) == expected
+        return {name: datasets.Dataset.from_dict(columns, split=name) for name, columns in splits.items()}
+
+    def dataset_info(_, repo, *, timeout):
+        assert repo == expected[0]
+
+    monkeypatch.setattr("huggingface_hub.HfApi.dataset_info", dataset_info)
+    monkeypatch.setattr("datasets.load_dataset", load_dataset)
 
 
 def test_glues_unlabelled_test_split_is_replaced(monkeypatch):
     def split(name, size, label):
-        return {"question1": [f"{name} {n}" for n in range(size)], "question2": ["b"] * size, "label": [label] * size}
+        firsts, seconds = ([f"{name}{side} {n}" for n in range(size)] for side in "ab")
+        return {"question1": firsts, "question2": seconds, "label": [label] * size}
 
-    serve_from_the_hub(monkeypatch, train=split("t", 100, 0), validation=split("v", 2, 1), test=split("x", 2, -1))
-    corpus = load_qqp(Source(), "paraphrase")
+    splits = {"train": split("t", 100, 0), "validation": split("v", 2, 1), "test": split("x", 2, -1)}
+    serve_from_the_hub(monkeypatch, ("nyu-mll/glue", {"name": "qqp"}), **splits)
+    corpus = read_corpus("qqp", DataArguments())
     train, validation, test = (set(examples(corpus, name)) for name in ("train", "validation", "test"))
-    assert test == {(("v 0", "b"), 1), (("v 1", "b"), 1)}
-    assert len(train) + len(validation) == len(train | validation) == 100
-    assert 3 < len(validation) < 20
+    assert test == {(("va 0", "vb 0"), 1), (("va 1", "vb 1"), 1)}
+    assert (len(train), len(validation), len(train | validation)) == (90, 10, 100)
 
 
-def test_sst_from_the_hub_and_its_binary_task(monkeypatch):
-    serve_from_the_hub(monkeypatch, **{name: {"ptb_tree": SST.splitlines()} for name in ("train", "validation")})
-    first, second = load_sst(Source(tree="constituency"), "binary").splits["train"]
-    assert (first.label, second.label) == (1, 0)
-    assert sorted(first.phrases) == [(0, 4, 1), (2, 4, 1), (3, 4, 1)]
+def test_a_hub_data_set_that_is_a_script_is_read_from_its_parquet_copy(monkeypatch):
+    rows = {"text": ["Good", "Bad"], "label": ["up", "down"]}
+    expected = ("some/script", {"revision": "refs/convert/parquet", "data_dir": "part"})
+    serve_from_the_hub(monkeypatch, expected, train=rows, validation=rows)
+    converted = datasets.load_dataset
+
+    def load_dataset(repo, **options):
+        if "revision" not in options:
+            raise RuntimeError("Dataset scripts are no longer supported, but found script.py")
+        return converted(repo, **options)
+
+    monkeypatch.setattr("datasets.load_dataset", load_dataset)
+    corpus = read_corpus("custom", DataArguments(data="some/script", dataset_config_name="part"))
+    assert examples(corpus) == [(("Good",), 1), (("Bad",), 0)]
+
+
+def test_sst_from_the_hub_and_then_offline(monkeypatch, tmp_path):
+    """The download goes where the Hub's client would put it, and the real client finds it there."""
+    repo = tmp_path / "datasets--stanfordnlp--sst"
+
+    def download(name, file, *, repo_type, revision):
+        assert (name, repo_type, revision) == ("stanfordnlp/sst", "dataset", "refs/convert/parquet")
+        for path in (ref := repo / "refs" / revision, copy := repo / "snapshots" / ("0" * 40) / file):
+            path.parent.mkdir(parents=True, exist_ok=True)
+        ref.write_text("0" * 40)
+        datasets.Dataset.from_dict({"ptb_tree": SST.splitlines()}).to_parquet(copy)
+        return copy
+
+    def describe(url, *, timeout):
+        assert "/datasets/stanfordnlp/sst/resolve/refs%2Fconvert%2Fparquet/ptb/" in url
+        return SimpleNamespace(size=1)
+
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    for fetch, size in [(download, describe), (None, None)]:
+        monkeypatch.setattr("huggingface_hub.hf_hub_download", fetch)
+        monkeypatch.setattr("huggingface_hub.get_hf_file_metadata", size)
+        corpus = read_corpus("sst", DataArguments(task="binary", tree="constituency"))
+        assert [label for _, label in examples(corpus)] == [1, 0]
+        assert corpus.store.rows[0]["phrases"] == [3, 4, 1, 2, 4, 1, 0, 4, 1]
 
 
 def prepare_sst(folder, content=SST, **options):
@@ -176,14 +222,51 @@ def test_a_text_past_the_limit_names_its_line(tmp_path):
     assert prepare_sst(tmp_path, content, truncation=True).splits["train"][1]["length"] == 8192
 
 
+def test_a_pair_that_is_too_long_together_is_skipped_aloud_even_from_the_cache(tmp_path, caplog):
+    (tmp_path / "pairs").write_text(f"text,text_pair,label\na,b,0\n{'a ' * 3000},{'b ' * 3000},1\nc,d,1\n")
+    files = dict.fromkeys(["train_file", "validation_file"], tmp_path / "pairs")
+    for said in ("line 3: the text makes a row of 6,000 nodes", "Skipped 1 train row"):
+        caplog.clear()
+        train = prepare("qqp", DataArguments(**files, vectors="random", skip_bad_rows=True)).splits["train"]
+        assert (train[:]["texts"], train[:]["labels"]) == ([["a", "b"], ["c", "d"]], [0, 1])
+        assert [place[-6:] for place in train["place"]] == ["line 2", "line 4"]
+        assert said in caplog.text
+
+
+def test_a_ready_tokenizer_is_used_as_it_is(tmp_path):
+    rows = [{"text": "Good cats", "labels": ["a", "b"]}, {"text": "Bad", "labels": []}]
+    (tmp_path / "rows").write_text(json.dumps(rows))
+    arguments = DataArguments(task="auto", train_file=tmp_path / "rows", validation_file=tmp_path / "rows")
+
+    def make(texts):
+        assert list(texts) == ["Good cats", "Bad"]
+        return QuasiTreeTokenizer(["good", "cat", "##s"], tree="dependency", parser="chain", open_words=True)
+
+    prepared = prepare("custom", arguments, tokenizer=make)
+    expected, found = prepared.tokenizer(["Good cats", "Bad"]), prepared.splits["train"][:]
+    del expected["vocabulary_id"]
+    assert {name: found[name] for name in expected} == dict(expected)
+    assert (found["labels"], prepared.task.kind, prepared.vectors) == ([[1, 1], [0, 0]], "multi_label", None)
+    unlabelled = encode_examples([Example("", ("Bad",))], prepared.tokenizer, arguments)
+    assert unlabelled[0]["character_ids"] == expected["character_ids"][1]
+
+
+def test_a_batch_with_no_usable_row_is_no_crash(tmp_path):
+    with pytest.raises(ValueError, match="No row of the unlabelled split is left"):
+        encode_examples([Example("", ("a " * 9000,))], QuasiTreeTokenizer(), DataArguments(skip_bad_rows=True))
+
+
 @needs_data
 def test_the_public_splits_have_their_published_sizes():
-    def sizes(corpus):
-        return [sum(1 for _ in split) for split in corpus.splits.values()]
+    def read(dataset, **flags):
+        return read_corpus(dataset, DataArguments(data=str(DATA / dataset), **flags))
 
-    assert sizes(load_sst(Source(str(DATA / "sst"), tree="constituency"), "binary")) == [6920, 872, 1821]
-    assert sizes(load_qqp(Source(str(DATA / "qqp")), "paraphrase")) == [134_852, 10_000, 10_000]
-    sick = load_sick(Source(str(DATA / "sick"), tree="dependency"), "relatedness")
-    first = next(sick.splits["validation"])
-    assert (first.texts[1].words[:4], first.label) == (["There", "is", "no", "boy"], 3.6)
-    assert sizes(sick) == [4500, 499, 4927]
+    def sizes(corpus):
+        return list(map(len, corpus.splits.values()))
+
+    assert sizes(read("sst", task="binary", tree="constituency")) == [6920, 872, 1821]
+    assert sizes(read("qqp")) == [134_852, 10_000, 10_000]
+    sick = read("sick", task="relatedness", tree="dependency")
+    (_, second), score = examples(sick, "validation")[0]
+    assert (second[:15], score, sick.outline.tree) == ("There is no boy", 3.6, "dependency")
+    assert sizes(sick) == [4500, 500, 4927]

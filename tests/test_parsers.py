@@ -9,9 +9,9 @@ import torch
 from helpers import DATA, TEXTS, WORDS, needs_data, needs_spacy
 
 from hf_quasitree import QuasiTreeTokenizer, Tree, read_trees
+from hf_quasitree.data.parser_training import agreement, train_parser
 from hf_quasitree.models.parser_builtin import BuiltinParser, packaged_checkpoint
 from hf_quasitree.models.parser_spacy import SpacyParser, find_spacy_model
-from hf_quasitree.training.parser_training import agreement, train_parser
 
 CAT = Tree.from_heads(["The", "cat", "ate", "a", "fish", "."], [2, 3, 0, 5, 3, 3], noun_chunks=[1, 1, 0, 1, 1, 0])
 

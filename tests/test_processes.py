@@ -111,12 +111,12 @@ if __name__ == "__main__":
     for library in (multiprocess, multiprocessing):
         library.set_start_method("spawn")
     from transformers import Trainer
-    from hf_quasitree.data import parsed, prepared
+    from hf_quasitree.data import encoding
 
-    def in_workers(*args, workers, map=parsed.cached_map):
+    def in_workers(*args, workers, map=encoding.cached_map):
         return map(*args, workers=2 if args[-1] in ("Parsing", "Encoding train") else 1)
 
-    parsed.cached_map = prepared.cached_map = in_workers  # Each worker takes seconds to start, so only these get any.
+    encoding.cached_map = in_workers  # Each worker takes seconds to start, so only these get any.
     evaluate = Trainer.predict
     Trainer.predict = lambda self, *a, **k: setattr(self.args, "dataloader_num_workers", 0) or evaluate(self, *a, **k)
     assert main({[*flags, "--dataloader_num_workers=1", "--output_dir=spawned"]}) == 0

@@ -35,6 +35,7 @@ def read(tmp_path):
         str.encode,
         lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
         lambda text: text.encode("utf-16"),
+        lambda text: text.encode("cp1252"),
         lambda text: gzip.compress(text.encode()),
         lambda text: f"\n\n{text.rstrip()}".encode(),
     ],
@@ -90,7 +91,7 @@ def test_parent_pointers(read, tmp_path):
         (CONLLU.replace("3\tdet", "_\tdet"), "line 4: 'dem' has no head"),
         (CONLLU.replace("3\tdet", "x\tdet"), "line 4: 'x'"),
         (CONLLU + CONLLU, "line 9: word 4 is numbered '1'"),
-        (b"(2 a)\n(2 caf\xe9)", "line 2: this is not UTF-8"),
+        (b"\xef\xbb\xbf(2 a)\n(2 caf\xe9)", "line 2: this is not UTF-8"),
         (gzip.compress(b"(2 a)\n" * 9)[:-9], "damaged"),
     ],
 )

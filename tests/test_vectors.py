@@ -122,7 +122,7 @@ def test_a_table_from_a_hub_encoder():
     words, table = build_vocabulary("hub:sentence-transformers/all-MiniLM-L6-v2", counts, extra_words=300, lower=True)
     unit = torch.nn.functional.normalize(torch.from_numpy(table[3:]))
     assert (len(words), table.shape[1]) == (304, 384)
-    assert words[1 + (unit[1:4] @ unit[0]).argmax()] == "superb"
+    assert words[1 + (unit[1:] @ unit[0]).argmax()] == "superb"
 
 
 def test_narrowing_keeps_the_widest_direction():

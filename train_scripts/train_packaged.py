@@ -16,11 +16,11 @@ from pathlib import Path
 import safetensors.torch
 
 from hf_quasitree import QuasiTreeTokenizer, Tree, read_trees
+from hf_quasitree.data.parser_training import agreement, train_parser
 from hf_quasitree.data.prepared import Prepared
 from hf_quasitree.models.parser_builtin import PARSER_FILE, packaged_checkpoint
 from hf_quasitree.models.parser_spacy import SpacyParser
 from hf_quasitree.models.text_special_tokens import SPECIAL_TOKENS
-from hf_quasitree.training.parser_training import agreement, train_parser
 from hf_quasitree.training.run import run
 from hf_quasitree.training.settings import Settings
 

@@ -6,7 +6,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..data.columns import Columns
+from ..data.arguments import ReadingArguments
 from ..data.examples import BadRows
 from ..inference.sources import labelled_examples
 from .options import add_reading_flags, checkpoint_parser, load_predictor
@@ -15,8 +15,7 @@ from .options import add_reading_flags, checkpoint_parser, load_predictor
 def main(argv: Sequence[str]) -> None:
     parser = checkpoint_parser("evaluate", __doc__)
     parser.add_argument("--file", type=Path, required=True)
-    add_reading_flags(parser)
-    parser.add_argument("--label_column", help="Its column of labels, or the CoNLL-U comment that holds them.")
+    add_reading_flags(parser, labels=True)
     parser.add_argument("--reparse", action="store_true", help="Use only the words of the file's trees.")
     parser.add_argument("--skip_bad_rows", action="store_true", help="Report and skip rows that cannot be used.")
     parser.add_argument("--plot", type=Path, metavar="PNG_OR_SVG", help="For pairs: plot accuracy by edit distance.")
@@ -30,8 +29,8 @@ def main(argv: Sequence[str]) -> None:
     if arguments.plot and not (tokenizer.pairs and names):
         parser.error("--plot is for models that classify pairs")
     bad_rows = BadRows(arguments.skip_bad_rows)
-    columns = Columns(arguments.text_column, arguments.text_pair_column, arguments.label_column)
-    examples = labelled_examples(arguments.file, names, tokenizer.pairs, columns, bad_rows)
+    columns = ReadingArguments.of(arguments)
+    examples = labelled_examples(arguments.file, predictor.task, tokenizer.pairs, columns, bad_rows)
     results = evaluate_examples(predictor, examples, bad_rows, reparse=arguments.reparse)
     bands = results.get("by_edit_distance", [])
     if arguments.json:

@@ -5,9 +5,12 @@ from __future__ import annotations
 import argparse
 import io
 import sys
+from dataclasses import fields
+from typing import get_args
 
 import transformers
 
+from ..data.arguments import ReadingArguments
 from ..inference.predictor import Predictor
 
 
@@ -19,9 +22,12 @@ def checkpoint_parser(command: str, description: str | None) -> argparse.Argumen
     return parser
 
 
-def add_reading_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--text_column", help="A table's column of texts, if its name is unusual.")
-    parser.add_argument("--text_pair_column", help="Its column of second texts.")
+def add_reading_flags(parser: argparse.ArgumentParser, *, labels: bool = False) -> None:
+    """`ReadingArguments.of` reads them back."""
+    for flag in fields(ReadingArguments):
+        if labels or not flag.name.startswith("label"):
+            choices = get_args(flag.type) if flag.name == "header" else None
+            parser.add_argument(f"--{flag.name}", default=flag.default, choices=choices, help=flag.metadata["help"])
     parser.add_argument("--truncation", action="store_true", help="Cut texts that pass the length limits.")
 
 
@@ -30,4 +36,6 @@ def load_predictor(arguments: argparse.Namespace) -> Predictor:
     if isinstance(sys.stdout, io.TextIOWrapper):  # Windows would otherwise give a pipe its old code page.
         sys.stdout.reconfigure(encoding=sys.stdout.encoding if sys.stdout.isatty() else "utf-8", errors="replace")
     truncation = getattr(arguments, "truncation", False)
-    return Predictor.load(arguments.checkpoint, parser=arguments.parser, device=arguments.device, truncation=truncation)
+    return Predictor.load(
+        arguments.checkpoint, parser=arguments.parser, device=arguments.device, truncation=truncation, add_head=False
+    )

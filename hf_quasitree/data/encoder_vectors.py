@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import unicodedata
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -11,10 +10,11 @@ from typing import Any
 import numpy as np
 import torch
 from tqdm.auto import tqdm
-from transformers import AutoConfig, AutoModel, AutoTokenizer
+from transformers import AutoModel, AutoTokenizer
+from transformers.utils import cached_file
 
 from ..models.text_words import split_sentences
-from .parsed import cache_folder, cache_key
+from .cache import cache_folder, cache_key, draft_file
 
 _BATCH = 512
 
@@ -25,12 +25,12 @@ def encoder_rows(name: str, words: list[str], wanted: Callable[[str], bool]) -> 
     pieces = (piece.strip() for piece in tokenizer.batch_decode([[number] for number in range(len(tokenizer))]))
     others = (p for p in pieces if p.isalpha() and _script(p) in scripts and next(split_sentences(p)).words == [p])
     chosen = sorted(filter(wanted, dict.fromkeys([*words, *others])), key=lambda word: len(tokenizer.tokenize(word)))
-    revision = getattr(AutoConfig.from_pretrained(name), "_commit_hash", None)
+    revision = Path(cached_file(name, "config.json")).parent.name  # The Hub's cache names the folder by its commit.
     cached = cache_folder() / f"{cache_key(name, revision, chosen)}.npy"
     if Path(name).exists() or not cached.exists():
-        draft = cached.with_suffix(f".{os.getpid()}.npy")
-        np.save(draft, _embed(name, tokenizer, chosen))
-        draft.replace(cached)
+        with draft_file(".npy") as draft:
+            np.save(draft, _embed(name, tokenizer, chosen))
+            draft.replace(cached)
     return zip(chosen, np.load(cached), strict=True)
 
 

@@ -13,8 +13,12 @@ _MACROLANGUAGES = {"wuu": "zh", "yue": "zh", "ary": "ar", "arz": "ar", "pcm": "e
 def detect_language(texts: Sequence[str]) -> str:
     import py3langid
 
-    found = py3langid.classify(" ".join(text[:300] for text in texts).lower())[0]
-    return _MACROLANGUAGES.get(found, found)
+    text = " ".join(text[:300] for text in texts).lower()
+    found = py3langid.classify(text)[0]
+    found = _MACROLANGUAGES.get(found, found)
+    # Each script of Chinese has its own code page, which lacks the other's characters.
+    is_traditional = found == "zh" and len(text.encode("big5", "ignore")) > len(text.encode("gb2312", "ignore"))
+    return "zh-hant" if is_traditional else found
 
 
 def warn_if_not_english(texts: Sequence[str], english_flags: Sequence[str]) -> None:

@@ -1,25 +1,42 @@
-"""Everything that training needs of the data: encoded splits, a tokenizer and word vectors."""
+"""From a run's flags to all that training needs of the data: encoded splits, a tokenizer and word vectors."""
 
 from __future__ import annotations
 
 import json
-from collections import Counter
-from dataclasses import dataclass
-from functools import partial
+import logging
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import datasets
 import numpy as np
 
-from ..models.parser_base import TextError
-from ..models.text_padding import IGNORED
-from ..models.text_tree import Tree
-from ..models.text_words import normalize
+from ..models.parser_base import Parser
+from ..models.parser_builtin import BuiltinParser
+from ..models.task import Task
+from ..models.text_special_tokens import SPECIAL_TOKENS
 from ..models.tokenization_quasitree import QuasiTreeTokenizer
-from .parsed import ParsedCorpus, cache_key, cached_map, plain_text
+from .arguments import DataArguments
+from .cache import cache_folder, cache_key, draft_file
+from .corpora.custom import find_custom
+from .corpora.qqp import find_qqp
+from .corpora.sick import find_sick
+from .corpora.sst import find_sst
+from .corpus import Corpus
+from .encoding import Parses, encode_corpus, parse_corpus
+from .languages import warn_if_not_english
+from .parser_training import MAX_SENTENCES, agreement, train_parser
+from .sources import SPLITS
+from .vectors import build_vocabulary, check_vectors
+
+logger = logging.getLogger(__name__)
 
 _MANIFEST = "prepared.json"
+_ENGLISH_VECTORS = re.compile(r"(.*[/\\:])?(glove|en_core|all-|(distil)?bert-base-(un)?cased)[^/\\]*")
+_FINDERS = {"sst": find_sst, "sick": find_sick, "qqp": find_qqp}
+_RULE_PARSERS = ("balanced", "chain")
 
 
 @dataclass(frozen=True)
@@ -29,6 +46,15 @@ class Prepared:
     vectors: np.ndarray | None
     facts: dict[str, Any]
     """How the data was made: `dataset`, `task`, `label_names`, `trees`, `vectors`."""
+
+    @property
+    def task(self) -> Task:
+        names = tuple(self.facts["label_names"])
+        return (
+            Task("multi_label" if self.facts.get("multi_label") else "classification", names)
+            if names
+            else Task("regression")
+        )
 
     def labels(self, split: str) -> np.ndarray:
         return np.asarray(self.splits[split].with_format("numpy")["labels"][:])
@@ -41,9 +67,8 @@ class Prepared:
         if self.vectors is not None:
             np.save(folder / "vectors.npy", self.vectors)
         manifest = {"splits": list(self.splits), "has_vectors": self.vectors is not None, "facts": self.facts}
-        (folder / _MANIFEST).write_text(
-            json.dumps(manifest, indent=2), encoding="utf-8"
-        )  # Last: it marks the folder as whole.
+        # Last: it marks the folder as whole.
+        (folder / _MANIFEST).write_text(json.dumps(manifest, indent=2), encoding="utf-8")
 
     @classmethod
     def load(cls, folder: Path) -> Prepared:
@@ -64,81 +89,178 @@ class Prepared:
         return data is not None and Path(data, _MANIFEST).is_file()
 
 
-def count_training_data(corpus: ParsedCorpus, *, lower: bool) -> tuple[Counter[str], list[str]]:
-    """How often each word occurs in the training split, and its dependency relations from the most frequent down."""
-    spellings: Counter[str] = Counter()
-    relations: Counter[str] = Counter()
-    for batch in corpus.batches("train"):
-        for tree in batch:
-            spellings.update(tree["words"])
-            if tree["kind"] == "dependency":
-                relations.update(filter(None, tree["labels"]))
-    words: Counter[str] = Counter()
-    for spelling, count in spellings.items():
-        words[normalize(spelling, lower=lower)] += count
-    return words, [relation for relation, _ in relations.most_common()]
-
-
-def encode_corpus(
-    corpus: ParsedCorpus, tokenizer: QuasiTreeTokenizer, *, is_score: bool, truncation: bool, workers: int | None
-) -> dict[str, datasets.Dataset]:
-    """The splits in the batch format, with `labels`, `length`, `texts` and, for labelled phrases, `node_labels`."""
-    settings = (sorted(tokenizer.get_vocab().items()), tokenizer._vocabulary_id, tokenizer.relations, is_score)
-    splits = {}
-    for name, span in corpus.splits.items():
-        rows = corpus.rows.select(span)
-        with_nodes = name == "train" and tokenizer.tree is not None and bool(rows[0]["phrases"])
-        encode = partial(
-            _encode_batch,
-            corpus=corpus,
-            first_row=span.start,
-            tokenizer=tokenizer,
-            is_score=is_score,
-            with_nodes=with_nodes,
-            truncation=truncation,
+def read_corpus(
+    dataset: str, arguments: DataArguments, objects: Mapping[str, Any] | None = None, *, released_split: bool = False
+) -> Corpus:
+    """`objects` has any splits that come from Python. `released_split` is for resuming a run of version 0.1."""
+    if dataset == "custom":
+        return Corpus.build(find_custom(arguments, objects), arguments)
+    if arguments.label_file or arguments.dataset_config_name or arguments.label_separator:
+        raise ValueError(
+            f"--label_file, --label_separator and --dataset_config_name are not for {dataset}. Use `train custom`."
         )
-        splits[name] = cached_map(
-            rows, encode, cache_key(corpus.key, name, settings), f"Encoding {name}", workers=workers
-        )
-    return splits
+    arguments = replace(arguments, language=arguments.language or "en")
+    return Corpus.build(_FINDERS[dataset](arguments), arguments, released_split=released_split)
 
 
-def _encode_batch(
-    batch: dict[str, list[Any]],
-    numbers: list[int],
+def prepare(
+    dataset: str,
+    arguments: DataArguments,
     *,
-    corpus: ParsedCorpus,
-    first_row: int,
-    tokenizer: QuasiTreeTokenizer,
-    is_score: bool,
-    with_nodes: bool,
-    truncation: bool,
-) -> dict[str, list[Any]]:
-    trees = [Tree(**record) for record in corpus.tree_records([first_row + number for number in numbers])]
-    try:
-        columns = dict(tokenizer(*((trees[::2], trees[1::2]) if tokenizer.pairs else (trees,)), truncation=truncation))
-    except TextError as error:
-        raise ValueError(f"{batch['place'][error.index]}: {error.for_command_line()}") from None
-    del columns["vocabulary_id"]
-    columns["texts"] = [list(map(plain_text, texts)) for texts in batch["texts"]]
-    columns["labels"] = list(map(float if is_score else int, batch["label"]))
-    columns["length"] = list(map(len, columns["input_ids"]))
-    if with_nodes:
-        columns["node_labels"] = [
-            _node_labels(tree, phrases)[:length]
-            for tree, phrases, length in zip(trees, batch["phrases"], columns["length"], strict=True)
-        ]
-    return columns
+    noun_chunks: bool = False,
+    corpus: Corpus | None = None,
+    released_split: bool = False,
+    base: QuasiTreeTokenizer | None = None,
+    tokenizer: QuasiTreeTokenizer | Callable[[Iterable[str]], QuasiTreeTokenizer] | None = None,
+) -> Prepared:
+    """Read, parse and encode the data, or load what `--prepare_only` wrote.
+
+    Args:
+        noun_chunks: Asks for them. Whether the parser could give them shows in the tokenizer.
+        corpus: The data, if it has been read. Otherwise `read_corpus` reads it, with `released_split`.
+        base: The tokenizer of a checkpoint to fine-tune, whose words, relations and parser are kept and added to.
+        tokenizer: One to use as it is, or what makes one from the training texts. No words are then counted, and no
+            vectors loaded.
+    """
+    if Prepared.is_at(arguments.data):
+        return _load(dataset, arguments)
+    vectors = "random" if base or tokenizer else arguments.vectors or ("glove-840b" if dataset == "qqp" else "glove-6b")
+    check_vectors(vectors)
+    corpus = corpus or read_corpus(dataset, arguments, released_split=released_split)
+    if tokenizer is not None and not isinstance(tokenizer, QuasiTreeTokenizer):
+        tokenizer = tokenizer(text for texts in corpus.store.texts(corpus.splits["train"]) for text in texts)
+    if (given := tokenizer or base) and given.pairs != corpus.pairs:
+        kinds = ("single texts", "pairs")
+        raise ValueError(
+            f"The checkpoint reads {kinds[given.pairs]}, and the data has {kinds[corpus.pairs]}. Use another."
+        )
+    parsing = tokenizer or _parsing_tokenizer(corpus, arguments, base, noun_chunks)
+    has_trees = bool(corpus.outline.tree and parsing.tree)
+    _check_language(corpus, None if has_trees else parsing, vectors, given)
+
+    parses, table, agreed = None, None, {}
+    if tokenizer is None:
+        parses = parse_corpus(corpus, parsing, arguments)
+        words, relations, table = _vocabulary(corpus, parses, arguments, vectors, base)
+        parser = arguments.inference_parser or parsing._parser
+        if (not base or arguments.distill_parser) and _teaches_parser(dataset, arguments, has_trees, parsing):
+            parser, agreed = _teach_parser(corpus, parses, parsing.language, words, table)
+        tokenizer = QuasiTreeTokenizer(
+            {token: row for row, token in enumerate([*SPECIAL_TOKENS, *words])},
+            parser=parser,
+            do_lower_case=arguments.do_lower_case,
+            relations=relations if arguments.tree == "dependency" else (),
+            **{name: getattr(parsing, name) for name in ("tree", "language", "pairs", "noun_chunks")},
+        )
+    facts = {
+        "dataset": dataset,
+        "name": "the package's sample" if arguments.data == "sample" else corpus.name,
+        "task": arguments.task,
+        "language": arguments.language or "en",
+        "label_names": list(corpus.label_names),
+        "multi_label": corpus.task.is_multi_label,
+        "trees": "given" if has_trees else parsing.parser,
+        "vectors": "the base model's" if given else portable(vectors),
+        "parser_agreement": agreed,
+        **({"outline": corpus.outline} if dataset == "custom" else {}),
+    }
+    return Prepared(encode_corpus(corpus, parses, tokenizer, arguments), tokenizer, table, facts)
 
 
-def _node_labels(tree: Tree, phrases: list[int]) -> list[int]:
-    """A node takes the label of the phrase that its subtree spells. A subtree with a gap spells none."""
-    labels = {(phrases[at], phrases[at + 1]): phrases[at + 2] for at in range(0, len(phrases), 3)}
-    sizes = [int(position > 0) for position in tree.word_positions]
-    for node, parent in enumerate(tree.parents):
-        if parent:
-            sizes[parent - 1] += sizes[node]
-    return [
-        labels.get((start, end), IGNORED) if end - start == size else IGNORED
-        for (start, end), size in zip(tree.spans(), sizes, strict=True)
-    ]
+def portable(source: str) -> str:
+    """The name of vectors or of a model, with no local folder in it."""
+    family, _, name = source.partition(":")
+    if family in ("spacy", "hub"):
+        return f"{family}:{portable(name)}"
+    return Path(source).resolve().name if Path(source).exists() else source
+
+
+def _parsing_tokenizer(
+    corpus: Corpus, arguments: DataArguments, base: QuasiTreeTokenizer | None, noun_chunks: bool
+) -> QuasiTreeTokenizer:
+    """It has only the words of any `base`: the others are counted in its trees."""
+    parser = arguments.parser or (base._parser if base else "stanza")
+    language = arguments.language or "en"
+    words = base.get_vocab() if base else ()
+    parsing = QuasiTreeTokenizer(words, parser=parser, tree=arguments.tree, language=language, pairs=corpus.pairs)
+    parsing.noun_chunks = noun_chunks and parsing._parser.gives_noun_chunks
+    return parsing
+
+
+def _vocabulary(
+    corpus: Corpus, parses: Parses, arguments: DataArguments, vectors: str, base: QuasiTreeTokenizer | None
+) -> tuple[list[str], list[str], np.ndarray | None]:
+    """The words, the dependency relations, and the words' vectors."""
+    lower = arguments.do_lower_case
+    counts, relations = parses.count(corpus.splits["train"], lower=lower)
+    words, table = build_vocabulary(vectors, counts, extra_words=arguments.vector_words, lower=lower)
+    if base:
+        known = base.convert_ids_to_tokens(range(len(SPECIAL_TOKENS), len(base)))
+        return list(dict.fromkeys([*known, *words])), base.relations, table
+    return words, relations, table
+
+
+def _check_language(
+    corpus: Corpus, parsing: QuasiTreeTokenizer | None, vectors: str, base: QuasiTreeTokenizer | None
+) -> None:
+    is_english = {"--vectors": bool(_ENGLISH_VECTORS.fullmatch(vectors))}
+    if parsing and parsing.parser not in _RULE_PARSERS:
+        is_english["--parser"] = parsing.parser.startswith("spacy:en_") or parsing._parser.language == "en"
+    if base:
+        is_english["--model_name_or_path"] = base.language == "en"
+    texts = corpus.store.some_texts(corpus.splits["train"])
+    warn_if_not_english(texts, [flag for flag, english in is_english.items() if english])
+
+
+def _teaches_parser(dataset: str, arguments: DataArguments, has_trees: bool, parsing: QuasiTreeTokenizer) -> bool:
+    """Whether the checkpoint gets a builtin parser of its own, taught on the training trees."""
+    has_teacher = has_trees or (
+        parsing.parser not in ("builtin", *_RULE_PARSERS) and bool(parsing.tree or parsing.noun_chunks)
+    )
+    is_wanted = arguments.inference_parser in (None, "builtin")
+    if arguments.distill_parser and not (has_teacher and is_wanted):
+        raise ValueError(
+            "--distill_parser needs --parser stanza or spacy, a model that reads trees or noun chunks, and no other "
+            "--inference_parser."
+        )
+    return has_teacher and is_wanted and (has_trees or arguments.distill_parser or dataset == "sst")
+
+
+def _teach_parser(
+    corpus: Corpus, parses: Parses, language: str, words: list[str], table: np.ndarray | None
+) -> tuple[Parser, dict[str, float]]:
+    """The parser, which is cached like the trees, and its agreement with them on dev."""
+    train = corpus.splits["train"]
+    key = cache_key(parses.key, len(train), words, table is not None and float(table.sum()))
+    if not (cached := cache_folder() / f"{key}.safetensors").exists():
+        with draft_file() as draft:
+            draft.write_bytes(train_parser(parses.distinct(train, MAX_SENTENCES), language, words, table).content)
+            draft.replace(cached)
+    parser = BuiltinParser(cached.read_bytes())
+    agreed = agreement(parser, parses.distinct(corpus.splits["validation"], 2000))
+    logger.info(
+        f"The builtin parser's agreement on dev: {', '.join(f'{name} {share:.1%}' for name, share in agreed.items())}."
+    )
+    return parser, agreed
+
+
+def _load(dataset: str, arguments: DataArguments) -> Prepared:
+    prepared = Prepared.load(Path(str(arguments.data)))
+    made_for = (prepared.facts["dataset"], prepared.facts["task"], prepared.tokenizer.tree or "no")
+    if made_for != (wanted := (dataset, arguments.task, arguments.tree or "no")):
+        describe = "{} with --task {} and {} trees".format
+        raise ValueError(
+            f"{arguments.data} was prepared for {describe(*made_for)}, but this run is {describe(*wanted)}. "
+            "Repeat the flags that prepared it, or prepare it again."
+        )
+    chosen = () if dataset == "custom" else ("parser", "vectors")  # There, the recipe sets them.
+    fixed = (*chosen, "reparse", "distill_parser", *(f"{split}_file" for split in SPLITS))
+    if given := [f"--{name}" for name in fixed if getattr(arguments, name)]:
+        logger.warning(f"{arguments.data} is already prepared, so {' and '.join(given)} will have no effect.")
+    if arguments.inference_parser:
+        prepared.tokenizer.parser = arguments.inference_parser
+    train = prepared.splits["train"]
+    if arguments.max_train_samples is not None and arguments.max_train_samples < len(train):
+        subset = np.random.default_rng(0).permutation(len(train))[: arguments.max_train_samples]
+        prepared = replace(prepared, splits={**prepared.splits, "train": train.select(subset)})
+    return prepared

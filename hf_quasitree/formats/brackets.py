@@ -9,7 +9,7 @@ from itertools import chain, islice, pairwise
 from ..models.text_tree import Tree
 from ..models.text_tree_building import Nodes
 from ..models.text_words import unescape
-from .entries import Entry, attempt
+from .rows import Row, tree_row
 
 _TOKEN = re.compile(r"[()]|[^()\s]+", re.ASCII)  # ASCII, since U+00A0 occurs inside words.
 _NO_LABEL = "_"
@@ -18,7 +18,7 @@ _ESCAPES = str.maketrans({"(": "-LRB-", ")": "-RRB-", **dict.fromkeys(" \t\n\r\f
 
 def read_brackets(
     lines: Iterable[tuple[int, str]], source: str, labelled: bool | None = None, *, resume: bool = False
-) -> Iterator[Entry]:
+) -> Iterator[Row]:
     """Trees from numbered lines. Unless told, the first hundred trees decide whether brackets open with a label.
 
     With `resume`, an unindented "(" after a line that ends in ")" starts a new tree even if the last is still open.
@@ -28,7 +28,7 @@ def read_brackets(
     if labelled is None:
         labelled = _decide(sample)
     for number, tokens in chain(sample, groups):
-        yield attempt(f"{source}, line {number}", _build, tokens, labelled)
+        yield tree_row(f"{source}, line {number}", _build, tokens, labelled)
 
 
 def are_labelled(texts: Iterable[str]) -> bool:
@@ -89,15 +89,22 @@ def _imbalance(tokens: list[str]) -> str | None:
 
 
 def _look_labelled(trees: list[list[str]]) -> bool:
-    """Whether brackets open with a label. `(big cat)` could be either, but `((big cat) sat)` and `(cat)` have none."""
-    brackets = bare = 0
+    """Whether brackets open with a label. `(big cat)` could be either, but `((big cat) sat)` and `(cat)` have none.
+
+    Where they open with what look like categories (NP, 3), a root may lack one, and a lone `(NN )` is a slip.
+    """
+    brackets = categories = lone_words = bare_roots = bare_phrases = 0
     for tokens in trees:
         for at, (token, following) in enumerate(pairwise(tokens)):
             if token == "(":
                 brackets += 1
-                lone_word = following != ")" and tokens[at + 2 : at + 3] == [")"]
-                bare += lone_word or (following == "(" and (at > 0 or not _only_wraps(tokens)))
-    return bare <= brackets // 20
+                categories += following.isupper() or following.isdigit()
+                lone_words += following != ")" and tokens[at + 2 : at + 3] == [")"]
+                bare_roots += following == "(" and at == 0 and not _only_wraps(tokens)
+                bare_phrases += following == "(" and at > 0
+    if 2 * categories > brackets and 3 * lone_words <= brackets:
+        return bare_phrases <= brackets // 20
+    return lone_words + bare_roots + bare_phrases <= brackets // 20
 
 
 def _only_wraps(tokens: list[str]) -> bool:

@@ -9,19 +9,19 @@ from conllu.exceptions import ParseException
 from conllu.parser import parse_comment_line, parse_id_value, parse_int_value
 
 from ..models.text_tree import Tree
-from .entries import Entry, attempt
+from .rows import Row, tree_row
 
 
-def read_conllu(lines: Iterable[tuple[int, str]], source: str) -> Iterator[Entry]:
+def read_conllu(lines: Iterable[tuple[int, str]], source: str) -> Iterator[Row]:
     """Trees over syntactic words: the lines of multiword tokens and of empty nodes are passed over."""
     metadata: dict[str, str] = {}
     for is_blank, block in groupby(lines, key=lambda numbered: not numbered[1].strip()):
-        if not is_blank and (entry := _read_block(block, source, metadata)):
-            yield entry
+        if not is_blank and (row := _read_block(block, source, metadata)):
+            yield row
             metadata = {}
 
 
-def _read_block(lines: Iterable[tuple[int, str]], source: str, metadata: dict[str, str]) -> Entry | None:
+def _read_block(lines: Iterable[tuple[int, str]], source: str, metadata: dict[str, str]) -> Row | None:
     """A block of comments alone gives nothing, and leaves them in `metadata` for the next."""
     rows: list[tuple[int, str, int, str | None]] = []
     for number, line in lines:
@@ -31,14 +31,14 @@ def _read_block(lines: Iterable[tuple[int, str]], source: str, metadata: dict[st
             elif word := _parse_word(line, expected_id=len(rows) + 1):
                 rows.append((number, *word))
         except ParseException as error:
-            return Entry(f"{source}, line {number}", None, f"{error} Use whole numbers for ID and HEAD.")
+            return Row(f"{source}, line {number}", {}, f"{error} Use whole numbers for ID and HEAD.")
         except ValueError as error:
-            return Entry(f"{source}, line {number}", None, str(error))
+            return Row(f"{source}, line {number}", {}, str(error))
     if not rows:
         return None
     numbers, words, heads, relations = zip(*rows, strict=True)
     number = next((n for n, head in zip(numbers, heads, strict=True) if not 0 <= head <= len(heads)), numbers[0])
-    return attempt(f"{source}, line {number}", Tree.from_heads, words, heads, relations, metadata=metadata)
+    return tree_row(f"{source}, line {number}", Tree.from_heads, words, heads, relations, metadata=metadata)
 
 
 def format_conllu(tree: Tree) -> str:

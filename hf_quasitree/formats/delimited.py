@@ -3,29 +3,59 @@
 from __future__ import annotations
 
 import csv
+import io
+import logging
+import re
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice
-from pathlib import Path
+from statistics import mode
 
-from .text_files import Lines, read_lines
+from .rows import SAMPLE, as_number, column_key
+from .text_files import LONGEST_LINE, Lines, TextFile
 
-Records = Iterator[tuple[int, list[str]]]
-SAMPLE = 200
-"""The rows that a guess about a table rests on."""
+logger = logging.getLogger(__name__)
 
-
-def read_records(path: str | Path, encoding: str) -> Records:
-    def records(delimiter: str, quoted: bool) -> Records:
-        return _records(read_lines(path, encoding=encoding), delimiter, quoted)
-
-    head = list(islice(read_lines(path, encoding=encoding), SAMPLE))
-    delimiter = max("\t,;|", key=lambda candidate: _agreement(head, candidate))
-    return records(delimiter, delimiter != "\t" or _uses_quoting(records("\t", True), records("\t", False)))
+Cells = Iterator[tuple[int, list[str], str]]
+"""For each row, the number of its first line, its cells, and any problem."""
+ONE_COLUMN = "\x1f"
+DELIMITERS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars", ONE_COLUMN: "one column"}
+_SEP_LINE = re.compile(r'"?sep=(.)"?\s*[\r\n]', re.IGNORECASE)  # Excel's own way to name the delimiter.
+_BAD_QUOTES = 'the quotes do not pair up (a quote inside a cell is written "")'
 
 
-def _records(lines: Lines, delimiter: str, quoted: bool) -> Records:
-    """The rows that are not empty, each with its first line's number. One whose quotes do not pair up has no cells."""
+def find_delimiter(file: TextFile, known: Collection[str]) -> str:
+    """CleverCSV's choice. Left to choose the quotes too, it cuts at tabs inside quoted cells."""
+    from clevercsv.consistency import ConsistencyDetector
+    from clevercsv.dialect import SimpleDialect
+
+    if named := _SEP_LINE.match(file.head):
+        return named[1]
+    head = file.head.replace("\0", "")
+    dialects = [SimpleDialect(mark, '"', "") for mark in DELIMITERS if mark in head or mark == ONE_COLUMN]
+    scores = ConsistencyDetector().compute_consistency_scores(head[: csv.field_size_limit()], dialects)
+    delimiter = max(dialects, key=lambda dialect: scores[dialect].Q or 0).delimiter
+    return ONE_COLUMN if _is_punctuation(delimiter, head, known) else delimiter
+
+
+def read_cells(file: TextFile, delimiter: str) -> Cells:
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
+    quoted = delimiter not in ("\t", ONE_COLUMN) or _uses_quoting(file, delimiter)
+    mark = re.escape(delimiter)
+    spaced = delimiter != "\t" and bool(re.search(rf'\A[^"\n]*{mark} |{mark} +"[^"{mark}\r\n]', file.head))
+    lines = islice(file.raw_lines(), bool(_SEP_LINE.match(file.head)), None)
+    for number, cells in _cut(lines, delimiter, quoted, spaced):
+        text = delimiter.join(cells or ())
+        if cells and "\n" in text and _looks_like_rows(text, delimiter, len(cells)):
+            logger.warning(
+                f"{file.path}, line {number}: a quoted cell holds what look like {len(text.splitlines())} rows. "
+                "If they are rows, remove the stray quotes at its start and end."
+            )
+        yield number, cells or [], _BAD_QUOTES if cells is None else file.problem(text)
+
+
+def _cut(lines: Lines, delimiter: str, quoted: bool, spaced: bool = False) -> Iterator[tuple[int, list[str] | None]]:
+    """A row whose quotes do not pair up has None for its cells."""
     taken: list[tuple[int, str]] = []
     put_back: deque[tuple[int, str]] = deque()
 
@@ -33,42 +63,58 @@ def _records(lines: Lines, delimiter: str, quoted: bool) -> Records:
         if (numbered := put_back.popleft() if put_back else next(lines, None)) is None:
             return None
         taken.append(numbered)
-        return f"{numbered[1]}\n"
+        return numbered[1]
 
+    dialect = {"delimiter": delimiter, "quoting": csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE}
     while True:
-        source = iter(next_line, None)
-        reader = csv.reader(source, delimiter=delimiter, strict=True, skipinitialspace=delimiter != "\t")
         try:
-            for cells in reader if quoted else (line[:-1].split(delimiter) for line in source):
+            for cells in csv.reader(iter(next_line, None), strict=True, skipinitialspace=spaced, **dialect):
                 number, taken[:] = taken[0][0], []
-                if any(map(str.strip, cells)) and not (number == 1 and cells[0].lower().startswith("sep=")):
-                    yield number, cells
+                yield number, cells
             return
         except csv.Error:  # The open quote may have swallowed good rows, so read on from the next line.
-            yield taken[0][0], []
+            yield taken[0][0], None
             put_back.extendleft(reversed(taken[1:]))
             taken.clear()
 
 
-def _agreement(lines: list[tuple[int, str]], delimiter: str) -> int:
-    """How many rows this delimiter cuts into the usual number of cells, if a header could be one of them."""
-    widths = [len(cells) for _, cells in _records(iter(lines), delimiter, quoted=delimiter != "\t") if cells]
-    width = mode(width for width in widths if width > 1)
-    return widths.count(width) if width in widths[:5] and 3 * widths.count(width) >= len(widths) else 0
-
-
-def _uses_quoting(quoted: Records, bare: Records) -> bool:
-    """Quotes in a TSV are syntax only if they pair up throughout, and do not merge lines that are whole rows."""
-    quoted_widths = Counter(len(cells) for _, cells in quoted)
-    if quoted_widths[0]:
+def _is_punctuation(delimiter: str, head: str, known: Collection[str]) -> bool:
+    """Whether the file is one column of texts, in some of which this mark occurs."""
+    lines = enumerate(io.StringIO(head, newline=""))
+    rows = [cells for _, cells in islice(_cut(lines, delimiter, delimiter != "\t"), SAMPLE) if cells]
+    if delimiter == ONE_COLUMN or not rows:
         return False
-    bare_widths = Counter(len(cells) for _, cells in bare)
-    width = mode(bare_widths.elements())
-    return (
-        quoted_widths[width] >= bare_widths[width]
-        or bare_widths.total() - bare_widths[width] > quoted_widths.total() - quoted_widths[width]
+    if any(len(cells) > 1 and set(map(column_key, cells)) & set(known) for cells in rows[:5]):
+        return False
+    if len(rows[0]) == 1 and column_key(rows[0][0]) in known and "".join(head.splitlines()[1:2]):
+        return True  # With a blank line below it, that would be a title.
+    wide = [cells for cells in rows if len(cells) > 1]
+    if 2 * len(wide) < len(rows):
+        return True
+    has_labels = any(
+        all(as_number(cell) is not None or len(cell.split()) == 1 for cell in column[1:]) and len(column) > 2
+        for column in zip(*wide, strict=False)
     )
+    is_prose = 10 * sum(cells[1].startswith(" ") for cells in wide) > 9 * len(wide)
+    return delimiter != "\t" and is_prose and not has_labels
 
 
-def mode(values: Iterable[int]) -> int:
-    return next((value for value, _ in Counter(values).most_common(1)), 0)
+def _uses_quoting(file: TextFile, delimiter: str) -> bool:
+    """Many TSV files have no quoting. Quotes are syntax only if they pair up throughout, and merge no whole rows."""
+    if not any('"' in line for _, line in file.raw_lines()):
+        return False
+    quoted, bare = (
+        Counter(cells and len(cells) for _, cells in _cut(file.raw_lines(), delimiter, way) if cells != [])
+        for way in (True, False)
+    )
+    if quoted[None]:
+        return False
+    width = mode(quoted.elements())
+    merges_rows = bare.total() > quoted.total() and bare.total() - bare[width] <= quoted.total() - quoted[width]
+    return width == 1 or not merges_rows
+
+
+def _looks_like_rows(text: str, delimiter: str, width: int) -> bool:
+    """Whether every line of a row could be a row itself. A comma with a space after it is punctuation."""
+    counts = [line.count(delimiter) - line.count(f"{delimiter} ") for line in text.splitlines() if line]
+    return width > 1 and len(counts) > 1 and min(counts) >= width - 1

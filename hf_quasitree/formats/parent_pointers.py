@@ -9,13 +9,13 @@ from pathlib import Path
 
 from ..models.text_tree import Tree
 from ..models.text_words import unescape
-from .entries import Entry, attempt
-from .text_files import find_file, read_lines
+from .rows import Row, tree_row
+from .text_files import TextFile, find_file
 
 _FIELD = re.compile(r"\S+", re.ASCII)
 
 
-def read_parent_pointers(path: Path) -> Iterator[Entry]:
+def read_parent_pointers(path: Path) -> Iterator[Row]:
     """The trees of a parents file. A line with 2n - 1 parents for n words is a binary constituency tree."""
     stem = Path(path.name.removesuffix(".gz")).stem
     tokens = find_file(path.parent, f"{stem}.toks", "sents.toks", "sents.txt")
@@ -24,10 +24,10 @@ def read_parent_pointers(path: Path) -> Iterator[Entry]:
     binary = "cparents" in path.name
     relations = None if binary else find_file(path.parent, f"{stem}.rels")
     files = [path, tokens, *filter(None, [relations])]
-    for number, lines in enumerate(zip_longest(*map(read_lines, files), fillvalue=(0, "")), 1):
+    for number, lines in enumerate(zip_longest(*(TextFile.open(file).lines() for file in files), fillvalue=(0, "")), 1):
         columns = [_FIELD.findall(line) for _, line in lines]
         if any(columns):
-            yield attempt(f"{path}, line {number}", _build, columns, [file.name for file in files], binary)
+            yield tree_row(f"{path}, line {number}", _build, columns, [file.name for file in files], binary)
 
 
 def _build(columns: list[list[str]], names: list[str], binary: bool) -> Tree:

@@ -1,186 +1,149 @@
-"""Tables as people save them: CSV and TSV in their dialects, xlsx, JSON Lines and Parquet."""
+"""Tables as people save them: CSV and TSV in their dialects, xlsx, JSON, JSON Lines, Parquet and Python's own."""
 
 from __future__ import annotations
 
 import json
-import logging
 import math
-import unicodedata
-from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain, islice
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from ..models.text_words import split_sentences
-from .delimited import SAMPLE, Records, mode, read_records
-from .text_files import EncodingError, Lines, read_lines, refuse_pipe
-from .workbooks import is_workbook, workbook_records
+from .delimited import DELIMITERS, find_delimiter, read_cells
+from .headers import table_of_cells
+from .rows import Row, Table, column_key
+from .text_files import TextFile, refuse_pipe
+from .workbooks import is_workbook, read_sheet
 
-logger = logging.getLogger(__name__)
-
-BIMPM_COLUMNS = ["is_duplicate", "question1", "question2", "id"]
-_BAD_QUOTES = 'the quotes do not pair up (a quote inside a cell is written ""), or a cell is enormous'
-
-
-class Row(NamedTuple):
-    place: str
-    cells: dict[str, Any]
-    problem: str | None = None
-    """Why the row cannot be used, so that the caller can choose between stopping and skipping it."""
+_JSON_LINES = re.compile(r'\s*\{[ \t]*["}]')
+_JSON_DOCUMENT = re.compile(r'\s*(\[\s*[{"\]]|\{\s*\n|\{\s*"\w+":\s*\[\s*\{[^\n]*\s*\Z)')
 
 
-class Table(NamedTuple):
-    source: str
-    columns: list[str]
-    rows: Iterator[Row]
-    sample: list[Row]
-    """The first of `rows`, to look at without using them up."""
+def read_table(
+    file: str | Path | TextFile, delimiter: str | None = None, header: bool | None = None, known: Collection[str] = ()
+) -> Table:
+    """Stream a table's rows. Delimited cells stay strings, so a text that reads "NA" or "null" stays a text.
+
+    `known` has the keys of the columns that the caller expects, which help to find the header.
+    """
+    if not isinstance(file, TextFile):
+        if table := read_binary_table(Path(file), header, known):
+            return table
+        file = TextFile.open(file)
+    source, encoding = str(file.path), file.encoding_name
+    if _JSON_DOCUMENT.match(file.head):
+        return table_of_records(source, _json_array(file), f"{encoding}, JSON")
+    if _JSON_LINES.match(file.head):
+        return _table_of_mappings(source, f"{encoding}, JSON Lines", _json_lines(file))
+    delimiter = delimiter or find_delimiter(file, known)
+    form = f"{encoding}, {DELIMITERS.get(delimiter) or f'cut at {delimiter!r}'}"
+    return table_of_cells(source, form, "line", read_cells(file, delimiter), header, known)
 
 
-def column_key(name: str) -> str:
-    """Headers and labels match whatever their letter case, spacing and Unicode form."""
-    return "_".join(unicodedata.normalize("NFKC", name).lower().split())
-
-
-def as_number(cell: Any) -> float | None:
-    """A finite number, with a decimal point or comma."""
-    try:
-        number = float(str(cell).replace(",", "."))
-    except ValueError:
-        return None
-    return number if math.isfinite(number) else None
-
-
-def is_sentence(text: str) -> bool:
-    """Whether this is too long for a name. In a script without spaces, each character counts as a word."""
-    enough = 4 if " " in text.strip() else 7
-    return sum(len(sentence.words) for sentence in split_sentences(text, enough)) >= enough
-
-
-def read_table(path: str | Path) -> Table:
-    """Stream a table's rows. Delimited cells stay strings, so a text that reads "NA" or "null" stays a text."""
+def read_binary_table(path: Path, header: bool | None, known: Collection[str]) -> Table | None:
+    """None for a file that is neither Parquet nor a workbook."""
     refuse_pipe(path)
-    with Path(path).open("rb") as file:
+    with path.open("rb") as file:
         magic = file.read(4)
     if magic == b"PAR1":
-        return table_of_records(str(path), _parquet_records(path))
+        return _parquet_table(path)
     if magic == b"\xd0\xcf\x11\xe0":
         raise ValueError(f"{path} is an old or password-protected workbook. Save it as plain xlsx or CSV.")
-    if is_workbook(path):
-        return _table_of_cells(str(path), workbook_records(path), "row")
-    encoding = detect_encoding(path)
-    first = next((line for _, line in read_lines(path, encoding=encoding) if line.strip()), "").strip()
-    if first == "[" or first.startswith("[{"):
-        raise ValueError(f"{path} is one JSON array. Save it as JSON Lines, with one object on each line.")
-    if first.startswith("{"):
-        return _table(str(path), _json_rows(path, read_lines(path, encoding=encoding)))
-    return _table_of_cells(str(path), read_records(path, encoding), "line")
+    return table_of_cells(str(path), "xlsx", "row", read_sheet(path), header, known) if is_workbook(path) else None
 
 
-def table_of_records(source: str, records: Iterable[Mapping[Any, Any]]) -> Table:
-    return _table(source, (Row(f"{source}, row {number}", _keyed(row)) for number, row in enumerate(records, 1)))
+def holds_json(file: TextFile) -> bool:
+    return bool(_JSON_LINES.match(file.head) or (_JSON_DOCUMENT.match(file.head) and "{" in file.head[:100]))
 
 
-def detect_encoding(path: str | Path, default: str | None = None) -> str:
-    """UTF-8 where the whole file is that. Otherwise Windows-1252, unless that would garble it: then `default`."""
-    try:
-        deque(read_lines(path), maxlen=0)
-    except EncodingError:
-        for _, line in read_lines(path, encoding="latin-1", check=False):
-            raw = line.encode("latin-1", errors="replace")
-            holds_utf8 = not raw.decode(errors="ignore").isascii()
-            if holds_utf8 or b"\0" in raw or sum(byte > 127 for byte in raw) > 4 + len(raw) // 3:
-                if default:
-                    return default
-                raise
-        logger.warning(f"{path} is not UTF-8: reading it as Windows-1252.")
-        return "cp1252"
-    return "utf-8-sig"
+def table_of_records(source: str, records: Any, form: str = "", features: Any = None) -> Table:
+    """From mappings, a DataFrame or a `Dataset`."""
+    if hasattr(records, "iterrows"):
+        records = records.astype(object).where(records.notna(), None).to_dict("records")
+    elif hasattr(records, "features"):
+        features, records = records.features, records.with_format(None)
+    numbered = ((f"{source}, row {number}", record) for number, record in enumerate(records, 1))
+    table = _table_of_mappings(source, form, numbered)
+    kinds = {column_key(name): getattr(kind, "feature", kind) for name, kind in (features or {}).items()}
+    table.classes = {key: kind.names for key, kind in kinds.items() if hasattr(kind, "names")}
+    return table
 
 
-def _keyed(record: Mapping[Any, Any]) -> dict[str, Any]:
-    """NaN is how pandas writes an empty cell."""
-    return {
-        column_key(str(name)): None if isinstance(value, float) and math.isnan(value) else value
-        for name, value in record.items()
-    }
+def _table_of_mappings(source: str, form: str, records: Iterable[tuple[str, Any]]) -> Table:
+    """A record that could not be read is a ValueError."""
+    columns: dict[str, str] = {}
+    keys: dict[Any, str] = {}
+
+    def row(place: str, record: Any) -> Row:
+        if not isinstance(record, Mapping):
+            return Row(place, {}, str(record) if isinstance(record, ValueError) else "this has no named columns")
+        for name in record:
+            if name not in keys:
+                keys[name] = column_key(str(name))
+                columns.setdefault(keys[name], str(name))
+        return Row(place, {keys[name]: _plain(value) for name, value in record.items()})
+
+    table = Table(source, form, columns, (row(*numbered) for numbered in records))
+    if table.sample and not columns:
+        raise ValueError(f"{table.sample[0].place}: {table.sample[0].problem or 'this is empty'}. Give a table.")
+    return table
 
 
-def _table(source: str, rows: Iterator[Row], columns: Iterable[str] = ()) -> Table:
-    sample = list(islice(rows, SAMPLE))
-    names = dict.fromkeys(chain(columns, (name for row in sample for name in row.cells)))
-    return Table(source, list(filter(None, names)), chain(sample, rows), sample)
+def _plain(value: Any) -> Any:
+    """Tensors and arrays become Python's values. NaN is how pandas writes an empty cell."""
+    if isinstance(value, bytes) and "\ufffd" not in (text := value.decode(errors="replace")):
+        return text
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return None if isinstance(value, float) and math.isnan(value) else value
 
 
-def _parquet_records(path: str | Path) -> Iterator[dict[str, Any]]:
+def _parquet_table(path: Path) -> Table:
     import pyarrow.parquet
 
+    def records(file: Any) -> Iterator[dict[str, Any]]:
+        try:
+            for batch in file.iter_batches(batch_size=4096):
+                yield from batch.to_pylist()
+        except (pyarrow.ArrowException, OSError) as error:
+            raise damaged(error) from error
+
+    def damaged(error: Exception) -> ValueError:
+        return ValueError(f"{path}: the Parquet file is damaged ({error}). Fetch or save it again.")
+
     try:
-        for batch in pyarrow.parquet.ParquetFile(path).iter_batches():
-            yield from batch.to_pylist()
+        file, features = pyarrow.parquet.ParquetFile(path), None
     except (pyarrow.ArrowException, OSError) as error:
-        raise ValueError(f"{path}: the Parquet file is damaged ({error}). Fetch or save it again.") from error
+        raise damaged(error) from error
+    if b"ClassLabel" in (file.schema_arrow.metadata or {}).get(b"huggingface", b""):
+        from datasets import Features
+
+        features = Features.from_arrow_schema(file.schema_arrow)
+    return table_of_records(str(path), records(file), "Parquet", features)
 
 
-def _json_rows(path: str | Path, lines: Lines) -> Iterator[Row]:
-    for number, line in lines:
+def _json_lines(file: TextFile) -> Iterator[tuple[str, Any]]:
+    for number, line in file.raw_lines():
         if line.strip():
-            place = f"{path}, line {number}"
             try:
-                yield Row(place, _keyed(json.loads(line)))
-            except (ValueError, AttributeError, RecursionError):
-                yield Row(place, {}, "this is not a JSON object on one line")
+                record = ValueError(problem) if (problem := file.problem(line)) else json.loads(line)
+            except (ValueError, RecursionError):
+                record = ValueError("this is not a JSON object on one line")
+            yield f"{file.path}, line {number}", record
 
 
-def _table_of_cells(source: str, records: Records, unit: str) -> Table:
-    sample = list(islice(records, SAMPLE))
-    if not sample:
-        raise ValueError(f"{source} is empty. Give a table with a header row.")
-    if not sample[0][1]:
-        raise ValueError(f"{source}, {unit} {sample[0][0]}: {_BAD_QUOTES}. Fix the header.")
-    columns, sample = _take_header(source, sample, unit)
-    width = max(at for at, name in enumerate(columns, 1) if name)
-
-    def row(number: int, cells: list[str]) -> Row:
-        fits = len(cells) >= width and not "".join(cells[width:]).strip()
-        problem = None if fits else f"there are {len(cells)} cells, and the header has {width}"
-        named = dict(zip(columns, cells, strict=False))
-        return Row(f"{source}, {unit} {number}", named, problem if cells else _BAD_QUOTES)
-
-    return _table(source, (row(*record) for record in chain(sample, records)), columns)
-
-
-def _take_header(
-    source: str, sample: list[tuple[int, list[str]]], unit: str
-) -> tuple[list[str], list[tuple[int, list[str]]]]:
-    """The names of the columns, and the records below them."""
-    if all(len(cells) == 4 and cells[0].strip() in ("0", "1") for _, cells in sample[:3]) and sample[0][1][1] != "1":
-        return BIMPM_COLUMNS, sample
-    filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in sample]
-    usual = mode(filter(None, filled))
-    titles = next(at for at, count in enumerate(filled) if count >= min(2, usual))
-    if mode(len(cells) for _, cells in sample) > len(sample[titles][1]):  # A title with a comma in it.
-        titles = next((at for at, count in enumerate(filled[:5]) if count >= usual), titles)
-    (number, header), below = sample[titles], sample[titles + 1 :]
-    if _is_data(header, [cells for _, cells in below]):
-        logger.warning(f"{source} has no header: calling its columns column1 to column{len(header)}.")
-        return [f"column{at}" for at in range(1, len(header) + 1)], sample
-    if titles:
-        logger.warning(f"{source}: taking {unit} {number} as the header, and what is above it as a title.")
-    columns = list(map(column_key, header))
-    if repeated := [name for name, count in Counter(columns).items() if name and count > 1]:
-        raise ValueError(
-            f"{source}: the header names {repeated[0]!r} twice. Give the table one header row of distinct names."
-        )
-    return columns, below
-
-
-def _is_data(first: list[str], others: list[list[str]]) -> bool:
-    """Whether a first row holds a sentence, and a number or label like those below it."""
-    columns = zip(first, *(cells for cells in others if len(cells) == len(first) and cells != first), strict=True)
-    return any(map(is_sentence, first)) and any(
-        top in below or (below and all(as_number(cell) is not None for cell in (top, *below)))
-        for top, *below in columns
-        if top.strip()
-    )
+def _json_array(file: TextFile) -> Iterator[Any]:
+    """An array of objects or of texts, alone or as the one array of an object. It is read whole."""
+    with file.stream() as stream:
+        text = stream.read().lstrip("\ufeff")
+    if problem := file.problem(text):
+        raise ValueError(f"{file.path}: {problem}")
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{file.path}: the JSON is damaged ({error}). Fix it.") from None
+    arrays = [
+        value for value in (document.values() if isinstance(document, dict) else [document]) if type(value) is list
+    ]
+    if len(arrays) != 1:
+        raise ValueError(f"{file.path} holds no single array of rows. Save it as an array of objects, or JSON Lines.")
+    return ({"text": record} if isinstance(record, str) else record for record in arrays[0])

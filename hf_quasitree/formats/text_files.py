@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import gzip
 import io
 import re
@@ -10,64 +9,146 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 Lines = Iterator[tuple[int, str]]
-_UNDECODED = re.compile("[\udc80-\udcff]")
+LONGEST_LINE = 2**24
+_HEAD = 2**16
+_UNDECODED = re.compile("[\0\udc80-\udcff]")
 
 
-class EncodingError(ValueError):
-    """A line is not in the file's encoding."""
+@dataclass
+class TextFile:
+    """A plain, gzipped or zipped file. Bytes that are not in its encoding come through, and `problem` finds them."""
+
+    path: Path
+    encoding: str = "utf-8"
+    is_detected: bool = False
+
+    @classmethod
+    def open(cls, path: str | Path, encoding: str | None = None, among: list[str] | None = None) -> TextFile:
+        """With no `encoding`, chardet chooses one, from `among` if that is given."""
+        import chardet
+
+        path = Path(path)
+        refuse_pipe(path)
+        if encoding:
+            return cls(path, encoding)
+        found = chardet.detect(
+            _beyond_ascii(path),
+            encoding_era=chardet.EncodingEra.MODERN_WEB,
+            prefer_superset=True,
+            include_encodings=among,
+            no_match_encoding="utf-8",
+        )
+        return cls(path, found["encoding"] or "utf-8", is_detected=True)
+
+    @property
+    def encoding_name(self) -> str:
+        """As the user is told it. Code pages can be too alike to tell apart in a few words."""
+        name = self.encoding.upper().removesuffix("-SIG")
+        return f"{name} (a guess, which --encoding overrides)" if self.is_detected and "UTF" not in name else name
+
+    @cached_property
+    def head(self) -> str:
+        """The start of the file, which tells its format."""
+        with self.stream() as stream:
+            return stream.read(_HEAD).lstrip("\ufeff")
+
+    @contextmanager
+    def stream(self) -> Iterator[TextIO]:
+        with _open(self.path) as stream:
+            yield io.TextIOWrapper(stream, check_encoding(self.encoding), errors="surrogateescape", newline="")
+
+    def raw_lines(self) -> Lines:
+        """Numbered lines with their ends, unchecked."""
+        with self.stream() as stream:
+            yield from numbered_lines(stream, str(self.path))
+
+    def lines(self) -> Lines:
+        """Numbered lines without their ends. One that is not in the file's encoding is an error."""
+        for number, line in self.raw_lines():
+            if problem := self.problem(line):
+                raise ValueError(f"{self.path}, line {number}: {problem}")
+            yield number, line.rstrip("\r\n")
+
+    def problem(self, text: str) -> str:
+        """Why this text of the file is garbled, if it is."""
+        if text.isascii() and "\0" not in text:
+            return ""
+        name = self.encoding.upper().removesuffix("-SIG")
+        if _UNDECODED.search(text):
+            return f"this is not {name} text. Save the file as UTF-8, or name its encoding with --encoding."
+        if self.is_detected and name.startswith("WINDOWS") and _is_utf8(text.encode(self.encoding, "replace")):
+            return f"this is UTF-8, and other lines are {name}. Save the file as UTF-8, or pass --encoding utf-8."
+        return ""
 
 
-def read_lines(path: str | Path, *, encoding: str = "utf-8-sig", check: bool = True) -> Lines:
-    """Numbered lines without their ends, from a plain, gzipped or zipped file. UTF-16 is recognised by its BOM.
-
-    Without `check`, a line that cannot be decoded is given all the same, and `is_undecoded` tells.
-    """
-    number, errors = 0, "surrogateescape"
+def check_encoding(name: str) -> str:
     try:
-        with _open(Path(path)) as stream:
-            if stream.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-                encoding, errors = "utf-16", "strict"
-            for number, line in enumerate(io.TextIOWrapper(stream, encoding=encoding, errors=errors), 1):
-                if check and is_undecoded(line):
-                    raise EncodingError(f"{path}, line {number}: this is not UTF-8 text. Save the file as UTF-8.")
-                yield number, line.rstrip("\n")
-    except (EOFError, UnicodeError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
-        raise ValueError(
-            f"{path}, line {number + 1}: the file is damaged ({error}). Fetch or save it again."
-        ) from error
+        b"  ".decode(name, errors="replace")
+    except LookupError:
+        raise ValueError(f"--encoding {name} is unknown. Give a name such as utf-8, cp1252 or gbk.") from None
+    return name
 
 
-def is_undecoded(line: str) -> bool:
-    return "\0" in line or (not line.isascii() and bool(_UNDECODED.search(line)))
+def numbered_lines(stream: TextIO, source: str) -> Lines:
+    """Any line may start with a byte order mark, since files get joined."""
+    for number, line in enumerate(iter(lambda: stream.readline(LONGEST_LINE), ""), 1):
+        if len(line) == LONGEST_LINE:
+            raise ValueError(f"{source}, line {number}: the line has over {LONGEST_LINE:,} characters. Break it up.")
+        yield number, line.lstrip("\ufeff")
 
 
-def refuse_pipe(path: str | Path) -> None:
+def refuse_pipe(path: Path) -> None:
     """For readers that look at a file's start before they read it, which would lose that part of a pipe."""
-    if Path(path).exists() and not (Path(path).is_file() or Path(path).is_dir()):
+    if is_pipe(path):
         raise ValueError(f"{path} is a pipe, which can be read only once. Save it to a file first.")
 
 
+def is_pipe(path: Path) -> bool:
+    return path.exists() and not (path.is_file() or path.is_dir())
+
+
 def find_file(folder: Path, *names: str) -> Path | None:
-    """The first of `names` that is in the folder, gzipped or not."""
+    """The first of `names` that is in the folder, compressed or not."""
     candidates = (folder / f"{name}{suffix}" for name in names for suffix in ("", ".gz", ".zip"))
     return next(filter(Path.is_file, candidates), None)
 
 
+def _beyond_ascii(path: Path) -> bytes:
+    """The first blocks that are not plain ASCII. They may lie anywhere, and they alone tell encodings apart."""
+    found = bytearray()
+    with _open(path) as stream:
+        while len(found) < _HEAD and (block := stream.read(1024) + stream.readline(_HEAD)):
+            if not block.isascii() or b"\0" in block:
+                found += block
+    return bytes(found)
+
+
+def _is_utf8(content: bytes) -> bool:
+    return "\ufffd" not in content.decode(errors="replace")
+
+
 @contextmanager
 def _open(path: Path) -> Iterator[Any]:
-    with ExitStack() as stack:
-        stream: Any = stack.enter_context(path.open("rb"))
-        magic = stream.peek(4)[:4]
-        if magic.startswith(b"\x1f\x8b"):
-            stream = stack.enter_context(gzip.open(stream))
-        elif magic == b"PK\x03\x04":
-            archive = stack.enter_context(zipfile.ZipFile(stream))
-            stream = stack.enter_context(archive.open(_only_member(path, archive)))
-        yield stream
+    try:
+        with ExitStack() as stack:
+            stream: Any = stack.enter_context(path.open("rb"))
+            magic = stream.peek(4)[:4]
+            if magic.startswith(b"\x1f\x8b"):
+                stream = stack.enter_context(gzip.open(stream))
+            elif magic == b"PK\x03\x04":
+                archive = stack.enter_context(zipfile.ZipFile(stream))
+                stream = stack.enter_context(archive.open(_only_member(path, archive)))
+            yield stream
+    except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
+        raise ValueError(f"{path}: the file is damaged ({error}). Fetch or save it again.") from error
+    except UnicodeError as error:
+        raise ValueError(f"{path}: the text is damaged ({error}). Save it as UTF-8, or check --encoding.") from error
 
 
 def _only_member(path: Path, archive: zipfile.ZipFile) -> str:

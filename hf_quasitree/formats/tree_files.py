@@ -10,10 +10,9 @@ from pathlib import Path
 from ..models.text_tree import Tree
 from .brackets import format_brackets, read_brackets
 from .conllu_format import format_conllu, read_conllu
-from .entries import Entry
 from .parent_pointers import read_parent_pointers
-from .text_files import read_lines, refuse_pipe
-from .workbooks import is_workbook
+from .rows import Row
+from .text_files import TextFile
 
 _FIRST_LINES = {
     "brackets": re.compile(r"\s*\("),
@@ -33,21 +32,21 @@ def read_trees(path: str | Path, *, labelled: bool | None = None) -> Iterator[Tr
     Raises:
         ValueError: A tree is malformed. The message names the file and line.
     """
-    return map(Entry.unwrap, read_entries(path, labelled=labelled))
+    return map(Row.tree, tree_rows(TextFile.open(path), labelled=labelled))
 
 
-def read_entries(path: str | Path, *, labelled: bool | None = None, resume: bool = False) -> Iterator[Entry]:
-    number, line = first_content_line(path)
-    match tree_format(line):
+def tree_rows(file: TextFile, *, labelled: bool | None = None, resume: bool = False) -> Iterator[Row]:
+    number, line = _first_content_line(file)
+    match tree_format(file):
         case "brackets":
-            yield from read_brackets(read_lines(path), str(path), labelled, resume=resume)
+            yield from read_brackets(file.lines(), str(file.path), labelled, resume=resume)
         case "pointers":
-            yield from read_parent_pointers(Path(path))
+            yield from read_parent_pointers(file.path)
         case "conllu":
-            yield from read_conllu(read_lines(path), str(path))
+            yield from read_conllu(file.lines(), str(file.path))
         case _ if line:
             raise ValueError(
-                f"{path}, line {number}: {line[:40]!r} starts no tree. "
+                f"{file.path}, line {number}: {line[:40]!r} starts no tree. "
                 "Give bracketed trees, tab-separated CoNLL-U, or a .parents or .cparents file."
             )
 
@@ -60,21 +59,21 @@ def write_trees(trees: Iterable[Tree], path: str | Path) -> None:
             file.write(format_brackets(tree) if tree.kind == "constituency" else format_conllu(tree))
 
 
-def first_content_line(path: str | Path) -> tuple[int, str]:
-    refuse_pipe(path)
-    lines = read_lines(path, check=False)
+def holds_trees(file: TextFile) -> bool:
+    """Stricter than `tree_format`, for files that may hold texts: "(Sigh) not again" and "42" are no trees."""
+    if tree_format(file) == "pointers":
+        return "parents" in file.path.name
+    line = _first_content_line(file)[1]
+    return tree_format(file) == "conllu" or bool(_NESTED.match(line))
+
+
+def tree_format(file: TextFile) -> str | None:
+    line = _first_content_line(file)[1]
+    return next((name for name, pattern in _FIRST_LINES.items() if pattern.match(line)), None)
+
+
+def _first_content_line(file: TextFile) -> tuple[int, str]:
+    lines = enumerate(re.split("\r\n|\r|\n", file.head), 1)
     return next(
         ((n, line) for n, line in lines if line.strip() and not line.lstrip().startswith(("#", "*x*"))), (0, "")
     )
-
-
-def holds_trees(path: str | Path) -> bool:
-    """Stricter than `tree_format`, for files that may hold texts: "(Sigh) not again" and "42" are no trees."""
-    line = "" if Path(path).is_file() and is_workbook(path) else first_content_line(path)[1]
-    if tree_format(line) == "pointers":
-        return "parents" in Path(path).name
-    return tree_format(line) == "conllu" or bool(_NESTED.match(line))
-
-
-def tree_format(first_line: str) -> str | None:
-    return next((name for name, pattern in _FIRST_LINES.items() if pattern.match(first_line)), None)

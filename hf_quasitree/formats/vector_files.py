@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .text_files import is_undecoded, read_lines
+from .text_files import TextFile
 
 _HEADER = re.compile(r"([0-9]{1,12}) ([0-9]{1,6})")
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
@@ -18,11 +18,13 @@ _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 def read_vectors(path: str | Path, wanted: Callable[[str], bool]) -> Iterator[tuple[str, np.ndarray]]:
     """Stream the rows whose word is `wanted`. The numbers of other rows are counted, but never converted."""
     # word2vec cuts long words in the middle of a character, so stray bytes are no reason to stop.
-    spaced = ((number, line.replace("\t", " ").rstrip(" ")) for number, line in read_lines(path, check=False))
+    file = TextFile.open(path, among=["utf-8", "utf-8-sig", "utf-16"])
+    spaced = ((number, line.replace("\t", " ").rstrip(" \r\n")) for number, line in file.raw_lines())
     lines = ((number, line) for number, line in spaced if line)
     number, first = next(lines, (1, ""))
     if header := _HEADER.fullmatch(first):
         expected_rows, width = map(int, header.groups())
+        _refuse_binary(file)
     else:
         expected_rows, width = 0, len(list(takewhile(_NUMBER.fullmatch, reversed(first.split(" ")[1:]))))
         lines = chain([(number, first)], lines)  # type: ignore[assignment]
@@ -38,12 +40,22 @@ def read_vectors(path: str | Path, wanted: Callable[[str], bool]) -> Iterator[tu
                 f"{path}, line {number}: there are {width + extra} numbers, not {width}. Fix or remove the line."
             )
         word = " ".join(pieces)
-        if word and not is_undecoded(word) and wanted(word):
+        if word and not file.problem(word) and wanted(word):
             yield word, _vector(numbers, f"{path}, line {number}")
     if rows < expected_rows:
         raise ValueError(
             f"{path}, line {number}: the file ends after {rows:,} of {expected_rows:,} rows. "
             "Fetch it again, or correct its header."
+        )
+
+
+def _refuse_binary(file: TextFile) -> None:
+    """Both forms of word2vec start with the same header, and then a word and a space."""
+    numbers = file.head.partition("\n")[2].partition(" ")[2][:8]
+    if not numbers.isascii() or not "".join(numbers.split()).isprintable():
+        raise ValueError(
+            f"{file.path} is binary word2vec. Save it as text, as gensim does with "
+            'KeyedVectors.load_word2vec_format(FILE, binary=True).save_word2vec_format("vectors.txt").'
         )
 
 

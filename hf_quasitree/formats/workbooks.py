@@ -7,7 +7,7 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from .delimited import Records
+from .delimited import Cells
 
 logger = logging.getLogger(__name__)
 
@@ -18,8 +18,8 @@ def is_workbook(path: str | Path) -> bool:
     )
 
 
-def workbook_records(path: str | Path) -> Records:
-    """The filled rows of the first sheet that has any. A formula gives the value that was saved with it."""
+def read_sheet(path: str | Path) -> Cells:
+    """The rows of the first sheet that has any. A formula gives the value that was saved with it."""
     import openpyxl
 
     with Path(path).open("rb") as file:
@@ -34,10 +34,16 @@ def workbook_records(path: str | Path) -> Records:
             raise ValueError(f"{path}: the workbook is damaged ({error}). Save it again, as xlsx or CSV.") from error
 
 
-def _rows(sheet: Any) -> Records:
+def _rows(sheet: Any) -> Cells:
+    """Down to the last filled one. Excel writes a carriage return as _x000D_."""
+    from openpyxl.utils.escape import unescape
+
     sheet.reset_dimensions()  # Some programs save wrong ones, which would cut rows off.
-    width = 0
+    width = last = 0
     for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
-        cells, width = ["" if cell is None else str(cell) for cell in row], max(width, len(row))
+        cells = ["" if cell is None else unescape(str(cell)) for cell in row]
         if any(map(str.strip, cells)):
-            yield number, cells + [""] * (width - len(cells))
+            width = max(width, len(row))
+            yield from ((empty, [""] * width, "") for empty in range(last + 1, number) if last)
+            yield number, cells + [""] * (width - len(cells)), ""
+            last = number

@@ -10,6 +10,8 @@ import huggingface_hub
 
 logger = logging.getLogger(__name__)
 
+CONVERTED = "refs/convert/parquet"
+"""The branch on which the Hub keeps a Parquet copy of every data set."""
 _TIMEOUT = 5
 _OFFLINE_REMEDY = (
     "To train offline, give --data FOLDER (or --data sample), --vectors FILE (or random) "
@@ -25,23 +27,35 @@ def load_hub_dataset(repo: str, **options: Any) -> Any:
     except Exception as error:  # The client's HTTP library, and so its errors, change between releases.
         was_offline, datasets.config.HF_HUB_OFFLINE = datasets.config.HF_HUB_OFFLINE, True  # Or it retries for minutes.
         try:
-            return datasets.load_dataset(repo, **options)
+            return _load_dataset(repo, options)
         except OSError:
             raise OSError(
                 f"{repo} is no local folder, and could not be fetched ({brief(error)}). {_OFFLINE_REMEDY}"
             ) from error
         finally:
             datasets.config.HF_HUB_OFFLINE = was_offline
-    return datasets.load_dataset(repo, **options)
+    return _load_dataset(repo, options)
 
 
-def download_file(repo: str, name: str) -> Path:
+def _load_dataset(repo: str, options: dict[str, Any]) -> Any:
+    import datasets
+
+    try:
+        return datasets.load_dataset(repo, **options)
+    except RuntimeError as error:
+        if "scripts are no longer supported" not in str(error):
+            raise
+    # The copy has a folder for each subset.
+    return datasets.load_dataset(repo, revision=CONVERTED, data_dir=options.get("name"))
+
+
+def download_file(repo: str, name: str, **options: Any) -> Path:
     """The file's place in the cache. If it must be fetched, its size is printed first."""
-    if isinstance(cached := huggingface_hub.try_to_load_from_cache(repo, name), str):
+    if isinstance(cached := huggingface_hub.try_to_load_from_cache(repo, name, **options), str):
         return Path(cached)
-    size = _size(repo, name)
-    logger.warning(f"Downloading {name} from {repo}, once: {size / 1e6:,.0f} MB.")
-    return Path(huggingface_hub.hf_hub_download(repo, name))
+    size = _size(repo, name, **options)
+    logger.warning(f"Downloading {name} from {repo}, once: {max(size / 1e6, 1):,.0f} MB.")
+    return Path(huggingface_hub.hf_hub_download(repo, name, **options))
 
 
 def check_model(name: str) -> None:
@@ -50,9 +64,10 @@ def check_model(name: str) -> None:
         _size(name, "config.json")
 
 
-def _size(repo: str, name: str) -> int:
+def _size(repo: str, name: str, **options: Any) -> int:
+    url = huggingface_hub.hf_hub_url(repo, name, **options)
     try:
-        return huggingface_hub.get_hf_file_metadata(huggingface_hub.hf_hub_url(repo, name), timeout=_TIMEOUT).size or 0
+        return huggingface_hub.get_hf_file_metadata(url, timeout=_TIMEOUT).size or 0
     except Exception as error:  # As above.
         raise OSError(
             f"{name} could not be fetched from {repo} on the Hub ({brief(error)}). {_OFFLINE_REMEDY}"

@@ -8,7 +8,7 @@ TASKS = {
     "sst": ("fine", "binary"),
     "sick": ("entailment", "relatedness"),
     "qqp": ("paraphrase",),
-    "custom": ("auto", "classification", "regression"),
+    "custom": ("auto", "classification", "multi_label", "regression"),
 }
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..data.examples import Outline
+from ..data.corpus import Outline
 from ..data.labels import is_imbalanced
 from .recipes import Recipe, adamw, best_mcsm, best_single_texts, best_tree_pairs, find_recipe, for_model
 

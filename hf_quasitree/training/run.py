@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from scipy.special import expit
 from transformers import EarlyStoppingCallback, PrinterCallback, ProgressCallback, set_seed
 
-from ..data.prepared import Prepared
+from ..data.prepared import Prepared, prepare
 from ..evaluation.baselines import score_baselines
 from ..evaluation.imbalance import best_margin, class_weights, deciding_metric, move_threshold
 from ..evaluation.metrics import score_logits
@@ -30,7 +30,6 @@ from .batches import Stream
 from .building import build_model, fit_config, load_vectors, make_config
 from .fine_tuning import load_base
 from .optimizers import parse_ladder
-from .preparation import prepare
 from .resuming import RunRecord, check_folder, clear_steps, find_resume
 from .settings import Settings
 from .summary import Progress, announce, describe_run, summarize
@@ -89,6 +88,7 @@ def prepare_data(settings: Settings) -> Prepared:
             settings.data,
             noun_chunks=bool(getattr(config, "phrase_size", 0)),
             corpus=settings.corpus,
+            released_split=settings.is_old_run,
             base=settings.base.tokenizer if settings.base else None,
         )
 

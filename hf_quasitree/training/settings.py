@@ -12,14 +12,13 @@ from typing import Any, Literal
 
 from transformers import TrainingArguments
 
-from ..data.examples import Corpus, Outline
-from ..data.prepared import Prepared
+from ..data.arguments import DataArguments
+from ..data.corpus import Corpus, Outline
+from ..data.prepared import Prepared, read_corpus
 from ..inference.predictor import Predictor
-from .arguments import DataArguments
 from .devices import prefers_cpu
 from .fine_tuning import inherit
 from .flags import FlagParser
-from .preparation import read_corpus
 from .recipes import TASKS, Recipe, find_recipe
 from .recipes_custom import custom_recipe
 from .resuming import resumes_first_release
@@ -119,8 +118,7 @@ def _choose_recipe(dataset: str, chosen: Any, splits: Mapping[str, Any] | None) 
         if (made_for := facts["dataset"]) != "custom":
             raise ValueError(f"{chosen.data} was prepared for {made_for}. Run `hf-quasitree train {made_for}`.")
         return custom_recipe(Outline(*facts["outline"]), chosen), None
-    corpus = read_corpus(dataset, chosen, splits)
-    assert corpus.outline
+    corpus = read_corpus(dataset, DataArguments(**_fields_for(DataArguments, vars(chosen))), splits)
     return custom_recipe(corpus.outline, chosen), corpus
 
 

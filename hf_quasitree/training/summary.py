@@ -11,9 +11,8 @@ import torch
 from tqdm.auto import tqdm
 from transformers import TrainerCallback
 
-from ..data.prepared import Prepared
+from ..data.prepared import Prepared, portable
 from ..evaluation.metrics import SHOWN
-from .preparation import portable
 from .settings import Settings
 from .trainer import QuasiTreeTrainer, word_tables
 

@@ -16,7 +16,7 @@ from tqdm.auto import tqdm
 from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification, AutoTokenizer
 from transformers.utils import cached_file
 
-from ..data.parsed import cache_folder, cache_key
+from ..data.cache import cache_folder, cache_key
 
 _BLOCK = 8192
 _MAX_TOKENS = 256

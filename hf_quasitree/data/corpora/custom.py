@@ -1,101 +1,43 @@
-"""A user's own data: single texts or pairs, classes or a score, as the data itself tells."""
+"""A user's own data: single texts or pairs, with classes, several labels or a score, as the data itself tells."""
 
 from __future__ import annotations
 
 import logging
 import os
-import pickle
-import tempfile
-import weakref
-from array import array
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from hashlib import blake2b
-from itertools import compress, islice
+from collections.abc import Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from ...formats.rows import Row, Table
 from ...hub.downloads import load_hub_dataset
-from ...models.text_tree import Tree
-from ..examples import BadRows, Corpus, Example, Outline, as_string
-from ..holding_out import hold_out
-from ..labels import check_commas, find_label, holds_scores, name_classes
-from ..languages import detect_language
-from ..records import Reader
-from ..sources import SPLITS, Source
+from ..arguments import DataArguments, ReadingArguments
+from ..columns import find_labels
+from ..labels import label_text
+from ..reading import Reader, open_table
+from ..sources import SPLITS, Source, local_files
 
 logger = logging.getLogger(__name__)
 
-_SUFFIXES = ("csv", "tsv", "jsonl", "parquet", "xlsx", "conllu", "txt")
+_SUFFIXES = ("csv", "tsv", "jsonl", "parquet", "xlsx", "conllu", "txt", "json")
 _STEMS = {"train": ("train",), "validation": ("validation", "dev", "valid"), "test": ("test",)}
 _FILES = {split: [f"{stem}.{suffix}" for stem in stems for suffix in _SUFFIXES] for split, stems in _STEMS.items()}
-_SCORE_STRATA = 5
 
 
-class _Spool:
-    """Holds items in a private file, so that they can be read again and again, one pass at a time."""
-
-    def __init__(self, items: Iterable[Any]) -> None:
-        self.file, self.size = tempfile.TemporaryFile(), 0  # noqa: SIM115
-        weakref.finalize(self, self.file.close)
-        for item in items:
-            pickle.dump(item, self.file)
-            self.size += 1
-
-    def __iter__(self) -> Iterator[Any]:
-        self.file.seek(0)
-        for _ in range(self.size):
-            yield pickle.load(self.file)
-
-
-def load_custom(source: Source, task: str, language: str | None) -> Corpus:
-    """`task` is classification, regression or auto. With no `language`, it is detected."""
-    name, origins = _origins(source)
-    bad_rows, is_score = source.bad_rows, {"regression": True, "classification": False}.get(task)
-    reader = Reader(source.columns, bad_rows, is_score, source.label_file)
-    records = {split: _Spool(reader.read(origins[split], f"the {split} data")) for split in SPLITS if split in origins}
-    if reader.label_file:
-        reader.label_file.check_all_used()
-    counts = Counter(record.label for record in records["train"])
-    if not counts:
-        raise ValueError(f"{name} has no rows to train on. Give a table or trees with labels.")
-    if is_score is None:
-        is_score = holds_scores(counts, reader.label_column, name)
-    if is_score:
-        check_commas(counts, name)
-    label_names = () if is_score else name_classes(counts, name)
-    spools = {split: _Spool(_examples(spool, label_names, bad_rows)) for split, spool in records.items()}
-
-    train = spools["train"]
-    labels = np.fromiter((example.label for example in train), float)
-    kinds = {getattr(text, "kind", None) for spool in spools.values() for example in spool for text in example.texts}
-    kind = kinds.pop() if len(kinds) == 1 and not source.reparse else None
-    spread = islice(train, 0, None, max(1, train.size // 300))
-    language = language or detect_language([as_string(example.texts[0]) for example in spread])
-    sizes = [] if is_score else np.bincount(labels.astype(int), minlength=len(label_names)).tolist()
-    outline = Outline(bool(reader.pairs), train.size, sizes, kind, language)
-    splits = {**spools} if "validation" in spools else {**spools, **_split(train, labels, is_score, "test" in spools)}
-    ordered = {
-        split: _words_only(splits[split]) if source.reparse else splits[split] for split in SPLITS if split in splits
-    }
-    return Corpus(name, label_names, outline.pairs, ordered, has_trees=kind is not None, outline=outline)
-
-
-def _origins(source: Source) -> tuple[str, dict[str, Any]]:
-    """A name for the data with no local folder in it, and each split's file or rows."""
-    if source.objects:
-        origins = {split: Path(o) if isinstance(o, str | os.PathLike) else o for split, o in source.objects.items()}
-        return origins["train"].name if isinstance(origins["train"], Path) else "own data", origins
-    if files := source.local_files(_FILES, sample="sentiment.tsv"):
-        return files["train"].name, files
-    if not source.data:
-        raise ValueError("There is no data to train on. Give a file: hf-quasitree train custom FILE.")
-    dataset = load_hub_dataset(source.data, name=source.subset)
-    if "train" not in dataset:
-        raise ValueError(f"{source.data} has no train split, only {', '.join(dataset)}. Save one as a file.")
-    return source.data, labelled_splits(dataset)
+def find_custom(arguments: DataArguments, objects: Mapping[str, Any] | None = None) -> Source:
+    """`objects` has any splits that were handed over in Python. The training split decides if rows are pairs."""
+    name, origins = _origins(arguments, objects)
+    kind, pairs, readers = arguments.task or "auto", None, {}
+    label_file = LabelFile(arguments) if arguments.label_file else None
+    for split in (split for split in SPLITS if split in origins):
+        table = open_table(origins[split], arguments, None if label_file else pairs, name=f"the {split} data")
+        readers[split] = Reader(label_file.join(table) if label_file else table, arguments, pairs, kind)
+        pairs = readers[split].pairs
+    column = readers["train"].label_column
+    if label_file:
+        label_file.check_all_used()
+        column = column._replace(name=label_file.column)
+    return Source(name, readers, kind, column)
 
 
 def labelled_splits(dataset: Any) -> dict[str, Any]:
@@ -107,29 +49,64 @@ def labelled_splits(dataset: Any) -> dict[str, Any]:
     return splits
 
 
-def _examples(records: _Spool, label_names: tuple[str, ...], bad_rows: BadRows) -> Iterator[Example]:
-    for place, texts, label in records:
-        try:
-            yield Example(place, texts, find_label(label, label_names))
-        except ValueError as error:
-            bad_rows.report(place, str(error))
+def _origins(arguments: DataArguments, objects: Mapping[str, Any] | None) -> tuple[str, Mapping[str, Any]]:
+    """A name for the data with no local folder in it, and each split's file or rows."""
+    if origins := objects or local_files(arguments, _FILES, "sentiment.tsv", class_folders=True):
+        train = origins["train"]
+        return Path(train).absolute().name if isinstance(train, str | os.PathLike) else "own data", origins
+    if not arguments.data:
+        raise ValueError("There is no data to train on. Give a file: hf-quasitree train custom FILE.")
+    dataset = load_hub_dataset(arguments.data, name=arguments.dataset_config_name)
+    if "train" not in dataset:
+        raise ValueError(f"{arguments.data} has no train split, only {', '.join(dataset)}. Save one as a file.")
+    return arguments.data, labelled_splits(dataset)
 
 
-def _words_only(examples: Iterable[Example]) -> Iterator[Example]:
-    for example in examples:
-        yield example._replace(texts=tuple(text.words if isinstance(text, Tree) else text for text in example.texts))
+class LabelFile:
+    """A table of labels by `sent_id` or, for pairs, by `sent_id1` and `sent_id2`. Both sides must match in full."""
 
+    def __init__(self, arguments: DataArguments) -> None:
+        table = open_table(arguments.label_file, ReadingArguments(text_column="sent_id", text_pair_column="sent_id1"))
+        self.path = table.source
+        self.keys = ["sent_id1", "sent_id2"] if "sent_id1" in table.columns else ["sent_id"]
+        if missing := set(self.keys) - set(table.columns):
+            raise ValueError(f"{self.path} has no column {min(missing)}. Add it, to say whose each label is.")
+        others = [name for name in table.columns if name not in self.keys]
+        if len(others) != 1:
+            others = find_labels(table, arguments.label_column, arguments.task or "auto", self.keys, ())
+        if len(others) != 1:
+            raise ValueError(f"{self.path} has several columns of labels. Put a tree's labels in one, as in a|b.")
+        self.column = others[0]
+        self.waiting: dict[tuple[str, ...], Row] = {}
+        for row in (row for row in table.rows if not row.is_empty):
+            ids = tuple(label_text(row.cells.get(key)) for key in self.keys)
+            if row.problem or ids in self.waiting:
+                raise ValueError(f"{row.place}: {row.problem or ' with '.join(ids) + ' has a label already'}. Fix it.")
+            self.waiting[ids] = row
 
-def _split(train: _Spool, labels: np.ndarray, is_score: bool, has_test: bool) -> dict[str, Iterable[Example]]:
-    names = SPLITS[: 3 - has_test]
-    hashes = array("Q")
-    for example in train:
-        for text in example.texts:
-            hashes.frombytes(
-                blake2b("".join(as_string(text).lower().split()).encode(errors="replace"), digest_size=8).digest()
-            )
-    classes = labels.argsort(kind="stable").argsort() * _SCORE_STRATA // len(labels) if is_score else labels.astype(int)
-    parts = hold_out(np.frombuffer(hashes, np.uint64).reshape(len(labels), -1), classes, len(names) - 1)
-    held = (f"{(parts == part).sum():,} for {name}" for part, name in enumerate(names) if part)
-    logger.info(f"Of {len(labels):,} rows, holding out {' and '.join(held)}.")
-    return {name: compress(train, parts == part) for part, name in enumerate(names)}
+    def join(self, trees: Table) -> Table:
+        if not trees.form.endswith("trees"):
+            raise ValueError(f"--label_file is for trees, and {trees.source} is a table. Put the labels in a column.")
+        names = [*["text", "text_pair"][: len(self.keys)], "label"]
+        rows = [Row(place, dict(zip(names, cells, strict=True))) for place, *cells in self._joined(trees.rows)]
+        return Table(trees.source, trees.form, {name: name for name in names}, iter(rows), is_fixed=True)
+
+    def check_all_used(self) -> None:
+        for ids, row in self.waiting.items():
+            raise ValueError(f"{row.place}: no tree has the sent_id {' or '.join(ids)}. Fix or remove the row.")
+
+    def _joined(self, trees: Iterator[Row]) -> Iterator[tuple[Any, ...]]:
+        by_id: dict[str, Row] = {}
+        for row in trees:
+            if (key := row.tree().metadata.get("sent_id")) is None or key in by_id:
+                problem = "has no sent_id" if key is None else f"repeats the sent_id {key}"
+                raise ValueError(f"{row.place}: this tree {problem}. Give each its own, so that it can find its label.")
+            by_id[key] = row
+        joined = [ids for ids in self.waiting if all(key in by_id for key in ids)]
+        used = {key for ids in joined for key in ids}
+        if key := next((key for key in by_id if key not in used), None):
+            place = by_id[key].place
+            raise ValueError(f"{place}: {self.path} has no label for the sent_id {key}. Add it, or remove the tree.")
+        for ids in joined:
+            row = self.waiting.pop(ids)
+            yield row.place, *(by_id[key].tree() for key in ids), row.cells.get(self.column, "")

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
-from ...formats.tables import read_table, table_of_records
+from ...formats.rows import Table, column_key
 from ...hub.downloads import load_hub_dataset
-from ..examples import Corpus, Example, table_examples
-from ..sources import SPLITS, Source, read_splits
+from ...models.task import Task
+from ..arguments import DataArguments
+from ..columns import CLASS_NAMES, filled_cells
+from ..examples import BadRows, Example
+from ..reading import Reader, open_table
+from ..sources import SPLITS, Source, local_files
 
-LABELS = ("different", "duplicate")
+TASK = Task("classification", ("different", "duplicate"))
 _FILES = {
     "train": ("train.tsv", "train.csv", "quora_duplicate_questions.tsv", "questions.csv"),
     "validation": ("dev.tsv", "dev.csv", "validation.tsv"),
@@ -20,32 +23,32 @@ _FILES = {
 _HUB_CONFIGS = {"nyu-mll/glue": "qqp", "sentence-transformers/quora-duplicates": "pair-class"}
 
 
-def load_qqp(source: Source, task: str) -> Corpus:
-    origins: dict[str, Any] = source.local_files(_FILES, sample="questions.tsv")
-    name = source.data or "nyu-mll/glue"
+def find_qqp(arguments: DataArguments) -> Source:
+    origins: dict[str, Any] = local_files(arguments, _FILES, "questions.tsv")
+    name = arguments.data or "nyu-mll/glue"
     if not origins:
         dataset = load_hub_dataset(name, name=_HUB_CONFIGS.get(name))
         origins = {split: dataset[split] for split in SPLITS if split in dataset}
-    if "test" in origins and "test" not in source.files and not _is_labelled(origins["test"], source):
+    tables = {split: open_table(origin, arguments, True, name=f"{name} {split}") for split, origin in origins.items()}
+    if "test" in tables and not arguments.test_file and not _is_labelled(tables["test"], arguments):
         # GLUE and Kaggle keep their test labels. As is usual, the public validation split is then the test split.
-        del origins["test"]
-        if "validation" in origins:
-            origins["test"] = origins.pop("validation")
-
-    def read(origin: Any) -> Iterator[Example]:
-        table = read_table(origin) if isinstance(origin, Path) else table_of_records(f"{name} {origin.split}", origin)
-        # Quora's own file has a few empty questions.
-        return table_examples(
-            table, LABELS, pairs=True, columns=source.columns, bad_rows=source.bad_rows, skip_empty=True
-        )
-
-    return Corpus("Quora Question Pairs", LABELS, pairs=True, splits=read_splits(origins, read))
+        del tables["test"]
+        tables = {"test" if split == "validation" else split: table for split, table in tables.items()}
+    readers = {split: Reader(table, arguments, True, TASK) for split, table in tables.items()}
+    splits = {split: _without_empty_questions(reader) for split, reader in readers.items()}
+    return Source("Quora Question Pairs", splits, TASK, readers["train"].label_column)
 
 
-def _is_labelled(origin: Any, source: Source) -> bool:
-    table = read_table(origin) if isinstance(origin, Path) else table_of_records("", origin)
-    try:
-        column = source.columns.find_labels(table, is_score=False)
-    except ValueError:
-        return False
-    return any(str(row.cells.get(column)) != "-1" for row, _ in zip(table.rows, range(100), strict=False))
+def _without_empty_questions(reader: Reader) -> Iterator[Example]:
+    """Quora's own file has a few."""
+    empty = [f"{name} is empty" for name in reader.texts]
+    for example in reader:
+        if example.problem in empty:
+            BadRows(skip=True).report(example.place, example.problem)
+        else:
+            yield example
+
+
+def _is_labelled(table: Table, arguments: DataArguments) -> bool:
+    names = [column_key(arguments.label_column)] if arguments.label_column else CLASS_NAMES
+    return not table.has_header or any(str(cell) != "-1" for name in names for cell in filled_cells(table, name))

@@ -2,53 +2,59 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from ...formats.tables import read_table, table_of_records
+from ...formats.rows import as_number
 from ...formats.text_files import find_file
 from ...formats.tree_files import read_trees
-from ...hub.downloads import load_hub_dataset
-from ...models.text_tree import Tree, TreeKind
-from ..examples import Corpus, Example, table_examples
-from ..sources import SPLITS, Source, read_splits
+from ...hub.downloads import CONVERTED, load_hub_dataset
+from ...models.task import Task
+from ...models.text_tree import TreeKind
+from ..arguments import DataArguments
+from ..examples import Example
+from ..reading import Reader, open_table
+from ..sources import SPLITS, Source, local_files
 
-LABELS = {"entailment": ("entailment", "neutral", "contradiction"), "relatedness": ()}
+TASKS = {
+    "entailment": Task("classification", ("entailment", "neutral", "contradiction")),
+    "relatedness": Task("regression"),
+}
 _FILES = {"train": ("SICK_train.txt",), "validation": ("SICK_trial.txt",), "test": ("SICK_test_annotated.txt",)}
 _PARSES = {"SICK_train": "train", "SICK_trial": "dev", "SICK_test_annotated": "test"}
 _HUB = "RobZamp/sick"
 
 
-def load_sick(source: Source, task: str) -> Corpus:
-    origins: dict[str, Any] = source.local_files(_FILES, sample="entailment.tsv")
-    repo = source.data or _HUB
+def find_sick(arguments: DataArguments) -> Source:
+    origins: dict[str, Any] = local_files(arguments, _FILES, "entailment.tsv")
+    repo, task = arguments.data or _HUB, TASKS[str(arguments.task)]
     if not origins:
-        dataset = load_hub_dataset(repo, revision="refs/convert/parquet" if repo == _HUB else None)
+        dataset = load_hub_dataset(repo, revision=CONVERTED if repo == _HUB else None)
         origins = {split: dataset[split] for split in SPLITS if split in dataset}
+    readers, splits = {}, {}
+    for split, origin in origins.items():
+        readers[split] = Reader(open_table(origin, arguments, True, name=f"{repo} {split}"), arguments, True, task)
+        examples = map(_check_score, readers[split]) if task.is_score else iter(readers[split])
+        files = _parse_files(origin, None if arguments.reparse else arguments.tree)
+        splits[split] = _with_trees(examples, origin, files) if files else examples
+    return Source("SICK", splits, task, readers["train"].label_column)
 
-    def read(origin: Any) -> Iterator[Example]:
-        table = read_table(origin) if isinstance(origin, Path) else table_of_records(f"{repo} {origin.split}", origin)
-        trees: dict[str, tuple[Tree, ...]] = {}
-        if files := _parse_files(origin, source.tree):
-            rows, parses = list(table.rows), [list(read_trees(file)) for file in files]
-            if any(len(side) != len(rows) for side in parses):
-                raise ValueError(
-                    f"{origin} has {len(rows)} pairs, but {files[0].parent} has {len(parses[0])} and {len(parses[1])} "
-                    "trees. Keep them row for row, or pass --reparse."
-                )
-            trees = {row.place: tuple(pair) for row, *pair in zip(rows, *parses, strict=True)}
-            table = table._replace(rows=iter(rows))
-        for example in table_examples(
-            table, LABELS[task], pairs=True, columns=source.columns, bad_rows=source.bad_rows
-        ):
-            if task == "relatedness" and not 1 <= example.label <= 5:
-                source.bad_rows.report(example.place, f"the score {example.label:g} is not between 1 and 5")
-            else:
-                yield example._replace(texts=trees.get(example.place, example.texts))
 
-    has_trees = bool(_parse_files(origins["train"], source.tree))
-    return Corpus("SICK", LABELS[task], pairs=True, splits=read_splits(origins, read), has_trees=has_trees)
+def _check_score(example: Example) -> Example:
+    if (score := as_number(example.label)) is not None and not 1 <= score <= 5:
+        return example._replace(problem=f"the score {score:g} is not between 1 and 5")
+    return example
+
+
+def _with_trees(examples: Iterable[Example], origin: Path, files: list[Path]) -> Iterator[Example]:
+    rows, first, second = list(examples), *(list(read_trees(file)) for file in files)
+    if not len(rows) == len(first) == len(second):
+        raise ValueError(
+            f"{origin} has {len(rows)} pairs, but {files[0].parent} has {len(first)} and {len(second)} trees. "
+            "Keep them row for row, or pass --reparse."
+        )
+    return (example._replace(texts=tuple(pair)) for example, *pair in zip(rows, first, second, strict=True))
 
 
 def _parse_files(origin: Any, kind: TreeKind | None) -> list[Path]:

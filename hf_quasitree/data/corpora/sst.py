@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from ...formats.brackets import read_brackets
-from ...formats.tables import read_table
-from ...formats.tree_files import first_content_line, read_entries, tree_format
-from ...formats.workbooks import is_workbook
-from ...hub.downloads import load_hub_dataset
+from ...formats.rows import Row, column_key
+from ...formats.tables import read_binary_table
+from ...formats.text_files import TextFile
+from ...formats.tree_files import tree_format, tree_rows
+from ...hub.downloads import CONVERTED, download_file, load_hub_dataset
+from ...models.task import Task
 from ...models.text_tree import Tree
-from ..examples import Corpus, Example, table_examples
-from ..sources import SPLITS, Source, read_splits
+from ..arguments import DataArguments
+from ..examples import Example
+from ..labels import LabelColumn, label_text
+from ..reading import Reader, open_table
+from ..sources import SPLITS, Source, local_files
 
 LABELS = {
     "fine": ("very negative", "negative", "neutral", "positive", "very positive"),
@@ -24,71 +29,75 @@ _FILES = {"train": ("train.txt",), "validation": ("dev.txt",), "test": ("test.tx
 _HUB = "stanfordnlp/sst"
 
 
-def load_sst(source: Source, task: str) -> Corpus:
-    origins: dict[str, Any] = source.local_files(_FILES, sample="sentiment.tsv")
-    if not origins:
-        repo = source.data or _HUB
-        dataset = load_hub_dataset(
-            repo, **({"data_dir": "ptb", "revision": "refs/convert/parquet"} if repo == _HUB else {})
-        )
-        origins = {split: dataset[split] for split in SPLITS if split in dataset}
-    classes = CLASSES[task]
-    keep_trees = source.tree == "constituency"
-
-    def read(origin: Any) -> Iterator[Example]:
-        if _is_table(origin):
-            table = read_table(origin)
-            for example in table_examples(
-                table, LABELS["fine"], pairs=False, columns=source.columns, bad_rows=source.bad_rows
-            ):
-                if str(example.label) in classes:
-                    yield example._replace(label=classes[str(example.label)])
-            return
-        is_training = origin is origins["train"]
-        phrases = _phrase_classes(origin, classes) if is_training and not keep_trees else {}
-        for place, tree in _trees(origin):
-            if (root := tree.labels[-1]) not in classes:
-                continue
-            if keep_trees:
-                labelled = [
-                    (*span, classes[label])
-                    for span, label in zip(tree.spans(), tree.labels, strict=True)
-                    if label in classes
-                ]
-            else:
-                labelled = list(_matches(tree.words, phrases))
-            yield Example(place, (tree if keep_trees else tree.words,), classes[root], labelled if is_training else ())
-
-    has_trees = keep_trees and not _is_table(origins["train"])
-    return Corpus("SST", LABELS[task], pairs=False, splits=read_splits(origins, read), has_trees=has_trees)
+def find_sst(arguments: DataArguments) -> Source:
+    origins: dict[str, Any] = local_files(arguments, _FILES, "sentiment.tsv") or _from_the_hub(arguments.data or _HUB)
+    task = str(arguments.task)
+    splits = {split: _examples(origin, split, task, arguments) for split, origin in origins.items()}
+    return Source("SST", splits, Task("classification", LABELS[task]), LabelColumn("SST"))
 
 
-def _is_table(origin: Any) -> bool:
-    return isinstance(origin, Path) and (is_workbook(origin) or tree_format(first_content_line(origin)[1]) is None)
+def as_binary(examples: Iterable[Example]) -> Iterator[Example]:
+    """SST-2 leaves out the neutral sentences, and joins the classes on either side."""
+    digits = {column_key(name): str(number) for number, name in enumerate(LABELS["fine"])}
+    for example in examples:
+        key = column_key(label_text(example.label))
+        if (digit := digits.get(key, key)) in CLASSES["binary"]:
+            yield example._replace(label=LABELS["binary"][CLASSES["binary"][digit]])
+        elif digit not in CLASSES["fine"]:
+            yield example
 
 
-def _trees(origin: Any) -> Iterator[tuple[str, Tree]]:
-    if isinstance(origin, Path):
-        entries = read_entries(origin, labelled=True)
-    elif "ptb_tree" in origin.column_names:
-        entries = read_brackets(enumerate(origin["ptb_tree"], 1), f"the {origin.split} split", labelled=True)
-    else:
+def _from_the_hub(repo: str) -> dict[str, Any]:
+    if repo == _HUB:  # `load_dataset` would cache this folder under a name that it cannot find offline.
+        options = {"repo_type": "dataset", "revision": CONVERTED}
+        return {split: download_file(repo, f"ptb/{split}/0000.parquet", **options) for split in SPLITS}
+    dataset = load_hub_dataset(repo)
+    return {split: dataset[split] for split in SPLITS if split in dataset}
+
+
+def _examples(origin: Any, split: str, task: str, arguments: DataArguments) -> Iterator[Example]:
+    if (rows := _tree_rows(origin, split, arguments)) is None:
+        table = open_table(origin, arguments, name=f"the {split} split")
+        reader = Reader(table, arguments, False, Task("classification", LABELS["fine"]))
+        yield from as_binary(reader) if task == "binary" else reader
+        return
+    classes, keep_trees = CLASSES[task], arguments.tree == "constituency" and not arguments.reparse
+    trees = [(row.place, _checked(row)) for row in rows]
+    phrases = _phrase_classes((tree for _, tree in trees), classes) if split == "train" and not keep_trees else {}
+    for place, tree in trees:
+        if (root := tree.labels[-1]) in classes:
+            labelled = _own_phrases(tree, classes) if split == "train" and keep_trees else _matches(tree.words, phrases)
+            yield Example(place, (tree if keep_trees else tree.words,), LABELS[task][classes[root]], list(labelled))
+
+
+def _tree_rows(origin: Any, split: str, arguments: DataArguments) -> Iterator[Row] | None:
+    """From a file of trees or the Hub's column of them. None for a table of sentences."""
+    if isinstance(origin, Path) and not read_binary_table(origin, False, ()):
+        file = TextFile.open(origin, arguments.encoding)
+        return tree_rows(file, labelled=True) if tree_format(file) else None
+    table = open_table(origin, arguments, name=f"the {split} split")
+    if "ptb_tree" in table.columns:
+        return read_brackets(enumerate((row.cells["ptb_tree"] for row in table.rows), 1), table.source, labelled=True)
+    if not isinstance(origin, Path):
         raise ValueError(f"This Hub data set has no ptb_tree column of SST trees. Use {_HUB}, or --data FOLDER.")
-    for entry in entries:
-        place, tree = entry.place, entry.unwrap()
-        if wrong := [label for label in (tree.labels[-1], *filter(None, tree.labels)) if label not in CLASSES["fine"]]:
-            raise ValueError(f"{place}: the label {wrong[0]!r} is not a sentiment. SST's labels are 0 to 4.")
-        yield place, tree
+    return None
 
 
-def _phrase_classes(origin: Any, classes: dict[str, int]) -> dict[str, int]:
-    phrases = {}
-    for _, tree in _trees(origin):
-        words = tree.words
-        for (start, end), label in zip(tree.spans(), tree.labels, strict=True):
-            if label in classes:
-                phrases[" ".join(words[start:end])] = classes[label]
-    return phrases
+def _checked(row: Row) -> Tree:
+    tree = row.tree()
+    if wrong := [label for label in (tree.labels[-1], *filter(None, tree.labels)) if label not in CLASSES["fine"]]:
+        raise ValueError(f"{row.place}: the label {wrong[0]!r} is not a sentiment. SST's labels are 0 to 4.")
+    return tree
+
+
+def _own_phrases(tree: Tree, classes: dict[str, int]) -> Iterator[tuple[int, int, int]]:
+    return ((*span, classes[label]) for span, label in zip(tree.spans(), tree.labels, strict=True) if label in classes)
+
+
+def _phrase_classes(trees: Iterable[Tree], classes: dict[str, int]) -> dict[str, int]:
+    return {
+        " ".join(tree.words[start:end]): label for tree in trees for start, end, label in _own_phrases(tree, classes)
+    }
 
 
 def _matches(words: list[str], phrases: dict[str, int], longest: int = 64) -> Iterator[tuple[int, int, int]]:

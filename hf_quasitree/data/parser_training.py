@@ -13,12 +13,12 @@ import torch.nn.functional as F
 from torch import Tensor
 from tqdm.auto import trange
 
-from ..data.vectors import narrow
 from ..models.parser_builtin import BuiltinParser
 from ..models.parser_network import TABLE_WIDTH, ParserNetwork, Scores
 from ..models.text_special_tokens import SPECIAL_TOKENS
 from ..models.text_tree import Tree
 from ..models.text_words import normalize
+from .vectors import narrow
 
 MAX_SENTENCES = 40_000
 _MAX_WORDS = 120  # The loss is quadratic in a deep tree's length.

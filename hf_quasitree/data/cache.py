@@ -1,0 +1,84 @@
+"""Where prepared data is kept between runs, and the one way to compute it on all cores."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import sys
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import datasets
+import multiprocess
+import torch
+from tqdm.auto import tqdm
+
+from ..messages import no_library_bars
+
+BATCH = 1000
+_FORMAT = 2
+"""Raised whenever the same input would be cached differently."""
+
+
+def cache_folder() -> Path:
+    folder = Path(datasets.config.HF_DATASETS_CACHE) / "hf_quasitree"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def cache_key(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps([metadata.version("hf_quasitree"), _FORMAT, parts]).encode()).hexdigest()[:32]
+
+
+@contextmanager
+def draft_file(suffix: str = "") -> Iterator[Path]:
+    """A file to write and then rename, so that no run finds half of it. It is removed if it is still there."""
+    draft = cache_folder() / f"draft-{uuid.uuid4().hex}{suffix}"
+    try:
+        yield draft
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def cached_map(
+    dataset: datasets.Dataset, function: Callable[..., Any], key: str, description: str, *, workers: int | None
+) -> datasets.Dataset:
+    """Map batches and their row numbers, with `key` in place of the hash that `datasets` would guess."""
+    workers = workers or min(_usable_cores(), len(dataset) // (5 * BATCH))
+    map_batches = partial(
+        dataset.map,
+        batched=True,
+        batch_size=BATCH,
+        with_indices=True,
+        remove_columns=dataset.column_names,
+        cache_file_name=str(cache_folder() / f"{key}.arrow"),
+        new_fingerprint=key,
+    )
+    if workers > 1:
+        return map_batches(partial(_on_one_thread, function), num_proc=workers, desc=description)
+
+    def counted(batch: Any, numbers: list[int]) -> Any:
+        result = function(batch, numbers)
+        progress.update(len(numbers))
+        return result
+
+    with no_library_bars(), tqdm(desc=description, total=len(dataset), delay=2, leave=False, disable=None) as progress:
+        return map_batches(counted)
+
+
+def _usable_cores() -> int:
+    """A worker that is not forked runs the main script again. Our commands allow for that; a user's script may not."""
+    if multiprocess.get_start_method() != "fork" and "hf_quasitree.cli" not in sys.modules:
+        return 1
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _on_one_thread(function: Callable[..., Any], *arguments: Any) -> Any:
+    torch.set_num_threads(1)
+    return function(*arguments)

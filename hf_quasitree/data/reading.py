@@ -1,0 +1,237 @@
+"""The one way in, for `train`, `predict` and `evaluate`: any file, folder or Python object becomes `Example`s."""
+
+from __future__ import annotations
+
+import logging
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from ..formats.brackets import are_labelled, read_brackets
+from ..formats.plain_texts import fasttext_table, folder_table, holds_fasttext, table_of_lines
+from ..formats.rows import Row, Table, column_key, harmless, is_sentence
+from ..formats.tables import holds_json, read_binary_table, read_table, table_of_records
+from ..formats.text_files import TextFile, is_pipe
+from ..formats.tree_files import holds_trees, tree_rows
+from ..models.task import Task
+from ..models.text_tree import Tree
+from ..models.text_words import normalize, split_sentences
+from .arguments import ReadingArguments
+from .columns import YES_OR_NO, filled_cells, find_labels, find_texts, known_names
+from .examples import Example
+from .labels import LabelColumn, Written, label_text, written_label
+
+logger = logging.getLogger(__name__)
+
+_TABLE_SUFFIXES = {".csv", ".tsv", ".jsonl", ".ndjson", ".json"}
+
+
+class Reader:
+    """The examples of a table, to be read once. At their end it says what it understood, in one line.
+
+    Args:
+        pairs: Whether a row has two texts, or None to let the table tell.
+        task: The task that the labels are for, only its kind, "auto", or None to read no labels.
+        keep_empty: Whether a row with nothing in it is an example with a problem, rather than no example.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        arguments: ReadingArguments,
+        pairs: bool | None,
+        task: Task | str | None = None,
+        *,
+        keep_empty: bool = False,
+    ) -> None:
+        self.table, self.keep_empty = table, keep_empty
+        self.texts, self.trees = find_texts(table, arguments, pairs)
+        self.pairs = len(self.texts or self.trees) == 2
+        self._trees_are_labelled = are_labelled(str(cell) for name in self.trees for cell in filled_cells(table, name))
+        kind, classes = (task.kind, task.labels) if isinstance(task, Task) else (task, ())
+        kind = "multi_label" if kind == "auto" and arguments.label_separator else kind
+        self.labels = find_labels(table, arguments.label_column, kind, self.texts + self.trees, classes) if kind else []
+        name = self.labels[0] if self.labels else ""
+        declared = list(map(label_text, table.classes.get(name, ())))
+        if classes and not set(map(column_key, declared)) <= set(map(column_key, classes)):
+            declared = []  # The task calls its classes something else, so their numbers must serve.
+        self._class_names = {str(number): label for number, label in enumerate(declared)}
+        if len(self.labels) > 1:
+            name, declared = "labels", [label_text(table.columns[key]) for key in self.labels]
+        self.label_column = LabelColumn(table.source, name, declared, arguments.label_separator)
+
+    def __iter__(self) -> Iterator[Example]:
+        count = 0
+        for row in self.table.rows:
+            try:
+                example = Example(row.place, self._texts(row), self._label(row), cells=row.cells)
+            except ValueError as error:
+                if row.is_empty and not self.keep_empty:
+                    continue
+                example = Example(row.place, (), problem=str(error), cells=row.cells)
+            count += 1
+            yield example
+        logger.info(self._understood(count))
+
+    def _texts(self, row: Row) -> tuple[str | Tree, ...]:
+        if row.problem:
+            raise ValueError(row.problem)
+        texts = tuple([_text(name, row.cells.get(name)) for name in self.texts])
+        if not self.trees:
+            return texts
+        trees = tuple(_tree(name, row.cells.get(name), self._trees_are_labelled) for name in self.trees)
+        for name, text, tree in zip(self.trees, texts, trees, strict=False):
+            if _letters(str(text)) != _letters(" ".join(tree.words)):
+                raise ValueError(f"the words of {name} are not those of its text")
+        return trees
+
+    def _label(self, row: Row) -> Written | None:
+        if len(self.labels) > 1:
+            cells = [label_text(row.cells.get(name)).lower() for name in self.labels]
+            if wrong := [(name, cell) for name, cell in zip(self.labels, cells, strict=True) if cell not in YES_OR_NO]:
+                raise ValueError('{} is "{}", not 0 or 1'.format(*wrong[0]))
+            return tuple(name for name, cell in zip(self.label_column.classes, cells, strict=True) if YES_OR_NO[cell])
+        if not self.labels:
+            return None
+        cell = row.cells.get(self.labels[0])
+        if cell is None and self.table.is_fixed and isinstance(row.cells["text"], Tree):
+            raise ValueError('this tree has no label. Add "# label = ...", or pass --label_column or --label_file.')
+        label, names = written_label(cell), self._class_names
+        return names.get(label, label) if isinstance(label, str) else tuple(names.get(one, one) for one in label)
+
+    def _understood(self, count: int) -> str:
+        table, used = self.table, {"texts": self.texts, "trees": self.trees, "labels": self.labels}
+        facts = f"{table.source}: {table.form}{', ' * bool(table.form)}{count:,} row{'s' * (count != 1)}"
+        if table.is_fixed:
+            return f"{facts}."
+        left = [key for key in table.columns if key not in chain(*used.values())]
+        parts = [f"{role} from {self._titles(keys)}" for role, keys in used.items() if keys]
+        return f"{facts}; {'; '.join(parts)}{f'; not used: {self._titles(left)}' if left else ''}."
+
+    def _titles(self, keys: list[str]) -> str:
+        more = f" and {len(keys) - 12} more" if len(keys) > 12 else ""
+        return harmless(", ".join(self.table.columns[key] for key in keys[:12])) + more
+
+
+def open_table(
+    origin: Any,
+    arguments: ReadingArguments,
+    pairs: bool | None = None,
+    *,
+    name: str = "the data",
+    labelled: bool = True,
+    form: str | None = None,
+) -> Table:
+    """A path, or a Python object of rows or trees that messages call `name`.
+
+    Only a file that need not be `labelled` can be lines of text. `form` is "text", "table" or "trees", for no guess.
+    """
+    if not isinstance(origin, str | os.PathLike):
+        return _table_of_object(origin, name, arguments)
+    path, known, header = Path(origin), known_names(arguments), _header(arguments)
+    if path.is_dir():
+        return folder_table(path, arguments.encoding)
+    if is_pipe(path) and not labelled and form in (None, "text"):
+        file = TextFile(path, arguments.encoding or "utf-8")
+        return table_of_lines(file, file.raw_lines(), bool(pairs))
+    if table := read_binary_table(path, header, known):
+        return table
+    file = TextFile.open(path, arguments.encoding)
+    is_named_table = bool(_TABLE_SUFFIXES & set(map(str.lower, path.suffixes)))
+    if form == "trees" or (not form and (labelled or not is_named_table) and holds_trees(file)):
+        return _table_of_trees(
+            str(path), tree_rows(file, resume=not labelled), arguments, pairs, f"{file.encoding_name}, trees"
+        )
+    if not form and holds_fasttext(file):
+        return fasttext_table(file)
+    is_table = labelled or is_named_table or arguments.delimiter or header or _looks_like_table(file, pairs, known)
+    if form == "text" or not (form or is_table):
+        return table_of_lines(file, file.raw_lines(), bool(pairs))
+    return read_table(file, _delimiter(arguments), header, known)
+
+
+def read_examples(origin: Any, arguments: ReadingArguments, pairs: bool) -> Reader:
+    """The texts of any file, without their labels."""
+    return Reader(open_table(origin, arguments, pairs, labelled=False), arguments, pairs)
+
+
+def _header(arguments: ReadingArguments) -> bool | None:
+    choices = {"auto": None, "true": True, "false": False}
+    if (header := str(arguments.header).lower()) not in choices:
+        raise ValueError(f"--header is {arguments.header}; it must be auto, true or false.")
+    return choices[header]
+
+
+def _delimiter(arguments: ReadingArguments) -> str | None:
+    delimiter = "\t" if arguments.delimiter in ("tab", "\\t") else arguments.delimiter
+    if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
+        raise ValueError(f"--delimiter is {delimiter!r}; it must be one character, such as ';', or `tab`.")
+    return delimiter
+
+
+def _looks_like_table(file: TextFile, pairs: bool | None, known: set[str]) -> bool:
+    """JSON, a header with a usual name, or more tabs on every line than a text or a pair has."""
+    lines = [line for line in file.head.splitlines()[:20] if line.strip()]
+    names = [name.strip('"') for name in re.split("[\t,;|]", lines[0])] if lines else []
+    has_header = len(names) > 1 and not any(name.startswith(" ") or is_sentence(name) for name in names)
+    has_tabs = len(lines) > 1 and all(line.strip().count("\t") > bool(pairs) for line in lines)
+    return holds_json(file) or has_tabs or (has_header and not known.isdisjoint(map(column_key, names)))
+
+
+def _table_of_object(origin: Any, name: str, arguments: ReadingArguments) -> Table:
+    if hasattr(origin, "iterrows") or hasattr(origin, "features"):
+        return table_of_records(name, origin)
+    rest = iter(origin)
+    if (first := next(rest, None)) is None:
+        raise ValueError(f"{name} has no rows. Give rows with named columns, or trees.")
+    if isinstance(first, Tree):
+        rows = (Row(f"{name}, tree {number}", {"text": tree}) for number, tree in enumerate(chain([first], rest), 1))
+        return _table_of_trees(name, rows, arguments, False, "trees")
+    if not isinstance(first, Mapping):
+        raise ValueError(f"{name} holds a {type(first).__name__}. Give rows with named columns, or trees.")
+    return table_of_records(name, chain([first], rest))
+
+
+def _table_of_trees(
+    source: str, rows: Iterable[Row], arguments: ReadingArguments, pairs: bool | None, form: str
+) -> Table:
+    """A tree's label is a CoNLL-U comment or, in brackets, its root's. Pairs are trees two by two."""
+
+    def complete(rows: Iterator[Row]) -> Iterator[Row]:
+        for row in rows:
+            alone = Row(row.place, {}, "this last tree has no partner. A pair model takes trees two by two.")
+            second = next(rows, alone) if pairs else row
+            if row.problem or second.problem:
+                yield row if row.problem else second
+                continue
+            tree = row.tree()
+            from_root = tree.labels[-1] if tree.kind == "constituency" else None
+            label = tree.metadata.get(arguments.label_column or "label", from_root)
+            yield Row(row.place, {"text": tree, **({"text_pair": second.tree()} if pairs else {}), "label": label})
+
+    names = ["text", "text_pair"][: 1 + bool(pairs)]
+    return Table(source, form, {name: name for name in [*names, "label"]}, complete(iter(rows)), is_fixed=True)
+
+
+def _text(name: str, cell: Any) -> str | Tree:
+    if isinstance(cell, Tree):
+        return cell
+    if isinstance(cell, list | dict | bytes):
+        raise ValueError(f"{name} is {'not UTF-8' if isinstance(cell, bytes) else 'a ' + type(cell).__name__}: no text")
+    text = "" if cell is None else str(cell).strip()
+    if not text[:1].isalnum() and not any(split_sentences(text, max_words=1)):
+        raise ValueError(f"{name} is empty")
+    return text
+
+
+def _tree(name: str, cell: Any, labelled: bool) -> Tree:
+    if isinstance(text := _text(name, cell), Tree):
+        return text
+    return Tree.join([row.tree() for row in read_brackets(enumerate(text.split("\n"), 1), name, labelled)])
+
+
+def _letters(text: str) -> list[str]:
+    return list(filter(str.isalnum, normalize(text, lower=True)))

@@ -1,0 +1,136 @@
+"""From the cells of a sheet or a CSV file to rows with named columns: which row is the header, if any is."""
+
+from __future__ import annotations
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from itertools import chain, islice
+from statistics import mode
+
+from .delimited import Cells
+from .rows import SAMPLE, Row, Table, as_number, column_key, count_words, harmless, is_sentence
+
+logger = logging.getLogger(__name__)
+
+_BIMPM = ["is_duplicate", "question1", "question2", "id"]
+_NAME_OF_TEXTS = re.compile(
+    r"\w+_\w+|(\w+ ?)?(text[eo]?|testo|tekst|[ck]omm?ent(ar|aire|ario|ário|o)?|review|feedback|message|body|content"
+    r"|tweet|post|title|headline|description|sentence|satz|phrase|frase|question|frage|query|utterance|input|response"
+    r"|answer|note|bewertung|avis|текст|отзыв|文本|评论|内容|本文|テキスト|コメント)s?",
+    re.IGNORECASE,
+)
+"""A lone column's first cell could be a short text. These are headers."""
+
+
+def table_of_cells(
+    source: str, form: str, unit: str, lines: Cells, header: bool | None, known: Collection[str]
+) -> Table:
+    """`unit` is "line" or "row". With `header=None` the cells tell, helped by the `known` names of columns."""
+    sample = list(islice(lines, SAMPLE))
+    filled = [(number, cells, problem) for number, cells, problem in sample if problem or "".join(cells).strip()]
+    if not filled:
+        raise ValueError(f"{source} is empty. Give a table with a header row.")
+    if problem := filled[0][2]:
+        raise ValueError(f"{source}, {unit} {filled[0][0]}: {problem.removesuffix('.')}.")
+    good = [cells for _, cells, problem in filled if not problem]
+    titles = 0 if header is False else _count_titles(good, known)
+    first, *below = good[titles:]
+    number = next(number for number, cells, _ in filled if cells is first)
+    if header is None:
+        header = _is_header(first, below, known, f"{source}, {unit} {number}")
+    if header:
+        names = first[: max(at for at, name in enumerate(first, 1) if name.strip())]
+        sample = [line for line in sample if line[0] > number]
+        if titles:
+            logger.warning(f"{source}: taking {unit} {number} as the header, and what is above it as a title.")
+    else:
+        names = _BIMPM if _is_bimpm(good) else [""] * mode(map(len, good))
+    names = [name.strip() or f"column{at}" for at, name in enumerate(names, 1)]
+    if repeated := [key for key, count in Counter(map(column_key, names)).items() if count > 1]:
+        raise ValueError(
+            f"{source}: the header names {repeated[0]!r} twice. Give the table one header row of distinct names."
+        )
+    rows = _rows(f"{source}, {unit}", chain(sample, lines), list(map(column_key, names)), first if header else [])
+    columns = {column_key(name): name for name in names}
+    return Table(source, form if header else f"{form}, no header", columns, rows, has_header=header)
+
+
+def _rows(place: str, lines: Cells, keys: list[str], header: list[str]) -> Iterator[Row]:
+    """Blank lines are no rows, but in a table of one column they are its empty cells."""
+    width, blanks = len(keys), []
+    names = list(map(column_key, header[:width]))
+    spellings = {spell(name) for name in header for spell in (str, str.lower, str.title, str.upper)} - {""}
+    for number, cells, problem in lines:
+        if not (problem or len(cells) > 1 or (cells and (width == 1 or cells[0].strip()))):
+            blanks += [number] * (width == 1)
+            continue
+        if blanks:
+            yield from (Row(f"{place} {blank}", dict.fromkeys(keys, "")) for blank in blanks)
+            blanks = []
+        if len(cells) >= width and cells[width - 1] in spellings:
+            found = list(map(column_key, cells[:width]))
+            if sorted(found) == sorted(names):  # The joined file may have its columns in another order.
+                logger.warning(f"{place} {number}: the header comes again, as in joined files. It is no row.")
+                keys = [name or key for name, key in zip(found, keys, strict=True)]
+                continue
+        if len(cells) != width and not problem and "".join(cells[width:] or cells).strip():
+            problem = f"there are {len(cells)} cells, and the table has {width} columns"
+        yield Row(f"{place} {number}", dict(zip(keys, cells, strict=False)), problem)
+
+
+def _count_titles(rows: list[list[str]], known: Collection[str]) -> int:
+    """The rows above the table proper, which have fewer cells than it has."""
+    sizes = [sum(bool(cell.strip()) for cell in cells) for cells in rows]
+    for at, cells in enumerate(rows[:10]):
+        is_wide = sizes[at] > 1 or (len(cells) > 1 and not cells[0].strip()) or max(sizes) == 1
+        if is_wide and _has_known_name(cells, rows, known):
+            return at
+    usual = mode(sizes)
+    titles = next(
+        at for at, size in enumerate(sizes) if size >= min(2, usual) or (len(rows[at]) > 1 and not rows[at][0])
+    )
+    if mode(map(len, rows)) > len(rows[titles]):  # A title with a comma in it.
+        titles = next((at for at, size in enumerate(sizes[:5]) if size >= usual), titles)
+    return titles
+
+
+def _has_known_name(cells: list[str], below: list[list[str]], known: Collection[str]) -> bool:
+    """Not counting one such as "question" that is among the labels."""
+    named = any(column_key(cell) in known for cell in cells)
+    return named and not any(column_key(top) in known and top in column for top, column in _columns(cells, below))
+
+
+def _is_header(first: list[str], below: list[list[str]], known: Collection[str], place: str) -> bool:
+    """A header's cells are unlike those below them. Where nothing tells, the user must."""
+    columns = _columns(first, below)
+    if _has_known_name(first, below, known):
+        return True
+    if [top for top, _ in columns] == list(map(str, range(len(columns)))):  # What pandas calls unnamed columns.
+        return True
+    if over_numbers := [top for top, column in columns if column and None not in map(as_number, column)]:
+        return None in map(as_number, over_numbers)
+    if all(map(is_sentence, first)) or any(top in column for top, column in columns):
+        return False
+    if any(0 < 4 * len(set(column)) <= len(column) and not any(map(is_sentence, column)) for _, column in columns):
+        return True  # A column has a few values, again and again, and the first row has none of them.
+    if not any(map(is_sentence, first)) and (len(first) > 1 or _NAME_OF_TEXTS.fullmatch(first[0].strip())):
+        return True
+    shown = harmless(", ".join(first))[:80]
+    raise ValueError(f'{place}: "{shown}" may be the header or a row. Pass --header true or --header false.')
+
+
+def _columns(first: list[str], below: list[list[str]]) -> list[tuple[str, list[str]]]:
+    """Each filled cell of the first row, with the filled cells below it. Copies of that row are left out."""
+    others = [cells for cells in below if len(cells) == len(first) and sorted(cells) != sorted(first)]
+    columns = zip(first, *others, strict=True)
+    return [(top, [cell for cell in column if cell.strip()]) for top, *column in columns if top.strip()]
+
+
+def _is_bimpm(rows: list[list[str]]) -> bool:
+    """The usual split of Quora's pairs has no header: a label, two questions and an id."""
+    if not all(len(cells) == 4 and cells[0] in ("0", "1") and cells[3].isdigit() for cells in rows[:3]):
+        return False
+    first, second = ([count_words(cells[at]) for cells in rows[:20] if len(cells) == 4] for at in (1, 2))
+    return min(sum(first), sum(second)) > 0 and (sum(first) > 3 * len(first)) == (sum(second) > 3 * len(second))

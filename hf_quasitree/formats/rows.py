@@ -1,0 +1,102 @@
+"""What every reader gives: a `Table` of `Row`s, each of which knows its place."""
+
+from __future__ import annotations
+
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+from ..models.text_tree import Tree
+from ..models.text_words import split_sentences
+
+SAMPLE = 200
+"""The number of rows that a guess about a table rests on."""
+_CONTROL = re.compile("[\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class Row(NamedTuple):
+    place: str
+    cells: dict[str, Any]
+    """By `column_key`. A tree of a file of trees is the cell "text"."""
+    problem: str = ""
+    """Why the row cannot be used, so that the caller can choose between stopping and going on."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.problem and not any(map(is_filled, self.cells.values()))
+
+    def tree(self) -> Tree:
+        if self.problem:
+            raise ValueError(f"{self.place}: {self.problem}")
+        return self.cells["text"]
+
+
+@dataclass
+class Table:
+    """Rows that are streamed, and so can be read once."""
+
+    source: str
+    form: str
+    """How it was read, as in "UTF-8, commas"."""
+    columns: dict[str, str]
+    """Each column's name as written, by its `column_key`."""
+    rows: Iterator[Row]
+    is_fixed: bool = False
+    """Whether the format itself says what is `text`, `text_pair` and `label`."""
+    has_header: bool = True
+    classes: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For each `ClassLabel` column, the names that its numbers stand for."""
+
+    @cached_property
+    def sample(self) -> list[Row]:
+        """The first rows, which `rows` still gives."""
+        sample = list(islice(self.rows, SAMPLE))
+        self.rows = chain(sample, self.rows)
+        return sample
+
+
+def tree_row(place: str, build: Callable[..., Tree], *arguments: Any, **options: Any) -> Row:
+    try:
+        return Row(place, {"text": build(*arguments, **options)})
+    except ValueError as error:
+        return Row(place, {}, str(error))
+
+
+def harmless(name: str) -> str:
+    """A column's or a label's name with single spaces, and with any code that a terminal would obey spelled out."""
+    name = " ".join(name.split())
+    return name if name.isprintable() else _CONTROL.sub(lambda match: ascii(match[0])[1:-1], name)
+
+
+def column_key(name: str) -> str:
+    """Headers and labels match whatever their letter case, spacing and Unicode form."""
+    return harmless(unicodedata.normalize("NFKC", name).lower()).replace(" ", "_")
+
+
+def is_filled(cell: Any) -> bool:
+    return bool(cell.strip()) if isinstance(cell, str) else cell is not None
+
+
+def as_number(cell: Any) -> float | None:
+    """A finite number, with a decimal point or comma."""
+    text = str(cell).replace(",", ".").replace("\N{MINUS SIGN}", "-")
+    try:
+        number = float(text)
+    except ValueError:
+        return None
+    return number if math.isfinite(number) and "_" not in text else None
+
+
+def count_words(text: str) -> int:
+    """Up to about 20, and without numbers and marks. In a script without spaces, each character is a word."""
+    return sum(word[0].isalpha() for sentence in split_sentences(text, 20) for word in sentence.words)
+
+
+def is_sentence(text: str) -> bool:
+    """Whether this is too long for a name."""
+    return count_words(text) >= (4 if " " in text.strip() else 6)
