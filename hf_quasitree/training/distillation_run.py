@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 from transformers import TrainingArguments, set_seed
 
+from ..data.cache import cache_key
 from ..data.languages import detect_language
-from ..data.parsed import cache_key
-from ..formats.text_files import read_lines
+from ..data.prepared import portable
+from ..formats.text_files import TextFile
 from ..hub.base_cards import make_base_card
 from ..hub.folders import RESULTS, files_to_write, our_files, swapped_in
 from ..hub.publishing import publish
@@ -24,7 +25,6 @@ from ..models.text_words import split_sentences
 from .devices import prefers_cpu
 from .distillation import SCHEDULE, distillation_trainer, new_base
 from .flags import FlagParser
-from .preparation import portable
 from .resuming import RunRecord, check_folder, clear_steps, find_resume
 from .settings import _fields_for, _flag, _read_overrides
 from .summary import Progress
@@ -120,7 +120,7 @@ def _read_flags(argv: Sequence[str]) -> tuple[DistillArguments, TrainingArgument
 
 def _read_texts(flags: DistillArguments) -> list[str]:
     """The distinct lines that have a word, in a fixed random order."""
-    lines = dict.fromkeys(line.strip() for file in flags.text or () for _, line in read_lines(file))
+    lines = dict.fromkeys(line.strip() for file in flags.text or () for _, line in TextFile.open(file).lines())
     texts = [text for text in lines if text[:1].isalnum() or any(split_sentences(text, max_words=1))]
     texts = [texts[number] for number in np.random.default_rng(0).permutation(len(texts))[: flags.max_train_samples]]
     if len(texts) < _FEWEST_TEXTS:
