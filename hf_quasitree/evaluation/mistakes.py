@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,16 +13,18 @@ from scipy import sparse
 from ..models.task import Task
 from .baselines import Baseline, LinearModel
 from .calibration import fit_calibration
+from .imbalance import class_sizes
 from .metrics import is_right
 from .rows import Rows
 
+_EXAMPLES = 3
 _FOLDS = 3
 _LISTED_SHARE, _LISTED_ROWS = 0.1, 50
 _CALIBRATION_ROWS = 2000
 
 
 class Mistake(NamedTuple):
-    place: Any
+    place: str
     texts: Sequence[str]
     labels: list[str]
     """As the row has them. A score is written out."""
@@ -29,13 +33,39 @@ class Mistake(NamedTuple):
     """How likely the row's own label is to be wrong, by the classifier's scores; for a score, how far off it is."""
 
 
+class Confusion(NamedTuple):
+    label: str
+    predicted: str
+    rows: int
+    share: float
+    """Of the rows that have `label`."""
+    examples: list[Sequence[str]]
+
+
+def commonest_confusions(task: Task, rows: Rows, probabilities: np.ndarray, limit: int) -> list[Confusion]:
+    """A row that lacks one of its labels and was given another counts for that pair. Its surest rows come first."""
+    predicted, found = task.decide(probabilities), defaultdict(list)
+    for row in np.flatnonzero(~is_right(predicted, rows.labels)).tolist():
+        own, given = _numbers(task, rows.labels[row]), _numbers(task, predicted[row])
+        for pair in product(own - given, given - own):
+            found[pair].append(row)
+    sizes, confusions = class_sizes(task, rows.labels), []
+    for (missed, extra), members in sorted(found.items(), key=lambda item: (-len(item[1]), item[0]))[:limit]:
+        surest = np.array(members)[np.argsort(-probabilities[members, extra], kind="stable")][:_EXAMPLES]
+        share = len(members) / sizes[missed]
+        confusions.append(
+            Confusion(task.labels[missed], task.labels[extra], len(members), share, [*rows.take(surest).texts])
+        )
+    return confusions
+
+
 def worst_mistakes(task: Task, rows: Rows, probabilities: np.ndarray, weights: np.ndarray, limit: int) -> list[Mistake]:
     """The wrongly predicted rows with the greatest `weights`, greatest first."""
     predicted = task.decide(probabilities)
     wrong = np.flatnonzero(~is_right(predicted, rows.labels))
     return [
         Mistake(
-            rows.places[row] if len(rows.places) else None,
+            rows.places[row] if len(rows.places) else f"row {row + 1}",
             rows.texts[row],
             _spell(task, rows.labels[row]),
             _spell(task, predicted[row]),
@@ -84,4 +114,8 @@ def _doubt(task: Task, probabilities: np.ndarray, labels: np.ndarray) -> np.ndar
 def _spell(task: Task, label: Any) -> list[str]:
     if task.is_score:
         return [f"{label:.4g}"]
-    return [task.labels[number] for number in (np.flatnonzero(label) if task.is_multi_label else [label])]
+    return [task.labels[number] for number in sorted(_numbers(task, label))]
+
+
+def _numbers(task: Task, label: Any) -> set[int]:
+    return set(np.flatnonzero(label).tolist()) if task.is_multi_label else {int(label)}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +13,8 @@ class Rows(NamedTuple):
     """One text or two for each row."""
     labels: np.ndarray
     """In the form that the `Task` describes."""
-    places: Sequence[Any] = ()
-    """Where each row came from, if that is known."""
+    places: Sequence[str] = ()
+    """Each row's file and line, if they are known."""
 
     def take(self, numbers: np.ndarray) -> Rows:
         places = [self.places[number] for number in numbers.tolist()] if len(self.places) else ()
