@@ -12,6 +12,7 @@ COMMANDS = {
     "predict": "label texts, pairs or a file",
     "evaluate": "score a checkpoint on a labelled file",
     "explain": "show each phrase's label, or how a pair was matched",
+    "export": "write a checkpoint as ONNX, to run with no torch",
     "publish": "put a checkpoint on the Hub",
 }
 

@@ -21,6 +21,8 @@ tokenizer = QuasiTreeTokenizer(PIECES, tree="dependency", parser="chain", open_w
         ("Unbelievable", "un ##believ ##able"),
         ("well-made", "well made"),
         ("unaaaaaaa", "un ##a ##a ##a"),
+        *((typo, "smiling") for typo in ("smilng", "smilling", "simling", "smilinng")),
+        ("miling", "[UNK]"),
         ("猫", "猫"),
         ("😍", "smiling face"),
         ("xyz", "[UNK]"),

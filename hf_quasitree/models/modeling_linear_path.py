@@ -33,18 +33,32 @@ class LinearPath(nn.Module):
 
     def forward(self, characters: Tensor, positions: Tensor, exact_match: Tensor | None, packing: Packing) -> Tensor:
         """From packed fields to `[batch, outputs]`."""
-        parts = self.ngrams(characters, positions, exact_match, packing)
-        by_node = torch.cat([part.sum(self.table) for part in parts], dim=1)
-        sums = full_precision(packing.sum(by_node)).sum(1).unflatten(1, (len(parts), -1))
+        words, by_characters = self.of_words(characters, exact_match)
+        by_node = torch.cat([self._word_rows(words, positions, packing).sum(self.table), by_characters], dim=1)
+        sums = full_precision(packing.sum(by_node)).sum(1).unflatten(1, (2, -1))
         return (sums[..., :-1] / sums[..., -1:].clamp(min=1).sqrt()).sum(1)
+
+    def of_words(self, characters: Tensor, exact_match: Tensor | None) -> tuple[Tensor, Tensor]:
+        """What depends on each word alone: its hash, and the sum of its character n-grams' rows."""
+        characters = _mark_matches(characters, exact_match)
+        return self.hasher.words(characters), self._character_rows(characters).sum(self.table)
 
     def ngrams(
         self, characters: Tensor, positions: Tensor, exact_match: Tensor | None, packing: Packing
     ) -> tuple[Bags, Bags]:
         """The rows of the two parts."""
-        if exact_match is not None:  # Beyond Unicode, so unlike any other character.
-            characters = characters + 2**21 * exact_match[:, None] * (characters != 0)
-        words, buckets = self.hasher.words(characters), self.table.shape[0]
+        characters = _mark_matches(characters, exact_match)
+        return self._word_rows(self.hasher.words(characters), positions, packing), self._character_rows(characters)
+
+    def _word_rows(self, words: Tensor, positions: Tensor, packing: Packing) -> Bags:
         previous = F.pad(words, (0, 1))[words_around(packing, positions, 3)[:, 0]]
-        rows = torch.stack([words, 48_271 * (previous + 1) + words], dim=1) % buckets
-        return Bags.of(rows[:, None], positions[:, None] > 0), self.hasher.ngrams(characters, 2, 5, buckets)
+        rows = torch.stack([words, 48_271 * (previous + 1) + words], dim=1) % self.table.shape[0]
+        return Bags.of(rows[:, None], positions[:, None] > 0)
+
+    def _character_rows(self, characters: Tensor) -> Bags:
+        return self.hasher.ngrams(characters, 2, 5, self.table.shape[0])
+
+
+def _mark_matches(characters: Tensor, exact_match: Tensor | None) -> Tensor:
+    """Moves the characters of a word that both texts have beyond Unicode, where they are unlike any other."""
+    return characters if exact_match is None else characters + 2**21 * exact_match[:, None] * (characters != 0)

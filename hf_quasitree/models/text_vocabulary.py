@@ -5,6 +5,7 @@ from __future__ import annotations
 import unicodedata
 from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -21,6 +22,7 @@ MAX_CHARACTERS = 20
 WORD_START, WORD_END = 2, 3
 
 _LONGEST_PIECE = 20
+_SHORTEST_MISTYPED = 4
 _REMEMBERED_WORDS = 100_000
 
 
@@ -54,11 +56,15 @@ class ClosedVocabulary:
         return np.frombuffer(content, np.intc).reshape(-1, len(inner))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_records": {}}  # Or `datasets` would take a used tokenizer for a different one.
+        # Nothing that was remembered, or `datasets` would take a used tokenizer for a different one.
+        return {"ids": self.ids, "lower": self.lower, "_records": {}}
 
 
 class OpenVocabulary(ClosedVocabulary):
-    """Pieces of words, as WordPiece has them, and each word's characters."""
+    """Pieces of words, as WordPiece has them, and each word's characters.
+
+    A word that is a typo away from a whole piece takes that piece. Its characters stay as they were typed.
+    """
 
     def look_up(self, words: Sequence[str]) -> dict[str, np.ndarray]:
         table = self._table(words, _filled([INNER_ID], MAX_PIECES + MAX_CHARACTERS))
@@ -68,6 +74,8 @@ class OpenVocabulary(ClosedVocabulary):
         """A word's first pieces. A symbol that has none, as emoji seldom do, is read by its Unicode name."""
         if spelling in self.ids:
             return [self.ids[spelling]]
+        if meant := self.one_slip_away(spelling):
+            return [min(meant)]  # Tokenizers number the commoner pieces first.
         found = list(islice(self._cut(spelling), MAX_PIECES))
         if not found and spelling and unicodedata.category(spelling[0]) == "So":
             found = list(islice(self._cut(unicodedata.name(spelling[0], "").lower()), MAX_PIECES))
@@ -77,6 +85,23 @@ class OpenVocabulary(ClosedVocabulary):
         spelling = spelling.replace("\N{VARIATION SELECTOR-16}", "")  # The same emoji comes with and without it.
         characters = [WORD_START, *map(ord, spelling[:MAX_CHARACTERS]), WORD_END]
         return _filled(self.pieces(spelling), MAX_PIECES) + _filled(characters, MAX_CHARACTERS)
+
+    def one_slip_away(self, word: str) -> list[int]:
+        """The whole words that give this one if an inner letter is dropped, doubled or swapped with the next."""
+        if not (_SHORTEST_MISTYPED <= len(word) <= _LONGEST_PIECE and word.isalpha()):
+            return []
+        found = [self._short_of_a_letter.get(word)]
+        for at in range(1, len(word) - 1):
+            before, letter, following, after = word[:at], word[at], word[at + 1], word[at + 2 :]
+            found.append(self.ids.get(before + following + letter + after))
+            if letter == following:
+                found.append(self.ids.get(before + following + after))
+        return [number for number in found if number is not None]
+
+    @cached_property
+    def _short_of_a_letter(self) -> dict[str, int]:
+        words = sorted(filter(str.isalpha, self.ids), key=self.ids.__getitem__, reverse=True)
+        return {word[:at] + word[at + 1 :]: self.ids[word] for word in words for at in range(1, len(word) - 1)}
 
     def _cut(self, word: str) -> Iterator[int]:
         """The longest piece each time. A character with no piece, such as a hyphen, is passed over like a space."""

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
+import numpy as np
 import regex
 import torch
 from torch import Tensor
@@ -18,7 +19,7 @@ from .teachers import EncoderTeacher
 
 _LETTERS = regex.compile(r"[\p{L}\p{M}\p{N}]+")
 _PIECE = regex.compile(rf"{_LETTERS.pattern}|[\p{{P}}\p{{S}}]")
-_MOST_TEXTS = 100_000
+_MOST_TEXTS = 500_000
 _FREQUENT = 1e-3
 """A piece with this share of the text starts at half its length (Arora, Liang and Ma 2017)."""
 
@@ -32,23 +33,31 @@ class PieceTable(NamedTuple):
 
 
 def make_piece_table(teacher: EncoderTeacher, texts: Sequence[str], *, size: int, width: int) -> PieceTable:
-    """At most `size` pieces: those that the texts use, and then those that look most like their language."""
+    """At most `size` pieces: those that the texts use, and then those that look most like their language.
+
+    A real word that would be taken for a typo, as "latte" for "late", becomes a piece of its own.
+    """
     words = Counter(chain.from_iterable(map(spellings, texts[:_MOST_TEXTS])))
     ids = teacher_pieces(teacher.tokenizer)
     vocabulary, uses = OpenVocabulary(ids, lower=True), Counter[int]()
+    repeated = (word for word, count in words.most_common() if count > 1 and word not in ids)
+    own_words = list(filter(vocabulary.one_slip_away, repeated))[: size // 10]
     for word, count in words.items():
         uses.update(dict.fromkeys(vocabulary.pieces(word), count))
     known = set(chain.from_iterable(_trigrams(f" {word} ") for word in words))
     ranked = sorted(ids, key=lambda piece: (-uses[ids[piece]], -_likeness(piece, known)))
-    pieces = sorted(ranked[:size], key=ids.__getitem__)
+    pieces = sorted(ranked[: size - len(own_words)], key=ids.__getitem__)
 
-    vectors = torch.from_numpy(teacher.piece_vectors([ids[piece] for piece in pieces])).float()
+    parts = [teacher.piece_vectors([ids[piece] for piece in pieces])]
+    if own_words:
+        parts.append(teacher.answers(own_words))
+    vectors = torch.from_numpy(np.concatenate(parts)).float()
     vectors -= vectors.mean(0)
     way_back = torch.linalg.eigh(vectors.T @ vectors).eigenvectors.flip(1)[:, :width]
     vectors = vectors @ way_back
-    shares = torch.tensor([uses[ids[piece]] for piece in pieces]) / uses.total()
+    shares = torch.tensor([uses[ids[piece]] for piece in pieces] + [words[word] for word in own_words]) / uses.total()
     vectors *= VECTOR_DEVIATION / vectors.std() * _FREQUENT / (_FREQUENT + shares[:, None])
-    return PieceTable(pieces, vectors, way_back)
+    return PieceTable(pieces + own_words, vectors, way_back)
 
 
 def teacher_pieces(tokenizer: Any) -> Mapping[str, int]:
