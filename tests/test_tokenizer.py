@@ -5,13 +5,13 @@ from functools import cache
 import pytest
 import torch
 from helpers import DATA, TEXTS, WORDS, needs_data
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from transformers import DataCollatorWithPadding
 
 from hf_quasitree import QuasiTreeProcessor, QuasiTreeTokenizer, Tree, read_trees
-from hf_quasitree.models.kernel_scan import check_parents
-from hf_quasitree.models.text_words import split_sentences
+from hf_quasitree.models.inputs_forest import steps_to_parents
+from hf_quasitree.models.text_words import split_sentences, split_without_offsets
 
 tokenizer = QuasiTreeTokenizer(WORDS)
 pair_tokenizer = QuasiTreeTokenizer(WORDS, tree=None, pairs=True)
@@ -90,6 +90,31 @@ def test_what_is_one_word_stays_one(word):
     assert [sentence.words for sentence in split_sentences(f"See {word} now")] == [["See", word, "now"]]
 
 
+SNIPPETS = [
+    *"ab.?!,\"'’`)/ \n5é好。",
+    " ",
+    " ",
+    "Dr.",
+    "No.",
+    "etc.",
+    "A.",
+    "U.S.",
+    "n't",
+    "cannot",
+    "So",
+    "👍🏽",
+    "\u200d",
+    "\ufe0f",
+]
+
+
+@settings(max_examples=1500)
+@given(st.lists(st.sampled_from(SNIPPETS), max_size=12).map("".join), st.sampled_from([3, 99]))
+def test_splitting_without_offsets_gives_the_same_words(text, limit):
+    quick, plain = split_without_offsets(text, limit), split_sentences(text, limit)
+    assert [words for words, _ in quick] == [words for words, _ in plain]
+
+
 def test_offsets_count_invisible_characters():
     assert tokenizer("\u200bgo\xadod film", return_offsets_mapping=True)["offset_mapping"] == [[1, 6], [7, 11], [1, 11]]
 
@@ -112,7 +137,7 @@ def test_any_text_gives_a_valid_row_or_a_clear_error(parser, tree, text):
         assert "has no words" in str(error)
         assert not any(map(str.isalnum, text))
     else:
-        check_parents(row["parents"])
+        steps_to_parents(row["parents"])
         assert all(text[start:end] for start, end in row["offset_mapping"][0].tolist())
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from .text_tree import Tree, TreeKind
 from .text_tree_building import Nodes
-from .text_words import Sentence, rejoin, split_sentences
+from .text_words import Sentence, rejoin, split_sentences, split_without_offsets
 
 MAX_SENTENCE_WORDS = 8192
 OTHER_PARSERS = (
@@ -40,6 +40,8 @@ class Parser(ABC):
     """What a checkpoint calls this parser. Never a local path."""
     max_sentence_words = MAX_SENTENCE_WORDS
     gives_noun_chunks = True
+    needs_offsets = True
+    """Whether the parser itself reads the words' places in the text."""
 
     def __init__(self, language: str = "en") -> None:
         self.language = language
@@ -63,34 +65,36 @@ class Parser(ABC):
         noun_chunks: bool = False,
         max_words: int = MAX_SENTENCE_WORDS,
         truncation: bool = False,
+        offsets: bool = True,
         is_known: Callable[[str], bool] = lambda word: False,
     ) -> list[Tree]:
         """One tree per text, where a text is a string or the words of one sentence.
 
         Constituency trees are binary. With `kind=None` only the words are wanted, and each may be a root.
-        Words on either side of a slash are apart, unless `is_known` holds for the whole.
+        Words on either side of a slash are apart, unless `is_known` holds for the whole. With `offsets=False` the
+        trees may lack them, which is quicker.
         """
         if noun_chunks and not self.gives_noun_chunks:
             raise ValueError(f"This model needs noun chunks, and the {self.name} parser gives none. {OTHER_PARSERS}")
         needs_model = kind is not None or noun_chunks
         sentence_limit = self.max_sentence_words if needs_model else MAX_SENTENCE_WORDS
-        split = iter(self._split([text for text in texts if isinstance(text, str)], max_words + 1))
-        documents = [
-            self._fit(
-                index,
-                [rejoin(found, is_known) for found in next(split)] if isinstance(text, str) else [Sentence(list(text))],
-                max_words,
-                sentence_limit,
-                truncation,
+        strings = [text for text in texts if isinstance(text, str)]
+        if offsets or self.needs_offsets:
+            split = iter(self._split(strings, max_words + 1))
+        else:
+            split = (split_without_offsets(text, max_words + 1) for text in strings)
+        documents = []
+        for index, text in enumerate(texts):
+            found = (
+                [rejoin(each, is_known) for each in next(split)] if isinstance(text, str) else [Sentence(list(text))]
             )
-            for index, text in enumerate(texts)
-        ]
+            documents.append(self._fit(index, found, max_words, sentence_limit, truncation))
         sentences = [sentence for document in documents for sentence in document]
         if needs_model and sentences:
             trees = iter(self._parse(sentences, kind, noun_chunks))
         else:
             trees = map(_unconnected, sentences)
-        return [Tree.join(list(islice(trees, len(document)))) for document in documents]
+        return [next(trees) if len(found) == 1 else Tree.join(list(islice(trees, len(found)))) for found in documents]
 
     @abstractmethod
     def _parse(self, sentences: list[Sentence], kind: TreeKind | None, noun_chunks: bool) -> list[Tree]:
@@ -104,7 +108,7 @@ class Parser(ABC):
     ) -> list[Sentence]:
         if not sentences or not sentences[0].words:
             raise TextError(index, "has no words. Remove empty and blank texts.")
-        if len(sentences) == 1 and len(sentences[0].words) <= min(max_words, sentence_limit):
+        if sum([len(words) for words, _ in sentences]) <= min(max_words, sentence_limit):
             return sentences
         fitted, room = [], max_words
         for words, offsets in sentences:

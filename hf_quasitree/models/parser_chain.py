@@ -15,6 +15,7 @@ class ChainParser(Parser):
 
     name = "chain"
     gives_noun_chunks = False
+    needs_offsets = False
 
     def _parse(self, sentences: list[Sentence], kind: TreeKind | None, noun_chunks: bool) -> list[Tree]:
         kind = kind or "dependency"

@@ -18,7 +18,11 @@ class QuasiTreeProcessor(ProcessorMixin):
         super().__init__(tokenizer)
 
     def __call__(self, text: Any, text_pair: Any = None, **kwargs: Any) -> BatchEncoding:
-        return self.tokenizer(text, text_pair, **kwargs)
+        """Options may also be grouped as for any processor, in `text_kwargs` and `common_kwargs`."""
+        grouped = {**kwargs.pop("common_kwargs", {}), **kwargs.pop("text_kwargs", {})}
+        for unused in ("images_kwargs", "audio_kwargs", "videos_kwargs"):
+            kwargs.pop(unused, None)
+        return self.tokenizer(text, text_pair, **grouped, **kwargs)
 
     def pad(self, *args: Any, **kwargs: Any) -> BatchEncoding:
         return self.tokenizer.pad(*args, **kwargs)

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 
 IGNORED = -100
-FILL = {"node_labels": IGNORED}
+FILL = {"node_labels": IGNORED, "special_tokens_mask": 1}
 NODE_FIELDS = (
     *("input_ids", "piece_ids", "character_ids", "attention_mask", "parents", "word_positions", "token_type_ids"),
-    *("relation_ids", "phrase_ids", "exact_match", "node_labels", "offset_mapping", "vocabulary_id"),
+    *("relation_ids", "phrase_ids", "exact_match", "node_labels", "offset_mapping", "special_tokens_mask"),
+    "vocabulary_id",
 )
 
 
@@ -25,7 +27,7 @@ class Rows:
     """
 
     def __init__(self, fields: dict[str, np.ndarray], lengths: np.ndarray) -> None:
-        self.fields, self.lengths, self.starts = fields, lengths, lengths.cumsum() - lengths
+        self.fields, self.lengths = fields, lengths
 
     @classmethod
     def from_lists(cls, columns: Mapping[str, Sequence[Any]]) -> Rows:
@@ -38,6 +40,10 @@ class Rows:
             fields[name] = np.array(list(chain.from_iterable(rows))) if are_lists else np.concatenate(rows)
         return cls(fields, np.array(lengths))
 
+    @cached_property
+    def starts(self) -> np.ndarray:
+        return self.lengths.cumsum() - self.lengths
+
     def __len__(self) -> int:
         return len(self.lengths)
 
@@ -49,6 +55,8 @@ class Rows:
     def pad(self, numbers: Any = slice(None), *, width: int | None = None) -> dict[str, np.ndarray]:
         """The rows with these numbers as 64-bit arrays of `[rows, width, ...]`. By default, as wide as the longest."""
         lengths = self.lengths[numbers, None]
+        if len(self) == len(lengths) == 1 and width in (None, lengths[0, 0]):  # As in a pipeline. There is no padding.
+            return {name: field[None].astype(np.int64) for name, field in self.fields.items()}
         columns = np.arange(width or lengths.max())
         places, is_padding = self.starts[numbers, None] + columns, columns >= lengths
         batch = {name: field.take(places, axis=0, mode="clip").astype(np.int64) for name, field in self.fields.items()}

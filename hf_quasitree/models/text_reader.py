@@ -40,14 +40,29 @@ class TextReader:
         truncate: bool = False,
         allow_words: bool = False,
         offsets: bool = False,
+        only_side: int | None = None,
     ) -> Rows:
-        """`sides` is one list of texts, or two for pairs. A row may have `limit` nodes."""
-        by_side = [self.trees(side, limit=limit, truncate=truncate, allow_words=allow_words) for side in sides]
-        rows = (self._fit(index, row, limit, truncate) for index, row in enumerate(zip(*by_side, strict=True)))
-        return self._encode(list(chain.from_iterable(rows)), pairs=len(sides) == 2, offsets=offsets)
+        """`sides` is one list of texts, or two for pairs. A row may have `limit` nodes.
+
+        With `truncate`, the longer text of a pair gives way first, unless `only_side` says which.
+        """
+        by_side = [
+            self.trees(side, limit=limit, truncate=truncate, allow_words=allow_words, offsets=offsets) for side in sides
+        ]
+        trees = by_side[0] if len(sides) == 1 else list(chain.from_iterable(zip(*by_side, strict=True)))
+        if len(sides) * max(self._sizes(trees), default=0) > limit:
+            rows = enumerate(zip(*by_side, strict=True))
+            trees = [tree for index, row in rows for tree in self._fit(index, row, limit, truncate, only_side)]
+        return self._encode(trees, pairs=len(sides) == 2, offsets=offsets)
 
     def trees(
-        self, texts: Sequence[Any], *, limit: int, truncate: bool = False, allow_words: bool = False
+        self,
+        texts: Sequence[Any],
+        *,
+        limit: int,
+        truncate: bool = False,
+        allow_words: bool = False,
+        offsets: bool = True,
     ) -> list[Tree]:
         """A tree of the model's kind for each string, tree or, with `allow_words`, list of one sentence's words."""
         trees: dict[int, Tree] = {}
@@ -77,6 +92,7 @@ class TextReader:
                     noun_chunks=self.noun_chunks,
                     max_words=self._words_in(limit),
                     truncation=truncate,
+                    offsets=offsets,
                     is_known=self.vocabulary.knows,
                 )
             except TextError as error:
@@ -88,34 +104,53 @@ class TextReader:
         """The most words that are sure to fit in so many nodes."""
         return (nodes + 1) // 2 if self.tree == "constituency" else nodes
 
-    def _fit(self, index: int, trees: Sequence[Tree], limit: int, truncate: bool) -> Sequence[Tree]:
-        """Keep row `index` to `limit` nodes. The longer text of a pair gives way first."""
-        sizes = [len(tree.parents if self.tree else tree._words) for tree in trees]
+    def _sizes(self, trees: Sequence[Tree]) -> list[int]:
+        """Each text's number of nodes."""
+        return [len(tree.parents if self.tree else tree._words) for tree in trees]
+
+    def _fit(
+        self, index: int, trees: Sequence[Tree], limit: int, truncate: bool, only_side: int | None
+    ) -> Sequence[Tree]:
+        """Keep row `index` to `limit` nodes."""
+        sizes = self._sizes(trees)
         if sum(sizes) <= limit:
             return trees
-        if not truncate or limit < len(trees):
+        if len(trees) == 1:
+            shares = [limit]
+        elif only_side is None:
+            first = min(sizes[0], max(limit // 2, limit - sizes[1]))
+            shares = [first, limit - first]
+        else:
+            shares = sizes.copy()
+            shares[only_side] -= sum(sizes) - limit
+        if not truncate or min(shares) < 1:
+            remedy = "raise max_length" if truncate else "pass truncation=True"
             problem = f"makes a row of {sum(sizes):,} nodes; the limit is {limit:,}"
-            raise TextError(index, f"{problem}. Shorten it, or pass truncation=True.")
-        first = max(limit // len(trees), limit - sum(sizes[1:]))
-        shares = (first, limit - min(first, sizes[0]))
-        return [tree.truncate(self._words_in(share)) for tree, share in zip(trees, shares, strict=False)]
+            raise TextError(index, f"{problem}. Shorten it, or {remedy}.")
+        return [
+            tree if size <= share else tree.truncate(self._words_in(share))
+            for tree, size, share in zip(trees, sizes, shares, strict=True)
+        ]
 
     def _encode(self, trees: list[Tree], *, pairs: bool, offsets: bool) -> Rows:
         """`trees` are those of all rows, text after text."""
-        by_word = self.vocabulary.look_up(list(chain.from_iterable(tree._words for tree in trees)))
-        if pairs:  # Like the vocabulary's fields, these start with the value for an inner node.
-            by_word["exact_match"] = _join([[0], *map(_exact_matches, trees[::2], trees[1::2])])
-        if self.noun_chunks:
-            by_word["phrase_ids"] = _join([[0], *(tree.noun_chunks or () for tree in trees)])
-
         places = [tree.word_positions if self.tree else range(1, len(tree._words) + 1) for tree in trees]
-        positions, sizes = _join(places), _join([map(len, places)])
-        word_counts = _join([[len(tree._words) for tree in trees]])
-        words = np.where(positions, positions + (word_counts.cumsum() - word_counts).repeat(sizes), 0)
-        fields = {name: field.take(words, axis=0) for name, field in by_word.items()}
-        fields.update(attention_mask=np.ones_like(positions), word_positions=positions)
+
+        def by_node(by_word: Iterable[Any], inner: Any) -> list[Any]:
+            """From each text's values for its words, to one list with a value for each node."""
+            texts = zip(by_word, places, strict=True)
+            return [values[place - 1] if place else inner for values, nodes in texts for place in nodes]
+
+        fields = self.vocabulary.look_up(by_node([tree._words for tree in trees], None))
+        positions, sizes = _join(places), np.array(list(map(len, places)), np.int64)
+        if pairs:
+            matches = chain.from_iterable(map(_exact_matches, trees[::2], trees[1::2]))
+            fields["exact_match"] = _join([by_node(matches, False)])
+        if self.noun_chunks:
+            fields["phrase_ids"] = _join([by_node([tree.noun_chunks for tree in trees], False)])
+        fields.update(attention_mask=np.ones(len(positions), np.int64), word_positions=positions)
         if self.tree:
-            fields["parents"] = _join(tree.parents for tree in trees)
+            fields["parents"] = _join([tree.parents for tree in trees])
         if self.relations:
             fields["relation_ids"] = _join(map(self._relation_ids, trees))
         if offsets:
@@ -127,7 +162,7 @@ class TextReader:
                 first_sizes = np.roll(sizes, 1).repeat(sizes)
                 fields["parents"] += first_sizes * fields["token_type_ids"] * (fields["parents"] > 0)
             sizes = sizes[::2] + sizes[1::2]
-        fields["vocabulary_id"] = np.full_like(positions, self.vocabulary_id)
+        fields["vocabulary_id"] = fields["attention_mask"] * self.vocabulary_id
         return Rows(fields, sizes)
 
     def _relation_ids(self, tree: Tree) -> list[int]:
@@ -141,11 +176,11 @@ class TextReader:
         return nodes.character_spans()
 
 
-def _exact_matches(first: Tree, second: Tree) -> list[bool]:
+def _exact_matches(first: Tree, second: Tree) -> tuple[list[bool], list[bool]]:
     """For each word of a pair, whether the other text has it. By spelling, or all unknown words would match."""
     ours, theirs = list(map(_spelling, first._words)), list(map(_spelling, second._words))
     shared = set(ours).intersection(theirs)
-    return [word in shared for word in ours + theirs]
+    return [word in shared for word in ours], [word in shared for word in theirs]
 
 
 @lru_cache(maxsize=2**16)

@@ -67,8 +67,8 @@ class Tree:
 
     def _fill(self, words: tuple[str, ...], nodes: Nodes, kind: TreeKind, *rest: Any) -> None:
         values = (words, tuple(nodes.parents), tuple(nodes.positions), kind, tuple(nodes.labels), *rest)
-        for name, value in zip(_FIELDS, values, strict=True):
-            object.__setattr__(self, name, value)
+        for set_field, value in zip(_SETTERS, values, strict=True):
+            set_field(self, value)
 
     @classmethod
     def _unchecked(
@@ -142,14 +142,12 @@ class Tree:
         words: list[str] = []
         nodes = Nodes([], [], [])
         for tree in trees:
-            nodes.append_shifted(tree._nodes, len(words))
+            nodes.append_shifted(tree.parents, tree.word_positions, tree.labels, words_before=len(words))
             words += tree._words
-        extras: dict[str, Any] = {
-            name: [value for tree in trees for value in getattr(tree, name)]
-            for name in ("noun_chunks", "offsets")
-            if all(getattr(tree, name) for tree in trees)
-        }
-        return cls._unchecked(words, nodes, trees[0].kind, **extras)
+        chunks, offsets = [tree.noun_chunks for tree in trees], [tree.offsets for tree in trees]
+        return cls._unchecked(
+            words, nodes, trees[0].kind, noun_chunks=_concatenate(chunks), offsets=_concatenate(offsets)
+        )
 
     @property
     def words(self) -> list[str]:
@@ -255,6 +253,12 @@ class Tree:
 
 
 _FIELDS = tuple(field.name for field in fields(Tree))
+_SETTERS = tuple(getattr(Tree, name).__set__ for name in _FIELDS)  # The quickest way past `frozen`.
+
+
+def _concatenate(parts: Sequence[Any]) -> list[Any] | None:
+    """None if any part is missing."""
+    return [value for part in parts for value in part] if all(parts) else None
 
 
 def _category(label: str) -> str | None:

@@ -22,12 +22,14 @@ class Nodes(NamedTuple):
             self.parents[child - 1] = len(self.parents)
         return len(self.parents)
 
-    def append_shifted(self, other: Nodes, words_before: int) -> None:
+    def append_shifted(
+        self, parents: Iterable[int], positions: Iterable[int], labels: Iterable[str | None], *, words_before: int
+    ) -> None:
         """Append the nodes of a following sentence."""
         nodes_before = len(self.parents)
-        self.parents.extend([parent and parent + nodes_before for parent in other.parents])
-        self.positions.extend([position and position + words_before for position in other.positions])
-        self.labels.extend(other.labels)
+        self.parents.extend([parent and parent + nodes_before for parent in parents])
+        self.positions.extend([position and position + words_before for position in positions])
+        self.labels.extend(labels)
 
     def children(self) -> list[list[int]]:
         """Entry 0 lists the roots, and entry n the children of node n."""
@@ -164,7 +166,7 @@ def binarize_heads(heads: Sequence[int]) -> Nodes:
         if head:
             ranks.append((ancestors.depth[head], word >= head, -word if word >= head else word))
         else:  # The sentence ends.
-            nodes.append_shifted(split_at_gaps(ranks), word - len(ranks) - 1)
+            nodes.append_shifted(*split_at_gaps(ranks), words_before=word - len(ranks) - 1)
             ranks = []
     return nodes
 

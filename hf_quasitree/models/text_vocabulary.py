@@ -33,10 +33,10 @@ class ClosedVocabulary:
         # Without the special tokens: "[PAD]" in a text is a word like any other.
         self.ids = {token: number for token, number in ids.items() if token not in SPECIAL_TOKENS}
         self.lower = lower
-        self._records: dict[str, bytes] = {}
+        self._records: dict[str | None, bytes] = {}
 
-    def look_up(self, words: Sequence[str]) -> dict[str, np.ndarray]:
-        """Fields of the batch format, with one row for an inner node and then one for each word."""
+    def look_up(self, words: Sequence[str | None]) -> dict[str, np.ndarray]:
+        """Fields of the batch format, with a row for each word. None stands for an inner node."""
         return {"input_ids": self._table(words, [INNER_ID])[:, 0]}
 
     def knows(self, word: str) -> bool:
@@ -45,14 +45,14 @@ class ClosedVocabulary:
     def _numbers(self, spelling: str) -> list[int]:
         return [self.ids.get(spelling, UNKNOWN_ID)]
 
-    def _table(self, words: Sequence[str], inner: list[int]) -> np.ndarray:
+    def _table(self, words: Sequence[str | None], inner: list[int]) -> np.ndarray:
         """Each word's numbers are remembered as bytes, which are the quickest thing to join into an array."""
         if len(self._records) > _REMEMBERED_WORDS:
             self._records = {}
         records = self._records  # Another thread may replace it.
         for word in set(words).difference(records):
-            records[word] = _as_bytes(self._numbers(normalize(word, lower=self.lower)))
-        content = b"".join([_as_bytes(inner), *map(records.__getitem__, words)])
+            records[word] = _as_bytes(inner if word is None else self._numbers(normalize(word, lower=self.lower)))
+        content = b"".join(map(records.__getitem__, words))
         return np.frombuffer(content, np.intc).reshape(-1, len(inner))
 
     def __getstate__(self) -> dict[str, Any]:
@@ -66,7 +66,7 @@ class OpenVocabulary(ClosedVocabulary):
     A word that is a typo away from a whole piece takes that piece. Its characters stay as they were typed.
     """
 
-    def look_up(self, words: Sequence[str]) -> dict[str, np.ndarray]:
+    def look_up(self, words: Sequence[str | None]) -> dict[str, np.ndarray]:
         table = self._table(words, _filled([INNER_ID], MAX_PIECES + MAX_CHARACTERS))
         return {"input_ids": table[:, 0], "piece_ids": table[:, 1:MAX_PIECES], "character_ids": table[:, MAX_PIECES:]}
 
@@ -114,6 +114,11 @@ class OpenVocabulary(ClosedVocabulary):
                     break
             else:
                 start, prefix = start + 1, ""
+
+
+def spell(characters: Iterable[int]) -> str:
+    """The word whose `character_ids` these are, as far as they go."""
+    return "".join(chr(number) for number in characters if number > WORD_END)
 
 
 def _filled(numbers: list[int], size: int) -> list[int]:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
-from collections.abc import Callable, Iterator
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+from itertools import chain, islice, pairwise, repeat
 from typing import NamedTuple
 
 import regex
@@ -45,7 +47,9 @@ _FINAL = frozenset(".?!。？！।؟")
 _CLOSING = frozenset(("''", "”", "’", ")", "]", "」", "』", "）", "-RRB-", "-RSB-"))
 _SLASHES = frozenset(("/", "\\/"))
 _BLANK_LINE = regex.compile(r"\n[^\S\n]*\n")
-_MAY_END_SENTENCE = regex.compile(r"[.?!。？！।؟\n]")
+_MAY_END_SENTENCE = re.compile(r"[.?!。？！।؟\n]")  # Each call to `regex` costs more than this whole search.
+_QUOTES = frozenset("\"'")
+_LONGEST_REMEMBERED = 30
 _APOSTROPHE = regex.compile(r"(?<=\p{Latin})[`´ʼ′＇‘](?=\p{Latin})")
 # Joiners and variation selectors are part of emoji and of some scripts. After a Latin letter they are stray.
 _INVISIBLE = regex.compile(
@@ -82,13 +86,28 @@ def split_sentences(text: str, max_words: int | None = None) -> Iterator[Sentenc
     matches = list(islice(_WORD.finditer(text), max_words))
     words, spans = list(map(regex.Match.group, matches)), list(map(regex.Match.span, matches))
     offsets = spans if places is None else [(places[start], places[end - 1] + 1) for start, end in spans]
-    start = 0
+    starts: Iterable[int] = ()
     if words and _MAY_END_SENTENCE.search(text, 0, spans[-1][0]):
-        for end in _sentence_starts(text, words, spans):
-            yield Sentence(words[start:end], offsets[start:end])
-            start = end
-    if words:
-        yield Sentence(words[start:], offsets[start:])
+        starts = _sentence_starts(words, (text[end:start] for (_, end), (start, _) in pairwise([(0, 0), *spans])))
+    for start, end in pairwise([0, *starts, len(words)] if words else ()):
+        yield Sentence(words[start:end], offsets[start:end])
+
+
+def split_without_offsets(text: str, max_words: int) -> list[Sentence]:
+    """The words of `split_sentences`, several times as fast: the words of each run between spaces are remembered.
+
+    The few texts in which it matters where a word stands go the slow way, and keep their offsets.
+    """
+    if len(text) <= max_words and text.isprintable() and "/" not in text and "No." not in text:
+        runs = _tidy(text)[0].split()
+        if runs and max(map(len, runs)) <= _LONGEST_REMEMBERED:
+            words = [*chain.from_iterable(map(_words_of_inner_run, runs[:-1])), *_words_of_run(runs[-1])]
+            if words and not _MAY_END_SENTENCE.search("".join(words[:-1])):
+                return [Sentence(words)]
+            if words and _QUOTES.isdisjoint(words):  # A quote ends a sentence only if it touches the full stop.
+                bounds = [0, *_sentence_starts(words, repeat(" ")), len(words)]
+                return [Sentence(words[start:end]) for start, end in pairwise(bounds)]
+    return list(split_sentences(text, max_words))
 
 
 def rejoin(sentence: Sentence, is_known: Callable[[str], bool]) -> Sentence:
@@ -124,16 +143,25 @@ def _tidy(text: str) -> tuple[str, list[int] | None]:
     return _APOSTROPHE.sub("'", text), places
 
 
-def _sentence_starts(text: str, words: list[str], spans: list[tuple[int, int]]) -> Iterator[int]:
-    """The number of the first word of each sentence but the first."""
-    ending, previous_end = "", 0
-    for number, (word, (start, end)) in enumerate(zip(words, spans, strict=True)):
-        gap = start - previous_end
-        if ending and (word in _CLOSING or word in _FINAL or (word in "\"'" and not gap)):
+@lru_cache(maxsize=2**16)
+def _words_of_run(run: str) -> list[str]:
+    return _WORD.findall(run)
+
+
+@lru_cache(maxsize=2**16)
+def _words_of_inner_run(run: str) -> list[str]:
+    """Before more text, "Dr." keeps its full stop."""
+    return _WORD.findall(f"{run} more")[:-1]
+
+
+def _sentence_starts(words: list[str], gaps: Iterable[str]) -> Iterator[int]:
+    """The number of the first word of each sentence but the first. `gaps` are the characters before each word."""
+    ending = ""
+    for number, (word, gap) in enumerate(zip(words, gaps, strict=False)):
+        if ending and (word in _CLOSING or word in _FINAL or (word in _QUOTES and not gap)):
             starts_sentence = False
         else:
             starts_sentence = bool(ending) and word not in ",;:" and (ending == "." or not word[0].islower())
             ending = word if word in _FINAL or word[0] in "?!" else ""
-        if number and (starts_sentence or (gap > 1 and _BLANK_LINE.search(text, previous_end, start))):
+        if number and (starts_sentence or ("\n" in gap and _BLANK_LINE.search(gap))):
             yield number
-        previous_end = end

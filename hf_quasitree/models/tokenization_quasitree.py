@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import sys
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,9 +20,9 @@ from .parser_builtin import PARSER_FILE, BuiltinParser
 from .parser_registry import make_parser
 from .text_padding import NODE_FIELDS, Rows
 from .text_reader import TextReader, is_tree
-from .text_special_tokens import SPECIAL_TOKENS
+from .text_special_tokens import INNER_ID, SPECIAL_TOKENS
 from .text_tree import Tree, TreeKind
-from .text_vocabulary import ClosedVocabulary, OpenVocabulary
+from .text_vocabulary import ClosedVocabulary, OpenVocabulary, spell
 from .text_words import normalize
 
 logger = logging.getLogger(__name__)
@@ -32,6 +33,9 @@ _SAVED = (
     *("tree", "parser", "parser_version", "language", "do_lower_case"),
     *("pairs", "noun_chunks", "relations", "open_words"),
 )
+_PADDINGS = (True, False, "longest", "max_length", "do_not_pad")
+_ONLY_SIDE = {"only_first": 0, "only_second": 1}
+_TRUNCATIONS = (None, True, False, "longest_first", *_ONLY_SIDE, "do_not_truncate")
 
 
 class QuasiTreeTokenizer(TokenizersBackend):
@@ -120,41 +124,63 @@ class QuasiTreeTokenizer(TokenizersBackend):
         text_pair: Any = None,
         *,
         padding: bool | str = False,
-        truncation: bool | str = False,
+        truncation: bool | str | None = None,
         max_length: int | None = None,
+        stride: int = 0,
         pad_to_multiple_of: int | None = None,
         padding_side: str | None = None,
         return_tensors: str | None = None,
+        return_attention_mask: bool | None = None,
+        return_token_type_ids: bool | None = None,
+        return_special_tokens_mask: bool = False,
         return_offsets_mapping: bool = False,
+        return_overflowing_tokens: bool = False,
+        return_length: bool = False,
         is_split_into_words: bool = False,
         add_special_tokens: bool = True,
+        split_special_tokens: bool = True,
+        verbose: bool = True,
     ) -> BatchEncoding:
         """Encode a text or a list of texts, each a string or a `Tree`. Trees skip the parser.
 
         The options are those of any tokenizer, with lengths counted in nodes. `offset_mapping` holds the characters
-        that each node covers. There are no special tokens to add.
+        that each node covers, and `special_tokens_mask` marks inner nodes and padding. No special token is added, and
+        none is looked for in the text.
         """
-        if self.pairs and text_pair is None:
+        sides, is_batch = self._sides(text, text_pair, is_split_into_words)
+        if len(sides[0]) > 1:
+            _refuse_batch_from_pipeline(text, caller=sys._getframe(1).f_globals.get("__name__"))
+        if return_overflowing_tokens or stride:
             raise ValueError(
-                "This model compares two texts, but got one. Call tokenizer(text, text_pair), or give a pipeline "
-                '{"text": ..., "text_pair": ...}.'
+                "A tree cannot be cut into overlapping windows. Leave out return_overflowing_tokens and stride: "
+                f"a row takes {self.model_max_length:,} nodes."
             )
-        if not self.pairs and text_pair is not None:
-            raise ValueError("This model reads single texts, but got a pair. Leave out text_pair.")
-        is_batch = isinstance(text, Collection) and not isinstance(text, str | bytes | Mapping)
-        if is_batch and is_split_into_words and isinstance(next(iter(text), None), str):
-            is_batch = False
-        sides = [side if is_batch else [side] for side in (text, text_pair)[: 1 + self.pairs]]
-        if self.pairs and (isinstance(sides[1], str) or len(sides[0]) != len(sides[1])):
-            raise ValueError("text and text_pair must both be single texts, or lists of the same length.")
-        truncate = truncation not in (False, None, "do_not_truncate")
+        _require_one_of("truncation", truncation, _TRUNCATIONS)
+        if truncation is None:  # As in any tokenizer, max_length alone truncates.
+            truncation = max_length is not None and padding is False
+        truncate = truncation not in (False, "do_not_truncate")
         limit = min(max_length or self.model_max_length, self.model_max_length) if truncate else self.model_max_length
         self._warn_of_changed_parser(sides[0])
         rows = self._reader().encode(
-            sides, limit=limit, truncate=truncate, allow_words=is_split_into_words, offsets=return_offsets_mapping
+            sides,
+            limit=limit,
+            truncate=truncate,
+            allow_words=is_split_into_words,
+            offsets=return_offsets_mapping,
+            only_side=_ONLY_SIDE.get(truncation) if isinstance(truncation, str) else None,
         )
-        _refuse_left(padding_side or self.padding_side)
-        batch = self._to_batch(rows, padding, max_length, pad_to_multiple_of, return_tensors)
+        fields = rows.fields
+        if return_token_type_ids:
+            fields.setdefault("token_type_ids", np.zeros_like(fields["word_positions"]))
+        elif return_token_type_ids is False:
+            fields.pop("token_type_ids", None)
+        if return_attention_mask is False:
+            del fields["attention_mask"]
+        if return_special_tokens_mask:
+            fields["special_tokens_mask"] = (fields["input_ids"] == INNER_ID).astype(np.int64)
+        batch = self._to_batch(rows, padding, max_length, pad_to_multiple_of, padding_side, return_tensors)
+        if return_length:
+            batch.update(BatchEncoding({"length": list(map(len, batch["input_ids"]))}, tensor_type=return_tensors))
         return batch if is_batch or return_tensors else BatchEncoding({name: rows[0] for name, rows in batch.items()})
 
     def parse(self, texts: Sequence[Any], *, truncation: bool = False) -> list[Tree]:
@@ -176,25 +202,73 @@ class QuasiTreeTokenizer(TokenizersBackend):
         verbose: bool = True,
     ) -> BatchEncoding:
         """Pad every per-node field, which the stock method does not. Collators call this."""
-        _refuse_left(padding_side or self.padding_side)
         if isinstance(encoded_inputs, Mapping):
+            if _is_one_row(encoded_inputs.get("input_ids", ())):
+                options = (padding, max_length, pad_to_multiple_of, padding_side, return_attention_mask, return_tensors)
+                return BatchEncoding({name: rows[0] for name, rows in self.pad([encoded_inputs], *options).items()})
             columns = {name: list(values) for name, values in encoded_inputs.items()}
         else:
             columns = {name: [row[name] for row in encoded_inputs] for name in next(iter(encoded_inputs), ())}
         if not columns:
             return BatchEncoding({"input_ids": [], "attention_mask": []})
+        if "input_ids" not in columns:
+            raise ValueError(f"pad takes rows with input_ids, as the tokenizer gives them. These have {list(columns)}.")
         others = {name: columns.pop(name) for name in list(columns) if name not in NODE_FIELDS}
-        batch = self._to_batch(Rows.from_lists(columns), padding, max_length, pad_to_multiple_of, return_tensors)
+        rows = Rows.from_lists(columns)
+        if return_attention_mask is not False:
+            rows.fields.setdefault("attention_mask", np.ones_like(rows.fields["input_ids"]))
+        batch = self._to_batch(rows, padding, max_length, pad_to_multiple_of, padding_side, return_tensors)
         batch.update(BatchEncoding(others, tensor_type=return_tensors))
         return batch
 
     def tokenize(self, text: str, **kwargs: Any) -> list[str]:
         """The words of a text, spelled as the vocabulary spells them."""
+        if not text.strip():
+            return []
         (tree,) = self._parser.parse([text], None, is_known=self._vocabulary.knows)
         return [normalize(word, lower=self.do_lower_case) for word in tree.words]
 
     def encode(self, text: Any, text_pair: Any = None, **kwargs: Any) -> Any:
         return self(text, text_pair, **kwargs)["input_ids"]
+
+    def _decode(self, token_ids: Any, skip_special_tokens: bool = False, **kwargs: Any) -> Any:
+        """Ids give their tokens, without inner nodes. A whole encoding gives its words, in reading order.
+
+        The two differ where nodes are not in reading order, and for open words, whose ids are only their first pieces.
+        """
+        if not isinstance(token_ids, Mapping):
+            ids = [token_ids] if isinstance(token_ids, int) else token_ids
+            return super()._decode([number for number in ids if number != INNER_ID], skip_special_tokens, **kwargs)
+        if not _is_one_row(token_ids["input_ids"]):
+            rows = (dict(zip(token_ids, row, strict=True)) for row in zip(*token_ids.values(), strict=True))
+            return [self._decode(row, skip_special_tokens, **kwargs) for row in rows]
+        ids = token_ids["input_ids"]
+        sides = token_ids.get("token_type_ids") or [0] * len(ids)
+        positions = token_ids.get("word_positions") or range(1, len(ids) + 1)
+        nodes = sorted((node for node in range(len(ids)) if positions[node]), key=lambda at: (sides[at], positions[at]))
+        if "character_ids" in token_ids:
+            return " ".join(spell(token_ids["character_ids"][node]) for node in nodes)
+        return self._decode([ids[node] for node in nodes], skip_special_tokens, **kwargs)
+
+    def _sides(self, text: Any, text_pair: Any, is_split: bool) -> tuple[list[Sequence[Any]], bool]:
+        """One list of texts, or two for pairs, and whether the caller gave a batch."""
+        if not self.pairs:
+            if text_pair is not None:
+                raise ValueError("This model reads single texts, but got a pair. Leave out text_pair.")
+            return ([list(text)], True) if _is_several(text, is_split) else ([[text]], False)
+        if text_pair is not None:
+            is_batch = _is_several(text, is_split)
+            if is_batch != _is_several(text_pair, is_split) or (is_batch and len(text) != len(text_pair)):
+                raise ValueError("text and text_pair must both be single texts, or lists of the same length.")
+            return ([list(text), list(text_pair)], True) if is_batch else ([[text], [text_pair]], False)
+        if _is_several(text, is_split) and all(_is_several(row, is_split) and len(row) == 2 for row in text):
+            return [[first for first, _ in text], [second for _, second in text]], True
+        if isinstance(text, tuple) and _is_several(text, is_split) and len(text) == 2:
+            return [[text[0]], [text[1]]], False
+        raise ValueError(
+            "This model compares two texts, but got one. Call tokenizer(text, text_pair), or give a pipeline "
+            '{"text": ..., "text_pair": ...}.'
+        )
 
     def _save_pretrained(self, save_directory: Any, file_names: tuple[str, ...], *args: Any, **kwargs: Any) -> Any:
         if isinstance(self._parser, BuiltinParser):
@@ -219,15 +293,24 @@ class QuasiTreeTokenizer(TokenizersBackend):
         )
 
     def _to_batch(
-        self, rows: Rows, padding: bool | str, max_length: int | None, multiple: int | None, return_tensors: str | None
+        self,
+        rows: Rows,
+        padding: bool | str,
+        max_length: int | None,
+        multiple: int | None,
+        padding_side: str | None,
+        return_tensors: str | None,
     ) -> BatchEncoding:
+        _require_one_of("padding", padding, _PADDINGS)
+        _refuse_left(padding_side or self.padding_side)
         if not len(rows):
             return BatchEncoding({"input_ids": [], "attention_mask": []})
-        width = int(rows.lengths.max())
+        lengths = rows.lengths.tolist()
+        width = max(lengths)
         if padding in (False, "do_not_pad"):
             if return_tensors is None:
                 return BatchEncoding(rows.to_lists())
-            if rows.lengths.min() < width:
+            if min(lengths) < width:
                 raise ValueError("The rows differ in length, so they make no tensor. Pass padding=True.")
         elif padding == "max_length":
             if width > (max_length := max_length or self.model_max_length):
@@ -249,6 +332,32 @@ class QuasiTreeTokenizer(TokenizersBackend):
                 f"This checkpoint names {self._saved_parser_version}, but has {self.parser_version}: trees may differ."
             )
             self._saved_parser_version = self.parser_version
+
+
+def _is_several(texts: Any, is_split: bool) -> bool:
+    """Whether this holds texts, as a list, a Series or a data set's column does, and is not itself a text."""
+    if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Collection):
+        return False
+    return not (is_split and isinstance(next(iter(texts), None), str))
+
+
+def _is_one_row(input_ids: Any) -> bool:
+    return len(input_ids) > 0 and np.ndim(input_ids[0]) == 0
+
+
+def _refuse_batch_from_pipeline(texts: Any, caller: str | None) -> None:
+    """That pipeline takes anything but a list for one text. It would give the first answer and drop the others."""
+    if caller == "transformers.pipelines.text_classification":
+        raise ValueError(
+            f"The pipeline got {len(texts):,} texts in a {type(texts).__name__}, and would answer only the first. "
+            "Give it a list with an item for each text or pair, as in classify(list(texts)). "
+            "hf_quasitree.load(checkpoint).predict takes a Series or a data set's column as it is."
+        )
+
+
+def _require_one_of(name: str, value: Any, choices: Sequence[Any]) -> None:
+    if value not in choices:
+        raise ValueError(f"{name} is {value!r}; it must be one of {', '.join(map(repr, choices))}.")
 
 
 def _refuse_left(*sides: str | None) -> None:
