@@ -246,7 +246,7 @@ def test_the_private_methods_that_we_override_are_still_trainers():
 
 
 def trainer_with_model_init(folder, **extras):
-    made = make_trainer(folder, eval_strategy="epoch", extras=extras)
+    made = make_trainer(folder, eval_strategy="epoch", data_seed=1, extras=extras)
     data = {"train_dataset": made.train_dataset, "eval_dataset": made.eval_dataset}
     return made, QuasiTreeTrainer(
         model_init=lambda: tiny(unknown_word_rate=0.0)[0],
@@ -268,7 +268,7 @@ def test_model_init_trains_as_a_model_does(tmp_path):
 def test_hyperparameter_search_trains_each_trial_afresh(tmp_path):
     rates, losses = [0.05, 0.002, 0.1], []
     for rate in rates:
-        alone = make_trainer(tmp_path, learning_rate=rate, extras={"average_decay": 0.5})
+        alone = make_trainer(tmp_path, learning_rate=rate, data_seed=1, extras={"average_decay": 0.5})
         alone.train()
         losses.append(alone.evaluate()["eval_loss"])
     _, trainer = trainer_with_model_init(tmp_path, average_decay=0.5)
