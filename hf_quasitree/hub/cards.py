@@ -47,9 +47,11 @@ def make_card(results: dict[str, Any]) -> ModelCard:
         {"model_name": title, **_language_fields(data["language"]), "eval_results": evaluated},
         title=as_text(title),
         parser_needs=_INSTALL.get(family, "").format(model=spacy_model),
+        open_words=model.get("word_inputs") == "open",
         scores=scores,
         metrics=list(scores["Dev"]),
         notes=_notes(results),
+        cut_offs=[row for row in results.get("abstaining", ()) if row["min_score"] is not None],
         facts=[(name, as_text(str(value))) for name, value in _facts(results).items()],
         citations=[_CITATIONS[key] for key in (model["name"], data["name"]) if key in _CITATIONS],
     )
@@ -106,6 +108,8 @@ def _notes(results: dict[str, Any]) -> list[str]:
     data, notes = results["data"], ["The epoch was chosen on dev."]
     if "threshold" in results:
         notes.append(f"So was the threshold, {results['threshold']:.3f}, which is built into the logits as 0.5.")
+    if results["training"].get("calibrate") and data["label_names"]:
+        notes.append("The scores were calibrated on dev.")
     if "raw_text" in results:
         notes.append("Dev and Test use the training trees' source; raw text goes through the checkpoint's own parser.")
     elif "tree" in results["model"] and (data["trees"] != data["inference_parser"] or data.get("parser_agreement", {})):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Collection
 from typing import Any
 
 import torch
@@ -11,6 +12,12 @@ from transformers.trainer_utils import HubStrategy
 logger = logging.getLogger(__name__)
 
 _BF16_INSTRUCTIONS = ("avx512_bf16", "amx_bf16", "bf16")  # The last is Arm's.
+
+
+def device_flags(given: Collection[str]) -> dict[str, Any]:
+    """A run's defaults, where the user gave the flags with these names."""
+    a_day = 24 * 3600  # The other processes wait while the first one parses the data, or asks a teacher.
+    return {"use_cpu": "use_cpu" not in given and prefers_cpu(), "ddp_timeout": a_day}
 
 
 def prefers_cpu() -> bool:

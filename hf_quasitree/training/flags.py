@@ -6,6 +6,7 @@ import argparse
 import json
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import fields
 from difflib import get_close_matches
 from enum import Enum
 from numbers import Number
@@ -55,17 +56,17 @@ class FlagParser(HfArgumentParser):
         if name not in self.flags:
             similar = get_close_matches(name, self.flags, n=1)
             self.error(f"There is no flag {name}" + (f". Did you mean {similar[0]}" if similar else ""))
-        flag = self.flags[name]
-        takes_objects = flag.nargs == "+" or flag.type not in (int, float, string_to_bool)
+        action = self.flags[name]
+        takes_objects = action.nargs == "+" or action.type not in (int, float, string_to_bool)
         if isinstance(value, Enum) or (takes_objects and not isinstance(value, str | Number | os.PathLike)):
             return value
         try:
-            checked = flag.type(str(value))
+            checked = action.type(str(value))
         except (ValueError, TypeError, argparse.ArgumentTypeError):
             self.error(f"{name} cannot be {value!r}")
-        if flag.choices and checked not in flag.choices:
-            self.error(f"{name} cannot be {value!r}. Choose {' or '.join(map(str, flag.choices))}")
-        return [checked] if flag.nargs == "+" else checked
+        if action.choices and checked not in action.choices:
+            self.error(f"{name} cannot be {value!r}. Choose {' or '.join(map(str, action.choices))}")
+        return [checked] if action.nargs == "+" else checked
 
     def _add_file(self, given: dict[str, Any]) -> dict[str, Any]:
         if (path := given.pop("args_file", None)) is None:
@@ -87,6 +88,26 @@ class FlagParser(HfArgumentParser):
         except ValueError:
             return False
         return any(name in self.flags and isinstance(value, str | Number) for name, value in values.items())
+
+
+def fields_for(kind: Any, values: Mapping[str, Any]) -> dict[str, Any]:
+    return {each.name: values[each.name] for each in fields(kind) if each.name in values}
+
+
+def read_overrides(overrides: str | Mapping[str, Any]) -> dict[str, Any]:
+    if isinstance(overrides, str):
+        changes = [change.partition("=") for change in overrides.split(",") if change.strip()]
+        if wrong := [name for name, equals, _ in changes if not equals]:
+            raise ValueError(f"--config_overrides has {wrong[0]!r}. Write each as name=value, with commas between.")
+        overrides = {name.strip(): value.strip() for name, _, value in changes}
+    return {name: _as_value(value) for name, value in overrides.items()}
+
+
+def _as_value(value: Any) -> Any:
+    try:
+        return json.loads(str(value).lower())
+    except ValueError:
+        return value
 
 
 def _read_file(path: Path) -> dict[str, Any]:

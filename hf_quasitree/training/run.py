@@ -3,36 +3,31 @@
 from __future__ import annotations
 
 import hashlib
-import json
 import logging
 from collections.abc import Callable, Sequence
-from contextlib import closing
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
-from scipy.special import expit
-from transformers import EarlyStoppingCallback, PrinterCallback, ProgressCallback, set_seed
+from transformers import EarlyStoppingCallback, set_seed
 
+from ..data.examples import Example
 from ..data.prepared import Prepared, prepare
-from ..evaluation.baselines import score_baselines
-from ..evaluation.imbalance import best_margin, class_weights, deciding_metric, move_threshold
-from ..evaluation.metrics import score_logits
+from ..evaluation.calibration import fit_calibration
+from ..evaluation.imbalance import class_weights, deciding_metric
+from ..evaluation.metrics import measure
+from ..evaluation.review import Review, review
+from ..evaluation.rows import Rows
 from ..hub.cards import make_card
-from ..hub.folders import PREPARED_FILES, RESULTS, files_to_write, our_files, swapped_in
-from ..hub.publishing import publish
-from ..inference.predictor import Item, Predictor
+from ..inference.predictor import Predictor
 from ..messages import no_library_bars, say
-from ..models.configuration_base import own_fields
-from ..models.processing_quasitree import QuasiTreeProcessor
 from .batches import Stream
 from .building import build_model, fit_config, load_vectors, make_config
 from .fine_tuning import load_base
 from .optimizers import parse_ladder
-from .resuming import RunRecord, check_folder, clear_steps, find_resume
+from .output import Output
 from .settings import Settings
-from .summary import Progress, announce, describe_run, summarize
+from .summary import announce, describe_run, summarize
 from .trainer import QuasiTreeTrainer
 
 logger = logging.getLogger(__name__)
@@ -52,29 +47,27 @@ _FIXED_FLAGS = (
 
 def run(settings: Settings, build: Build = build_model, callbacks: Sequence[Any] = ()) -> dict[str, Any]:
     """Returns what `all_results.json` holds."""
-    training, folder = settings.training, Path(settings.training.output_dir)
-    _check_folder(settings)
+    training, data = settings.training, settings.data
+    output = Output(
+        training, overwrite=settings.model.overwrite_output_dir, prepare_only=data.prepare_only, data=data.data
+    )
     prepared = prepare_data(settings)
-    if settings.data.prepare_only:
-        if training.should_save:
-            with no_library_bars(), swapped_in(folder, outdated=our_files(folder)) as stage:
-                prepared.save(stage)
-            clear_steps(folder)
-            logger.info(f"Prepared. Train with the same flags and --data {folder}.")
-        return {}
-
     with no_library_bars():
+        if data.prepare_only:
+            if training.should_save:
+                output.save_prepared(prepared)
+                logger.info(f"Prepared. Train with the same flags and --data {output.folder}.")
+            return {}
         trainer = make_trainer(settings, prepared, build, callbacks)
-        results = _train(settings, prepared, trainer)
-        results.update(_evaluate(settings, prepared, trainer), **describe_run(settings, prepared, trainer))
-        if not training.should_save:
-            return results
-        results.update(_compare(settings, prepared, trainer.model, results["deciding_metric"]))
-        _save(settings, trainer, results)
-        say(f"{summarize(results)}\nThe checkpoint is in {folder}.")
-    if training.push_to_hub and trainer.is_world_process_zero():
-        commit = publish(folder, trainer.hub_model_id, token=training.hub_token, revision=training.hub_revision)
-        say(f"Published to {commit.repo_url}")
+        results = output.train(trainer, _what_a_resume_keeps(settings, prepared))
+        figures, logits = _evaluate(settings, prepared, trainer)
+        results.update(figures, **describe_run(settings, prepared, trainer))
+        if training.should_save:
+            findings = _review(settings, prepared, logits, results["deciding_metric"])
+            results.update(findings.results(), **_measure_on_raw_text(prepared, trainer.model))
+            output.save(trainer, make_card(results), results)
+            say(f"{summarize(results)}\nThe checkpoint is in {output.folder}.")
+    output.publish_if_asked(trainer)
     return results
 
 
@@ -96,9 +89,9 @@ def prepare_data(settings: Settings) -> Prepared:
 def make_trainer(
     settings: Settings, prepared: Prepared, build: Build = build_model, callbacks: Sequence[Any] = ()
 ) -> QuasiTreeTrainer:
-    flags, names, train = settings.model, prepared.facts["label_names"], prepared.splits["train"]
-    if (flags.tune_threshold and len(names) != 2) or (flags.class_weights and not names):
-        raise ValueError("--class_weights needs classes, and --tune_threshold exactly two. Leave the flag out.")
+    flags, task, train = settings.model, prepared.task, prepared.splits["train"]
+    if flags.tune_threshold and not (task.is_binary or task.is_multi_label):
+        raise ValueError("--tune_threshold is for two classes, or for several labels a row. Leave it out.")
     if flags.early_stopping_patience:
         if settings.training.eval_strategy == "no":
             raise ValueError("--early_stopping_patience watches dev, so --eval_strategy cannot be no.")
@@ -109,63 +102,31 @@ def make_trainer(
         load_base(model, prepared.tokenizer, settings.base)
     else:
         load_vectors(model, prepared)
-    trainer = QuasiTreeTrainer(
+    return QuasiTreeTrainer(
         model=model,
         args=settings.training,
         train_dataset=Stream(train, settings.training.seed) if settings.data.streaming else train,
         eval_dataset=prepared.splits["validation"],
         processing_class=prepared.tokenizer,
-        compute_metrics=lambda output: score_logits(output.predictions, output.label_ids, names),
+        compute_metrics=lambda output: measure(task, output.predictions, output.label_ids),
         callbacks=list(callbacks),
         embedding_learning_rate=flags.embedding_learning_rate,
         optimizer_ladder=parse_ladder(flags.optimizer_ladder),
         ladder_patience=flags.ladder_patience,
         average_decay=flags.average_decay,
-        class_weights=class_weights(prepared.labels("train"), len(names)) if flags.class_weights else None,
-    )
-    trainer.remove_callback(PrinterCallback)
-    trainer.remove_callback(ProgressCallback)
-    return trainer
-
-
-def _check_folder(settings: Settings) -> None:
-    folder, prepare_only = Path(settings.training.output_dir), settings.data.prepare_only
-    check_folder(
-        folder,
-        files_to_write(prepared=prepare_only) - our_files(folder),
-        overwrite=settings.model.overwrite_output_dir,
-        resume=settings.training.resume_from_checkpoint,
-        prepare=prepare_only or _trains_in_prepared_folder(settings),
+        class_weights=class_weights(task, prepared.labels("train")) if flags.class_weights else None,
     )
 
 
-def _trains_in_prepared_folder(settings: Settings) -> bool:
-    data = settings.data.data
-    return Prepared.is_at(data) and Path(str(data)).resolve() == Path(settings.training.output_dir).resolve()
-
-
-def _train(settings: Settings, prepared: Prepared, trainer: QuasiTreeTrainer) -> dict[str, Any]:
-    training, config = settings.training, trainer.model.config
-    flags = vars(training) | vars(settings.model) | vars(settings.data)
-    record = RunRecord(
-        {
-            "the labels": list(config.id2label.values()),
-            "the training rows": _fingerprint(prepared.splits["train"]),
-            "the dev rows": _fingerprint(prepared.splits["validation"]),
-            **{f"--{name}": flags[name] for name in _FIXED_FLAGS},
-            "first release": settings.is_old_run,
-        }
-    )
-    trainer.add_callback(record)
-    if checkpoint := find_resume(training.resume_from_checkpoint, training):
-        fields = {name: getattr(config, name) for name in own_fields(config) if name != "format_version"}
-        record.check(Path(checkpoint), fields)
-        logger.info(f"Resuming from {checkpoint}.")
-    elif training.should_save:
-        clear_steps(Path(training.output_dir))
-    with closing(Progress()) as progress:  # After an error too, so that its message gets a line of its own.
-        trainer.add_callback(progress)
-        return dict(trainer.train(resume_from_checkpoint=checkpoint).metrics)
+def _what_a_resume_keeps(settings: Settings, prepared: Prepared) -> dict[str, Any]:
+    flags = vars(settings.training) | vars(settings.model) | vars(settings.data)
+    return {
+        "the labels": prepared.task.labels,
+        "the training rows": _fingerprint(prepared.splits["train"]),
+        "the dev rows": _fingerprint(prepared.splits["validation"]),
+        **{f"--{name}": flags[name] for name in _FIXED_FLAGS},
+        "first release": settings.is_old_run,
+    }
 
 
 def _fingerprint(rows: Any) -> str:
@@ -180,42 +141,57 @@ def _fingerprint(rows: Any) -> str:
     return "".join(digests)
 
 
-def _save(settings: Settings, trainer: QuasiTreeTrainer, results: dict[str, Any]) -> None:
-    folder = Path(settings.training.output_dir)
-    kept = PREPARED_FILES if _trains_in_prepared_folder(settings) else set()
-    with swapped_in(folder, outdated=our_files(folder) - kept) as stage:
-        trainer.model.save_pretrained(stage)
-        QuasiTreeProcessor(trainer.processing_class).save_pretrained(stage)
-        make_card(results).save(stage / "README.md")
-        (stage / RESULTS).write_text(json.dumps(results, indent=2, sort_keys=True) + "\n", encoding="utf-8")
+def _scored_split(prepared: Prepared) -> str:
+    return "test" if "test" in prepared.splits else "validation"
 
 
-def _evaluate(settings: Settings, prepared: Prepared, trainer: QuasiTreeTrainer) -> dict[str, Any]:
-    """On all processes. Any threshold is chosen and built in first."""
-    metric = deciding_metric(prepared.labels("train"), len(prepared.facts["label_names"]))
-    results: dict[str, Any] = {"deciding_metric": metric}
-    if settings.model.tune_threshold:
-        dev = trainer.predict(prepared.splits["validation"])
-        move_threshold(trainer.model, margin := best_margin(dev.predictions, dev.label_ids, metric))
-        results["threshold"] = float(expit(margin))
+def _evaluate(settings: Settings, prepared: Prepared, trainer: QuasiTreeTrainer) -> tuple[dict[str, Any], np.ndarray]:
+    """On all processes: the results, and the scored split's logits. Any calibration is fitted and built in first."""
+    flags, model, task = settings.model, trainer.model, prepared.task
+    results: dict[str, Any] = {"deciding_metric": deciding_metric(task, prepared.labels("train"))}
+    if flags.calibrate or flags.tune_threshold:
+        logits, labels, _ = trainer.predict(prepared.splits["validation"])
+        metric = results["deciding_metric"] if flags.tune_threshold else None
+        model.head.calibrate(*fit_calibration(task, logits, labels, calibrate=flags.calibrate, threshold_metric=metric))
+    if task.is_binary and model.config.thresholds:
+        results["threshold"] = model.config.thresholds[1]
     for split, prefix in (("validation", "eval"), ("test", "test")):
         if split in prepared.splits:
-            output = trainer.predict(prepared.splits[split], metric_key_prefix=prefix)
-            results.update(output.metrics, **{f"{prefix}_samples": len(output.label_ids)})
-    return results
+            logits, labels, metrics = trainer.predict(prepared.splits[split], metric_key_prefix=prefix)
+            results.update(metrics, **{f"{prefix}_samples": len(labels)})
+    return results, logits
 
 
-def _compare(settings: Settings, prepared: Prepared, model: Any, metric: str) -> dict[str, Any]:
-    """The baselines and, where raw text meets another parser than the data did, the model on raw text."""
-    split, facts, tokenizer = "test" if "test" in prepared.splits else "validation", prepared.facts, prepared.tokenizer
-    results = {}
-    if not settings.model.skip_baselines:
-        results["baselines"] = score_baselines(prepared, split, metric, tune_threshold=settings.model.tune_threshold)
-    if (tokenizer.tree or tokenizer.noun_chunks) and facts["trees"] != tokenizer.parser:
-        items = (Item("", tuple(texts)) for texts in prepared.splits[split]["texts"])
-        try:
-            logits = np.array([found.logits for found in Predictor(model.eval(), tokenizer, True).predict(items)])
-            results["raw_text"] = score_logits(logits, prepared.labels(split), facts["label_names"])
-        except (ImportError, OSError, ValueError) as error:  # The parser need not be on the machine that trains.
-            logger.warning(f"Accuracy on raw text was not measured: {error}")
-    return results
+def _review(settings: Settings, prepared: Prepared, logits: np.ndarray, metric: str) -> Review:
+    def rows(split: str) -> Rows:
+        stored = prepared.splits[split].with_format("arrow")
+        places = stored["place"][:].to_pylist() if "place" in stored.column_names else ()
+        return Rows(stored["texts"][:].to_pylist(), prepared.labels(split), places)
+
+    split, with_baselines = _scored_split(prepared), not settings.model.skip_baselines
+    return review(
+        prepared.task,
+        rows(split),
+        logits,
+        split="test" if split == "test" else "dev",
+        metric=metric,
+        train=rows("train") if with_baselines else None,
+        dev=rows("validation"),
+        baselines=with_baselines,
+        tune_threshold=settings.model.tune_threshold,
+        find_mislabelled=settings.dataset == "custom",
+    )
+
+
+def _measure_on_raw_text(prepared: Prepared, model: Any) -> dict[str, Any]:
+    """Where raw text meets another parser than the data did."""
+    split, tokenizer = _scored_split(prepared), prepared.tokenizer
+    if not (tokenizer.tree or tokenizer.noun_chunks) or prepared.facts["trees"] == tokenizer.parser:
+        return {}
+    items = (Example("", tuple(texts)) for texts in prepared.splits[split]["texts"])
+    try:
+        logits = np.array([found.logits for found in Predictor(model.eval(), tokenizer, True).predict(items)])
+        return {"raw_text": measure(prepared.task, logits, prepared.labels(split))}
+    except (ImportError, OSError, ValueError) as error:  # The parser need not be on the machine that trains.
+        logger.warning(f"Accuracy on raw text was not measured: {error}")
+        return {}

@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import argparse
-import json
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from transformers import TrainingArguments
 
-from ..data.arguments import DataArguments
+from ..data.arguments import DataArguments, flag
 from ..data.corpus import Corpus, Outline
 from ..data.prepared import Prepared, read_corpus
 from ..inference.predictor import Predictor
-from .devices import prefers_cpu
+from .devices import device_flags
 from .fine_tuning import inherit
-from .flags import FlagParser
+from .flags import FlagParser, fields_for, read_overrides
 from .recipes import TASKS, Recipe, find_recipe
 from .recipes_custom import custom_recipe
 from .resuming import resumes_first_release
@@ -26,27 +25,24 @@ from .resuming import resumes_first_release
 logger = logging.getLogger(__name__)
 
 
-def _flag(default: Any, help: str) -> Any:
-    return field(default=default, metadata={"help": help})
-
-
 @dataclass
 class ModelArguments:
     """Which model to train, and the parts of its recipe that `TrainingArguments` has no flag for."""
 
-    model: Literal["quasi", "treelstm", "tbcnn", "mcsm"] | None = _flag(None, "Default: by the task.")
-    model_name_or_path: str | None = _flag(None, "Fine-tune this checkpoint.")
-    recipe: Literal["best", "paper"] = _flag("best", "Our strongest settings, or the published ones.")
-    config_overrides: str = _flag("", "Config fields to change, as in hidden_size=100,num_hidden_layers=2.")
-    embedding_learning_rate: float | None = _flag(None, "The word tables' own learning rate.")
-    optimizer_ladder: str = _flag("", "Optimisers to move on to when dev stalls, as in adagrad:1e-2,sgd:3e-3.")
-    ladder_patience: int = _flag(5, "Evaluations with no gain before the next optimiser, or the end.")
-    early_stopping_patience: int = _flag(0, "Stop after this many evaluations with no gain on dev. 0 is off.")
-    average_decay: float = _flag(0.0, "Evaluate and save a moving average of the weights with this decay. 0 is off.")
-    class_weights: bool = _flag(False, "Weigh rare classes up. Default: on for imbalanced custom data.")
-    tune_threshold: bool = _flag(False, "With two classes, choose the threshold on dev. Default: as --class_weights.")
-    skip_baselines: bool = _flag(False, "Leave out the majority and TF-IDF baselines.")
-    overwrite_output_dir: bool = _flag(False, "Replace the checkpoints in --output_dir.")
+    model: Literal["quasi", "treelstm", "tbcnn", "mcsm"] | None = flag(None, "Default: by the task.")
+    model_name_or_path: str | None = flag(None, "Fine-tune this checkpoint.")
+    recipe: Literal["best", "paper"] = flag("best", "Our strongest settings, or the published ones.")
+    config_overrides: str = flag("", "Config fields to change, as in hidden_size=100,num_hidden_layers=2.")
+    embedding_learning_rate: float | None = flag(None, "The word tables' own learning rate.")
+    optimizer_ladder: str = flag("", "Optimisers to move on to when dev stalls, as in adagrad:1e-2,sgd:3e-3.")
+    ladder_patience: int = flag(5, "Evaluations with no gain before the next optimiser, or the end.")
+    early_stopping_patience: int = flag(0, "Stop after this many evaluations with no gain on dev. 0 is off.")
+    average_decay: float = flag(0.0, "Evaluate and save a moving average of the weights with this decay. 0 is off.")
+    class_weights: bool = flag(False, "Weigh rare classes up. Default: on for imbalanced custom data.")
+    tune_threshold: bool = flag(False, "Choose thresholds on dev. Default: on for a rare class or several labels.")
+    calibrate: bool = flag(False, "Fit the scores on dev, so that 0.9 is right nine times in ten. Default: for custom.")
+    skip_baselines: bool = flag(False, "Leave out the majority and TF-IDF baselines.")
+    overwrite_output_dir: bool = flag(False, "Replace the checkpoints in --output_dir.")
 
 
 _KINDS = (ModelArguments, DataArguments, TrainingArguments)
@@ -96,7 +92,7 @@ def _make_settings(dataset: str, given: dict[str, Any], splits: Mapping[str, Any
     vars(chosen).update(inherited.flags if inherited else {})
 
     (config, recipe_flags), corpus = _choose_recipe(dataset, chosen, splits)
-    defaults = _common_flags(chosen) | recipe_flags
+    defaults = _common_flags(dataset, chosen) | recipe_flags
     if inherited:
         config = {**inherited.config, "score_bins": config.get("score_bins", 0)}
         defaults.update(inherited.flags, vectors=None, parser=None)
@@ -104,8 +100,8 @@ def _make_settings(dataset: str, given: dict[str, Any], splits: Mapping[str, Any
         defaults.update(per_device_train_batch_size=16, num_train_epochs=8)
         defaults.update({} if base else {"parser": "builtin", "vectors": "random"})
     values = _fit_to_model(defaults | given)
-    model, data, training = (kind(**_fields_for(kind, values)) for kind in _KINDS)
-    overrides = _read_overrides(model.config_overrides)
+    model, data, training = (kind(**fields_for(kind, values)) for kind in _KINDS)
+    overrides = read_overrides(model.config_overrides)
     return Settings(dataset, model, data, training, config, overrides, corpus, base, is_old_run)
 
 
@@ -122,11 +118,11 @@ def _choose_recipe(dataset: str, chosen: Any, splits: Mapping[str, Any] | None) 
     return custom_recipe(corpus.outline, chosen), corpus
 
 
-def _common_flags(chosen: Any) -> dict[str, Any]:
+def _common_flags(dataset: str, chosen: Any) -> dict[str, Any]:
     return {
         "language": "en",
-        "use_cpu": "use_cpu" not in chosen.given and prefers_cpu(),
-        "ddp_timeout": 24 * 3600,  # The other processes wait while the first one parses the data.
+        **device_flags(chosen.given),
+        "calibrate": dataset == "custom",
         "per_device_eval_batch_size": 128,
         "train_sampling_strategy": "group_by_length",
         "eval_strategy": "epoch",
@@ -150,21 +146,4 @@ def _fit_to_model(values: dict[str, Any]) -> dict[str, Any]:
     return {"ddp_find_unused_parameters": is_treelstm, **values}
 
 
-def _fields_for(kind: Any, values: Mapping[str, Any]) -> dict[str, Any]:
-    return {each.name: values[each.name] for each in fields(kind) if each.name in values}
-
-
-def _read_overrides(overrides: str | Mapping[str, Any]) -> dict[str, Any]:
-    if isinstance(overrides, str):
-        changes = [change.partition("=") for change in overrides.split(",") if change.strip()]
-        if wrong := [name for name, equals, _ in changes if not equals]:
-            raise ValueError(f"--config_overrides has {wrong[0]!r}. Write each as name=value, with commas between.")
-        overrides = {name.strip(): value.strip() for name, _, value in changes}
-    return {name: _as_value(value) for name, value in overrides.items()}
-
-
-def _as_value(value: Any) -> Any:
-    try:
-        return json.loads(str(value).lower())
-    except ValueError:
-        return value
+_flag, _fields_for, _read_overrides = flag, fields_for, read_overrides

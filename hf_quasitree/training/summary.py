@@ -12,6 +12,7 @@ from tqdm.auto import tqdm
 from transformers import TrainerCallback
 
 from ..data.prepared import Prepared, portable
+from ..evaluation.abstaining import describe
 from ..evaluation.metrics import SHOWN
 from .settings import Settings
 from .trainer import QuasiTreeTrainer, word_tables
@@ -22,7 +23,7 @@ _SETTINGS = (
     *("learning_rate", "weight_decay", "warmup_steps", "max_grad_norm", "per_device_train_batch_size"),
     *("gradient_accumulation_steps", "num_train_epochs", "seed", "bf16", "fp16"),
 )
-_OWN_SETTINGS = ("embedding_learning_rate", "optimizer_ladder", "average_decay", "class_weights")
+_OWN_SETTINGS = ("embedding_learning_rate", "optimizer_ladder", "average_decay", "class_weights", "calibrate")
 _BASELINES = {"majority": "majority", "tfidf": "TF-IDF"}
 
 
@@ -133,7 +134,7 @@ def summarize(results: dict[str, Any]) -> str:
         columns["from text"] = results["raw_text"]
     heading = f"{'test' if prefix == 'test' else 'dev'}, {results[f'{prefix}_samples']:,} rows"
     lines = [f"{heading:<20}" + "".join(f"{name:>11}" for name in columns)]
-    lines += [f"{name:<20}" + "".join(f"{found[name]:>11.4f}" for found in columns.values()) for name in ours]
+    lines += [f"{name:<20}" + "".join(_cell(found.get(name)) for found in columns.values()) for name in ours]
     metric = results["deciding_metric"]
     if "baselines" in results:
         rival = max(_BASELINES.values(), key=lambda name: columns[name][metric])
@@ -143,4 +144,10 @@ def summarize(results: dict[str, Any]) -> str:
             "beats both baselines." if lead > 0 else f"{'LOSES to' if lead else 'only ties with'} {rival}. {advice}"
         )
         lines.append(f"By {metric}, the model {verdict}")
+    if results["data"]["dataset"] == "custom" and results.get("abstaining"):
+        lines += ["", describe(results["abstaining"]), ""]
     return "\n".join(lines)
+
+
+def _cell(figure: float | None) -> str:
+    return f"{'-':>11}" if figure is None else f"{figure:>11.4f}"
