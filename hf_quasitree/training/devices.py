@@ -17,10 +17,10 @@ _BF16_INSTRUCTIONS = ("avx512_bf16", "amx_bf16", "bf16")  # The last is Arm's.
 def device_flags(given: Collection[str]) -> dict[str, Any]:
     """A run's defaults, where the user gave the flags with these names."""
     a_day = 24 * 3600  # The other processes wait while the first one parses the data, or asks a teacher.
-    return {"use_cpu": "use_cpu" not in given and prefers_cpu(), "ddp_timeout": a_day}
+    return {"use_cpu": "use_cpu" not in given and _prefers_cpu(), "ddp_timeout": a_day}
 
 
-def prefers_cpu() -> bool:
+def _prefers_cpu() -> bool:
     """Whether a run that names no device takes the CPU."""
     accelerator = torch.accelerator.current_accelerator(check_available=True)
     if accelerator and accelerator.type == "mps":

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,22 +11,18 @@ from typing import Any
 import numpy as np
 from transformers import TrainingArguments, set_seed
 
+from ..data.arguments import flag
 from ..data.cache import cache_key
 from ..data.languages import detect_language
 from ..data.prepared import portable
 from ..formats.text_files import TextFile
 from ..hub.base_cards import make_base_card
-from ..hub.folders import RESULTS, files_to_write, our_files, swapped_in
-from ..hub.publishing import publish
 from ..messages import no_library_bars, say
-from ..models.processing_quasitree import QuasiTreeProcessor
 from ..models.text_words import split_sentences
-from .devices import prefers_cpu
+from .devices import device_flags
 from .distillation import SCHEDULE, distillation_trainer, new_base
-from .flags import FlagParser
-from .resuming import RunRecord, check_folder, clear_steps, find_resume
-from .settings import _fields_for, _flag, _read_overrides
-from .summary import Progress
+from .flags import FlagParser, fields_for, read_overrides
+from .output import Output
 from .teachers import EncoderTeacher
 
 logger = logging.getLogger(__name__)
@@ -41,23 +36,21 @@ _FIXED_FLAGS = ("learning_rate", "embedding_learning_rate", "per_device_train_ba
 class DistillArguments:
     """The teacher, the text, and the parts of the recipe that `TrainingArguments` has no flag for."""
 
-    teacher: str | None = _flag(None, "A sentence encoder: a Hub repo or a folder.")
-    text: list[str] | None = _flag(None, "Files with one text a line.")
-    encoding: str | None = _flag(None, "Their encoding. Default: detected.")
-    language: str | None = _flag(None, "The language's code. Default: detected.")
-    max_train_samples: int | None = _flag(None, "Use a fixed random subset of this many texts.")
-    pieces: int = _flag(28_000, "How many of the teacher's word pieces to keep.")
-    config_overrides: str = _flag("", "Config fields to change, as in hidden_size=128,num_hidden_layers=3.")
-    embedding_learning_rate: float = _flag(1e-2, "The learning rate of the tables of pieces and n-grams.")
-    overwrite_output_dir: bool = _flag(False, "Replace the checkpoints in --output_dir.")
+    teacher: str | None = flag(None, "A sentence encoder: a Hub repo or a folder.")
+    text: list[str] | None = flag(None, "Files with one text a line.")
+    encoding: str | None = flag(None, "Their encoding. Default: detected.")
+    language: str | None = flag(None, "The language's code. Default: detected.")
+    max_train_samples: int | None = flag(None, "Use a fixed random subset of this many texts.")
+    pieces: int = flag(28_000, "How many of the teacher's word pieces to keep.")
+    config_overrides: str = flag("", "Config fields to change, as in hidden_size=128,num_hidden_layers=3.")
+    embedding_learning_rate: float = flag(1e-2, "The learning rate of the tables of pieces and n-grams.")
+    overwrite_output_dir: bool = flag(False, "Replace the checkpoints in --output_dir.")
 
 
 def distill(argv: Sequence[str]) -> dict[str, Any]:
     """Returns what `all_results.json` holds."""
     flags, training = _read_flags(argv)
-    folder, resume = Path(training.output_dir), training.resume_from_checkpoint
-    foreign = files_to_write(prepared=False) - our_files(folder)
-    check_folder(folder, foreign, overwrite=flags.overwrite_output_dir, resume=resume, prepare=False)
+    output = Output(training, overwrite=flags.overwrite_output_dir)
     texts = _read_texts(flags)
     language, held_out = flags.language or detect_language(texts[:300]), min(len(texts) // 10, _MOST_HELD_OUT)
     logger.info(f"{len(texts):,} distinct texts in the language {language!r}, of which {held_out:,} are held out.")
@@ -66,21 +59,15 @@ def distill(argv: Sequence[str]) -> dict[str, Any]:
         set_seed(training.seed)
         teacher = EncoderTeacher(str(flags.teacher), device=training.device, bf16=training.bf16)
         with training.main_process_first(desc="asking the teacher"):  # The others then find the answers in the cache.
-            overrides = _read_overrides(flags.config_overrides)
+            overrides = read_overrides(flags.config_overrides)
             model, tokenizer = new_base(teacher, texts, language=language, pieces=flags.pieces, overrides=overrides)
             vectors = teacher.answers(texts)
         trainer = distillation_trainer(
             model, tokenizer, texts, vectors, training, held_out=held_out, table_rate=flags.embedding_learning_rate
         )
         fixed = {f"--{name}": (vars(training) | vars(flags))[name] for name in _FIXED_FLAGS}
-        record = RunRecord({"--teacher": portable(teacher.name), "the training rows": cache_key(texts), **fixed})
-        for callback in (record, Progress):
-            trainer.add_callback(callback)
-        if checkpoint := find_resume(resume, training):
-            record.check(Path(checkpoint), overrides)
-        elif training.should_save:
-            clear_steps(folder)
-        results = dict(trainer.train(resume_from_checkpoint=checkpoint).metrics)
+        record = {"--teacher": portable(teacher.name), "the training rows": cache_key(texts), **fixed}
+        results = output.train(trainer, record)
         results.update(
             eval_cosine=1 - trainer.evaluate()["eval_loss"],
             teacher=portable(teacher.name),
@@ -91,11 +78,11 @@ def distill(argv: Sequence[str]) -> dict[str, Any]:
             parameters=model.num_parameters(),
         )
         if training.should_save:
-            _save(folder, model, tokenizer, results)
-            say(f"Cosine with the teacher on held-out text: {results['eval_cosine']:.3f}\nThe base is in {folder}.")
-    if training.push_to_hub and trainer.is_world_process_zero():
-        commit = publish(folder, trainer.hub_model_id, token=training.hub_token, revision=training.hub_revision)
-        say(f"Published to {commit.repo_url}")
+            output.save(trainer, make_base_card(results), results)
+            say(
+                f"Cosine with the teacher on held-out text: {results['eval_cosine']:.3f}\nThe base is in {output.folder}."
+            )
+    output.publish_if_asked(trainer)
     return results
 
 
@@ -106,15 +93,14 @@ def _read_flags(argv: Sequence[str]) -> tuple[DistillArguments, TrainingArgument
         parser.error(f"--{missing[0]} is needed")
     defaults = {
         **SCHEDULE,
-        "use_cpu": "use_cpu" not in given and prefers_cpu(),
-        "ddp_timeout": 24 * 3600,
+        **device_flags(given),
         "eval_strategy": "epoch",
         "save_strategy": "epoch",
         "save_total_limit": 1,
     }
     values = defaults | given
-    return DistillArguments(**_fields_for(DistillArguments, values)), TrainingArguments(
-        **_fields_for(TrainingArguments, values)
+    return DistillArguments(**fields_for(DistillArguments, values)), TrainingArguments(
+        **fields_for(TrainingArguments, values)
     )
 
 
@@ -126,11 +112,3 @@ def _read_texts(flags: DistillArguments) -> list[str]:
     if len(texts) < _FEWEST_TEXTS:
         raise ValueError(f"--text has only {len(texts)} distinct texts. Give files with thousands, one on each line.")
     return texts
-
-
-def _save(folder: Path, model: Any, tokenizer: Any, results: dict[str, Any]) -> None:
-    with swapped_in(folder, outdated=our_files(folder)) as stage:
-        model.save_pretrained(stage)
-        QuasiTreeProcessor(tokenizer).save_pretrained(stage)
-        make_base_card(results).save(stage / "README.md")
-        (stage / RESULTS).write_text(json.dumps(results, indent=2, sort_keys=True) + "\n", encoding="utf-8")

@@ -1,11 +1,10 @@
-"""Whether a run may use its output folder, where it resumes, and whether it is still the same run."""
+"""Where a run resumes, and whether it is still the same run."""
 
 from __future__ import annotations
 
 import json
 import logging
-import shutil
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,48 +12,17 @@ import torch
 from transformers import TrainerCallback
 from transformers.trainer_callback import ExportableState
 
-from ..hub.folders import CONFIG, MANIFEST, RESULTS, holds_model, our_files
+from ..hub.folders import CONFIG
 
 logger = logging.getLogger(__name__)
 
 _LATEST = (True, "True", "latest")
 
 
-def check_folder(folder: Path, foreign: Collection[str], *, overwrite: bool, resume: Any, prepare: bool) -> None:
-    """`foreign` has the names that the run would write, less those that this package wrote."""
-    if folder.is_file():
-        raise FileExistsError(f"{folder} is a file. Name a folder as --output_dir.")
-    steps = saved_steps(folder)
-    taken = [folder / name for name in foreign if (folder / name).exists()]
-    taken += [step for step in steps if any(step.glob("[!.]*")) and not our_files(step)]
-    if taken:
-        raise FileExistsError(
-            f"{min(taken)} is not from hf_quasitree, and the run would replace it. Move it, or choose another "
-            "--output_dir."
-        )
-    if overwrite:
-        return
-    was_cut_off = resume and steps and not (folder / RESULTS).exists()
-    if holds_model(folder) and not was_cut_off:
-        problem = "holds a finished checkpoint. Choose another --output_dir"
-    elif steps and not resume:
-        problem = "holds an unfinished run. Pass --resume_from_checkpoint latest"
-    elif (folder / MANIFEST).exists() and not prepare:
-        problem = "holds prepared data. Choose another --output_dir"
-    else:
-        return
-    raise FileExistsError(f"{folder} {problem}, or pass --overwrite_output_dir.")
-
-
 def saved_steps(folder: Path) -> list[Path]:
     """The `checkpoint-STEP` folders, from the newest back."""
     found = [path for path in folder.glob("checkpoint-*") if path.name.removeprefix("checkpoint-").isdigit()]
     return sorted(found, key=lambda path: int(path.name.removeprefix("checkpoint-")), reverse=True)
-
-
-def clear_steps(folder: Path) -> None:
-    for path in saved_steps(folder):
-        shutil.rmtree(path)
 
 
 def find_resume(wanted: Any, settings: Any) -> str | None:

@@ -144,6 +144,3 @@ def _fit_to_model(values: dict[str, Any]) -> dict[str, Any]:
         logger.warning("Tree-LSTM cannot be one graph, so it trains without --torch_compile.")
         values = {name: value for name, value in values.items() if name not in compiling}
     return {"ddp_find_unused_parameters": is_treelstm, **values}
-
-
-_flag, _fields_for, _read_overrides = flag, fields_for, read_overrides
