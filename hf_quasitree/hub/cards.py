@@ -129,6 +129,7 @@ def _facts(results: dict[str, Any]) -> dict[str, Any]:
         "Data": f"{data['name']}, {data['train_samples']:,} training examples",
         "Its licence": _DATA_LICENCES.get(data["name"], "not stated"),
         "Labels": ", ".join(data["label_names"]) or "a score",
+        **({"Teacher": _teaching(results["teacher"])} if "teacher" in results else {}),
         "Recipe": model["recipe"] + (f", fine-tuned from {model['base_model']}" if "base_model" in model else ""),
         "Optimiser": "{optim} at {learning_rate:g}, {lr_scheduler_type}".format(**results["training"]),
         "Batch size": results["training"]["per_device_train_batch_size"],
@@ -141,3 +142,11 @@ def _facts(results: dict[str, Any]) -> dict[str, Any]:
         "Seed": results["training"]["seed"],
         "Hardware": results["hardware"] + (f", {results['processes']} processes" if results["processes"] > 1 else ""),
     }
+
+
+def _teaching(teacher: dict[str, Any]) -> str:
+    return (
+        "{name} ({dev_metric} on dev {dev_figure:.3f}, on the labels that it shares with the data). Beside the "
+        "training examples, {unlabelled:,} unlabelled and {augmented:,} augmented texts were model-labelled by it, so "
+        "its mistakes and biases may carry over, and its licence may apply"
+    ).format(**teacher)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import logging
 import shutil
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,8 @@ from typing import Any
 from huggingface_hub import ModelCard
 from transformers import PrinterCallback, ProgressCallback
 
-from ..evaluation.report import REPORT_FILES
+from ..evaluation.report import REPORT_FILES, write_report
+from ..evaluation.review import Review
 from ..hub.folders import MANIFEST, PREPARED_FILES, RESULTS, files_to_write, holds_model, our_files, swapped_in
 from ..hub.publishing import publish
 from ..messages import say
@@ -66,17 +67,15 @@ class Output:
             prepared.save(stage)
         self._clear_steps()
 
-    def save(
-        self, trainer: Any, card: ModelCard, results: Mapping[str, Any], report: Callable[[Path], Any] | None = None
-    ) -> None:
-        """`report` writes its files into the folder that it is given."""
+    def save(self, trainer: Any, card: ModelCard, results: Mapping[str, Any], review: Review | None = None) -> None:
+        """With a `review`, also the report, which quotes the data and so is never published."""
         with swapped_in(self.folder, outdated=self._our_files() - self.kept) as stage:
             trainer.model.save_pretrained(stage)
             QuasiTreeProcessor(trainer.processing_class).save_pretrained(stage)
             card.save(stage / "README.md")
             (stage / RESULTS).write_text(json.dumps(results, indent=2, sort_keys=True) + "\n", encoding="utf-8")
-            if report:
-                report(stage)
+            if review:
+                write_report(review, stage / REPORT_FILES[0], results["data"]["name"])
 
     def publish_if_asked(self, trainer: Any) -> None:
         if self.training.push_to_hub and trainer.is_world_process_zero():

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import logging
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from ..data.prepared import Prepared, prepare
 from ..evaluation.calibration import fit_calibration
 from ..evaluation.imbalance import class_weights, deciding_metric
 from ..evaluation.metrics import measure
+from ..evaluation.report import REPORT_FILES
 from ..evaluation.review import Review, review
 from ..evaluation.rows import Rows
 from ..hub.cards import make_card
@@ -28,6 +30,7 @@ from .optimizers import parse_ladder
 from .output import Output
 from .settings import Settings
 from .summary import announce, describe_run, summarize
+from .teaching import Lessons, TaughtTrainer, make_lessons
 from .trainer import QuasiTreeTrainer
 
 logger = logging.getLogger(__name__)
@@ -40,7 +43,7 @@ _FIXED_FLAGS = (
     *("adam_beta1", "adam_beta2", "adam_epsilon", "max_grad_norm", "optimizer_ladder", "average_decay"),
     *("per_device_train_batch_size", "gradient_accumulation_steps", "train_sampling_strategy", "streaming"),
     *("seed", "data_seed", "class_weights", "label_smoothing_factor", "metric_for_best_model"),
-    "early_stopping_patience",
+    *("early_stopping_patience", "teacher_labels"),
 )
 """Those that a resume cannot change. Any other takes effect, such as `--num_train_epochs`."""
 
@@ -58,15 +61,20 @@ def run(settings: Settings, build: Build = build_model, callbacks: Sequence[Any]
                 output.save_prepared(prepared)
                 logger.info(f"Prepared. Train with the same flags and --data {output.folder}.")
             return {}
-        trainer = make_trainer(settings, prepared, build, callbacks)
-        results = output.train(trainer, _what_a_resume_keeps(settings, prepared))
+        with training.main_process_first(desc="asking the teacher"):
+            lessons = make_lessons(settings, prepared) if settings.model.teacher else None
+        trainer = make_trainer(settings, prepared, build, callbacks, lessons)
+        results = output.train(trainer, _what_a_resume_keeps(settings, prepared, lessons))
         figures, logits = _evaluate(settings, prepared, trainer)
-        results.update(figures, **describe_run(settings, prepared, trainer))
+        results.update(
+            figures, **describe_run(settings, prepared, trainer), **({"teacher": lessons.facts} if lessons else {})
+        )
         if training.should_save:
             findings = _review(settings, prepared, logits, results["deciding_metric"])
             results.update(findings.results(), **_measure_on_raw_text(prepared, trainer.model))
-            output.save(trainer, make_card(results), results)
-            say(f"{summarize(results)}\nThe checkpoint is in {output.folder}.")
+            output.save(trainer, make_card(results), results, findings if settings.dataset == "custom" else None)
+            report = f" {REPORT_FILES[0]} there shows its mistakes." * (settings.dataset == "custom")
+            say(f"{summarize(results)}\nThe checkpoint is in {output.folder}.{report}")
     output.publish_if_asked(trainer)
     return results
 
@@ -87,9 +95,13 @@ def prepare_data(settings: Settings) -> Prepared:
 
 
 def make_trainer(
-    settings: Settings, prepared: Prepared, build: Build = build_model, callbacks: Sequence[Any] = ()
+    settings: Settings,
+    prepared: Prepared,
+    build: Build = build_model,
+    callbacks: Sequence[Any] = (),
+    lessons: Lessons | None = None,
 ) -> QuasiTreeTrainer:
-    flags, task, train = settings.model, prepared.task, prepared.splits["train"]
+    flags, task, train = settings.model, prepared.task, lessons.rows if lessons else prepared.splits["train"]
     if flags.tune_threshold and not (task.is_binary or task.is_multi_label):
         raise ValueError("--tune_threshold is for two classes, or for several labels a row. Leave it out.")
     if flags.early_stopping_patience:
@@ -102,7 +114,8 @@ def make_trainer(
         load_base(model, prepared.tokenizer, settings.base)
     else:
         load_vectors(model, prepared)
-    return QuasiTreeTrainer(
+    kind = partial(TaughtTrainer, lessons=lessons) if lessons and not task.is_score else QuasiTreeTrainer
+    return kind(
         model=model,
         args=settings.training,
         train_dataset=Stream(train, settings.training.seed) if settings.data.streaming else train,
@@ -118,13 +131,15 @@ def make_trainer(
     )
 
 
-def _what_a_resume_keeps(settings: Settings, prepared: Prepared) -> dict[str, Any]:
+def _what_a_resume_keeps(settings: Settings, prepared: Prepared, lessons: Lessons | None) -> dict[str, Any]:
     flags = vars(settings.training) | vars(settings.model) | vars(settings.data)
     return {
         "the labels": prepared.task.labels,
         "the training rows": _fingerprint(prepared.splits["train"]),
         "the dev rows": _fingerprint(prepared.splits["validation"]),
         **{f"--{name}": flags[name] for name in _FIXED_FLAGS},
+        "--teacher": lessons and lessons.facts["name"],
+        "the teacher's rows": lessons and _fingerprint(lessons.rows.remove_columns("labels")),
         "first release": settings.is_old_run,
     }
 

@@ -41,10 +41,17 @@ class ModelArguments:
     class_weights: bool = flag(False, "Weigh rare classes up. Default: on for imbalanced custom data.")
     tune_threshold: bool = flag(False, "Choose thresholds on dev. Default: on for a rare class or several labels.")
     calibrate: bool = flag(False, "Fit the scores on dev, so that 0.9 is right nine times in ten. Default: for custom.")
+    teacher: str | None = flag(None, "Learn from this classifier's answers too: a Hub repo or a folder.")
+    unlabelled: list[str] | None = flag(None, "Files of texts, or pairs, for the teacher to label.")  # noqa: RUF009
+    augmented_copies: int | None = flag(
+        None, "Altered copies of each row to label. Default: up to 5, with no --unlabelled."
+    )
+    teacher_labels: list[str] | None = flag(None, "The data's label for each of the teacher's.")  # noqa: RUF009
     skip_baselines: bool = flag(False, "Leave out the majority and TF-IDF baselines.")
     overwrite_output_dir: bool = flag(False, "Replace the checkpoints in --output_dir.")
 
 
+_MAX_TAUGHT_EPOCHS = 6
 _KINDS = (ModelArguments, DataArguments, TrainingArguments)
 
 
@@ -83,6 +90,8 @@ def _make_settings(dataset: str, given: dict[str, Any], splits: Mapping[str, Any
     given = {"task": TASKS[dataset][0], "output_dir": f"out/{dataset}", **given}
     if given["task"] not in TASKS[dataset]:
         raise ValueError(f"--task {given['task']} is not a task of {dataset}. Choose {' or '.join(TASKS[dataset])}.")
+    if "teacher" not in given and (idle := given.keys() & {"unlabelled", "augmented_copies", "teacher_labels"}):
+        raise ValueError(f"--{min(idle)} is for learning from a teacher. Name one with --teacher.")
     is_old_run = resumes_first_release(given.get("resume_from_checkpoint"), given["output_dir"])
     if is_old_run:  # It knew no other default.
         given.setdefault("recipe", "best")
@@ -99,6 +108,8 @@ def _make_settings(dataset: str, given: dict[str, Any], splits: Mapping[str, Any
     if chosen.data == "sample":  # A few hundred rows need small batches, and have no pretrained vectors to freeze.
         defaults.update(per_device_train_batch_size=16, num_train_epochs=8)
         defaults.update({} if base else {"parser": "builtin", "vectors": "random"})
+    if chosen.teacher and chosen.recipe == "best":  # An epoch then has several times as many rows.
+        defaults["num_train_epochs"] = min(defaults["num_train_epochs"], _MAX_TAUGHT_EPOCHS)
     values = _fit_to_model(defaults | given)
     model, data, training = (kind(**fields_for(kind, values)) for kind in _KINDS)
     overrides = read_overrides(model.config_overrides)
@@ -114,7 +125,7 @@ def _choose_recipe(dataset: str, chosen: Any, splits: Mapping[str, Any] | None) 
         if (made_for := facts["dataset"]) != "custom":
             raise ValueError(f"{chosen.data} was prepared for {made_for}. Run `hf-quasitree train {made_for}`.")
         return custom_recipe(Outline(*facts["outline"]), chosen), None
-    corpus = read_corpus(dataset, DataArguments(**_fields_for(DataArguments, vars(chosen))), splits)
+    corpus = read_corpus(dataset, DataArguments(**fields_for(DataArguments, vars(chosen))), splits)
     return custom_recipe(corpus.outline, chosen), corpus
 
 

@@ -131,7 +131,9 @@ class QuasiTreeTrainer(Trainer):
         if not parts or (len(parts) == 1 and self.args.world_size == 1):
             return batches, None
         self._unlabel_repeats(batches[-1])
-        return batches, self.accelerator.reduce(torch.stack(list(map(_count_labels, parts))).sum().to(device), "sum")
+        return batches, self.accelerator.reduce(
+            torch.stack(list(map(self._count_labels, parts))).sum().to(device), "sum"
+        )
 
     def training_step(self, model: nn.Module, inputs: Any, num_items_in_batch: Any = None) -> Tensor:
         *earlier, last = parts_of(inputs)
@@ -153,12 +155,23 @@ class QuasiTreeTrainer(Trainer):
         if self.class_weights is not None and "node_labels" in inputs:
             raise ValueError("Class weights are for whole texts, and this data labels phrases. Leave them out.")
         with self._compiling_only_common_shapes(inputs):
-            loss = super().compute_loss(model, dict(inputs))
+            loss = self._mean_loss(model, inputs)
         if num_items_in_batch is None:
             return loss
         # `Trainer` and DDP give every batch the same weight. Undo that, and weigh each by its share of the labels.
         batches = self.args.world_size * (1 if self.compute_loss_func else self.current_gradient_accumulation_steps)
-        return loss * (batches * _count_labels(inputs) / num_items_in_batch.clamp(min=1))
+        return loss * (batches * self._count_labels(inputs) / num_items_in_batch.clamp(min=1))
+
+    def _mean_loss(self, model: nn.Module, inputs: dict[str, Any]) -> Tensor:
+        """A training batch's loss, as a mean over what `_count_labels` counts."""
+        return super().compute_loss(model, dict(inputs))
+
+    def _count_labels(self, batch: dict[str, Tensor]) -> Tensor:
+        """The labelled nodes or else the labelled rows, whose label may be a vector."""
+        if "node_labels" in batch:
+            return (batch["node_labels"] != IGNORED).sum()
+        labels = batch["labels"]
+        return (labels != IGNORED).view(len(labels), -1).any(dim=1).sum()
 
     def prediction_step(self, model: nn.Module, inputs: Any, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         step, parts = super().prediction_step, parts_of(inputs)
@@ -304,14 +317,6 @@ def word_tables(model: Any) -> list[nn.Embedding | nn.EmbeddingBag]:
     first = model.get_input_embeddings()
     tables = (module for module in model.modules() if isinstance(module, nn.Embedding | nn.EmbeddingBag))
     return [first, *(table for table in tables if table is not first and table.num_embeddings >= _LARGE_TABLE)]
-
-
-def _count_labels(batch: dict[str, Tensor]) -> Tensor:
-    """The labelled nodes or else the labelled rows, whose label may be a vector."""
-    if "node_labels" in batch:
-        return (batch["node_labels"] != IGNORED).sum()
-    labels = batch["labels"]
-    return (labels != IGNORED).view(len(labels), -1).any(dim=1).sum()
 
 
 def _gradient_values(weight: Any) -> Tensor:
