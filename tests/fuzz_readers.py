@@ -13,10 +13,11 @@ from pathlib import Path
 import atheris
 
 from hf_quasitree import read_trees, write_trees
-from hf_quasitree.data import (
+from hf_quasitree.formats import (
     brackets,
     conllu_format,
     delimited,
+    headers,
     parent_pointers,
     tables,
     text_files,
@@ -69,6 +70,7 @@ def main(reader, *flags):
         conllu_format,
         parent_pointers,
         delimited,
+        headers,
         tables,
         text_files,
         tree_files,

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import sys
 from types import SimpleNamespace
 
 import datasets
@@ -11,7 +12,8 @@ from helpers import DATA, needs_data
 
 from hf_quasitree import QuasiTreeTokenizer
 from hf_quasitree.data.arguments import DataArguments
-from hf_quasitree.data.encoding import encode_examples
+from hf_quasitree.data.cache import _usable_cores
+from hf_quasitree.data.encoding import _workers, encode_examples
 from hf_quasitree.data.examples import Example
 from hf_quasitree.data.prepared import prepare, read_corpus
 from hf_quasitree.formats.tables import read_table
@@ -55,7 +57,7 @@ def test_every_layout_gives_the_same_pairs(tmp_path, content):
 
 def test_utf16_with_nul_characters_is_refused_by_line(tmp_path):
     (tmp_path / "table").write_bytes("\u230a\0".encode("utf-16"))
-    with pytest.raises(ValueError, match="table, line 1: this is not UTF-16"):
+    with pytest.raises(ValueError, match="table, line 1: there is a NUL character, so this is not UTF-16"):
         read_table(tmp_path / "table")
 
 
@@ -270,3 +272,16 @@ def test_the_public_splits_have_their_published_sizes():
     (_, second), score = examples(sick, "validation")[0]
     assert (second[:15], score, sick.outline.tree) == ("There is no boy", 3.6, "dependency")
     assert sizes(sick) == [4500, 500, 4927]
+
+
+@pytest.mark.parametrize(("tree", "workers"), [("dependency", 1), (None, None)])
+def test_stanza_is_loaded_in_one_process_and_only_then_are_workers_withheld(tree, workers):
+    assert _workers(QuasiTreeTokenizer(tree=tree, parser="stanza"), DataArguments()) == workers
+
+
+def test_workers_that_would_run_a_users_script_again_are_not_started(monkeypatch):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(8), raising=False)
+    monkeypatch.delitem(sys.modules, "hf_quasitree.cli", raising=False)
+    for method, cores in {"fork": 8, "spawn": 1}.items():
+        monkeypatch.setattr("multiprocess.get_start_method", lambda method=method: method)
+        assert _usable_cores() == cores

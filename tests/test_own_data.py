@@ -146,6 +146,19 @@ def test_doubt_is_an_error_that_names_the_place(tmp_path, rows, message):
         load(saved(tmp_path, as_csv(rows)))
 
 
+def test_a_sheet_of_notes_is_passed_over(tmp_path, caplog):
+    book = openpyxl.load_workbook(io.BytesIO(as_xlsx([*TABLE[:-1], ["null", "Yes."]])))
+    book.create_sheet("Notes", 0).append(["Exported on Monday"])
+    book.save(tmp_path / "book.xlsx")
+    assert load(tmp_path / "book.xlsx") == CLEAN
+    assert "and not Notes" in caplog.text
+
+
+def test_a_row_of_totals_draws_a_warning(tmp_path, caplog):
+    load(saved(tmp_path, "text,score\nGood,1.5\nBad,0.5\nTotal,2\n"))
+    assert 'line 4: "Total" is read as a text' in caplog.text
+
+
 def test_a_damaged_workbook(tmp_path):
     with pytest.raises(ValueError, match="workbook is damaged"):
         load(saved(tmp_path, as_xlsx(TABLE)[:-100], "data.xlsx"))

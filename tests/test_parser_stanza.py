@@ -1,4 +1,7 @@
+import json
 import pickle
+import re
+import shutil
 import socket
 from types import SimpleNamespace
 
@@ -10,6 +13,7 @@ from stanza_models import train_models
 from transformers import pipeline
 
 from hf_quasitree import QuasiTreeTokenizer, Tree
+from hf_quasitree.models.parser_base import OTHER_PARSERS
 from hf_quasitree.models.parser_stanza import StanzaParser, _noun_chunks
 
 
@@ -94,5 +98,24 @@ def test_a_failed_download_names_the_other_parsers(tmp_path, monkeypatch):
         monkeypatch.setattr(
             stanza.resources.common, "DEFAULT_RESOURCES_URL", f"http://127.0.0.1:{closed.getsockname()[1]}"
         )
-        with pytest.raises(OSError, match=r"could not be downloaded.*spacy, builtin or balanced"):
+        with pytest.raises(OSError, match=f"could not be downloaded.*{re.escape(OTHER_PARSERS)}"):
             StanzaParser().parse(["a"], "dependency")
+
+
+def test_stanzas_own_codes_and_gaps(models, tmp_path, monkeypatch):
+    resources = json.loads((models / "resources.json").read_bytes())
+    (tmp_path / "resources.json").write_text(json.dumps({"kmr": resources["de"], "my": {"tokenize": {}}}))
+    shutil.copytree(models / "de", tmp_path / "kmr")
+    expected = StanzaParser("de").parse([["the", "dog"]], "dependency")
+    monkeypatch.setenv("STANZA_RESOURCES_DIR", str(tmp_path))
+    assert StanzaParser("ku").parse([["the", "dog"]], "dependency") == expected
+    with pytest.raises(ValueError, match="can split 'my' into words, but not parse it"):
+        StanzaParser("my").parse([["a"]], "dependency")
+
+
+def test_the_short_name_of_stanfords_server_is_spelled_out(monkeypatch):
+    common, asked = stanza.resources.common, []
+    monkeypatch.setattr(common, "DEFAULT_RESOURCES_URL", "stanford")
+    monkeypatch.setattr("requests.head", lambda url, timeout: asked.append(url))
+    assert StanzaParser()._download(lambda: "fetched") == "fetched"
+    assert asked == [f"{common.STANFORDNLP_RESOURCES_URL}/resources_{common.DEFAULT_RESOURCES_VERSION}.json"]

@@ -4,13 +4,16 @@ from itertools import islice
 import conllu
 import nltk
 import pytest
-from helpers import DATA, constituency_trees, dependency_trees, needs_data
+from helpers import DATA, ROOT, constituency_trees, dependency_trees, needs_data
 from hypothesis import given
 from hypothesis import strategies as st
 
 from hf_quasitree import Tree, read_trees, write_trees
+from hf_quasitree.formats.text_files import TextFile
+from hf_quasitree.formats.tree_files import tree_rows
 from hf_quasitree.models.text_words import unescape
 
+CASES = ROOT / "tests" / "cases"
 CONLLU = """# sent_id = de-1
 1-2\tZum\t_\t_\t_\t_\t_\t_\t_\t_
 1\tZu\tzu\tADP\t_\t_\t3\tcase\t_\t_
@@ -164,3 +167,20 @@ def test_every_public_tree(pattern, tmp_path):
         )
         write_trees(trees, tmp_path / "copy")
         assert list(read_trees(tmp_path / "copy")) == trees
+
+
+def test_one_empty_leaf_spoils_only_its_own_tree():
+    *good, bad = tree_rows(TextFile.open(CASES / "one_empty_leaf.txt"))
+    assert [row.tree().words for row in good] == [["a", word, "film"] for word in ("good", "dull", "great")]
+    assert (bad.place[-6:], "holds no word" in bad.problem) == ("line 4", True)
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("unlabelled_root_two_children.txt", "We liked it ."),
+        ("corpussearch_id_and_traces.psd", "liked the film that we saw"),
+    ],
+)
+def test_a_treebanks_labels_and_traces_are_no_words(name, words):
+    assert next(read_trees(CASES / name)).simplify().words == words.split()

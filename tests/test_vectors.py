@@ -8,10 +8,12 @@ import numpy as np
 import pytest
 import spacy
 import torch
-from helpers import needs_downloads
+from helpers import ROOT, needs_downloads
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hf_quasitree import QuasiTreeTokenizer
+from hf_quasitree.data import encoder_vectors
 from hf_quasitree.data.vectors import build_vocabulary
 from hf_quasitree.formats.vector_files import read_vectors
 from hf_quasitree.training.building import narrow
@@ -128,3 +130,20 @@ def test_a_table_from_a_hub_encoder():
 def test_narrowing_keeps_the_widest_direction():
     vectors = torch.tensor([[3.0, 0.1], [-3, 0.1], [1, -0.1], [-1, -0.1]])
     assert torch.corrcoef(torch.stack([narrow(vectors, 1)[:, 0], vectors[:, 0]]))[0, 1].abs() > 0.999
+
+
+def test_binary_word2vec_is_named_with_its_remedy():
+    with pytest.raises(ValueError, match=r"is binary word2vec.*save_word2vec_format"):
+        read(ROOT / "tests" / "cases" / "word2vec_binary.bin")
+
+
+def test_an_encoders_vectors_are_cached_by_its_commit(tmp_path, monkeypatch):
+    embedded = []
+    tokenizer = QuasiTreeTokenizer(["cat"], tree=None)
+    monkeypatch.setattr(encoder_vectors.AutoTokenizer, "from_pretrained", lambda name: {"some/model": tokenizer}[name])
+    monkeypatch.setattr(encoder_vectors, "_embed", lambda *call: embedded.append(call) or np.zeros((len(call[2]), 2)))
+    for commit in ("old", "old", "new"):
+        files = {("some/model", "config.json"): tmp_path / "snapshots" / commit / "config.json"}
+        monkeypatch.setattr(encoder_vectors, "cached_file", lambda *call, files=files: files[call])
+        assert [word for word, _ in encoder_vectors.encoder_rows("some/model", ["cat"], bool)] == ["cat"]
+    assert len(embedded) == 2

@@ -120,7 +120,7 @@ def _guess_texts(table: Table, arguments: ReadingArguments, pairs: bool | None, 
     taken = (*trees, *CLASS_NAMES, column_key(arguments.label_column or ""))
     found = [name for name in table.columns if name not in taken and _holds_texts(table, name)] or trees
     if not found and len(table.columns) == 1:
-        found = list(table.columns)
+        found = [name for name in table.columns if name not in taken and _share(table, name, as_number) < 0.5]
     # "title" and "body" may be one text or two, but "Frage 1" and "Frage 2" are a pair, even if one is empty.
     sides = found + [name for name in table.columns if not filled_cells(table, name)] * (len(found) == 1)
     are_alike = table.has_header or all(_share(table, name, _is_sentence) > 0.5 for name in sides)

@@ -160,12 +160,12 @@ class _Encoder:
             BadRows(self.arguments.skip_bad_rows).report(batch["place"][parsed[number]], problem)
         kept = [at for number, at in enumerate(parsed) if number not in problems]
         del encoded.fields["vocabulary_id"]
-        columns = {name: _lists(field.astype(np.int32), encoded.lengths) for name, field in encoded.fields.items()}
+        columns = {name: as_lists(field.astype(np.int32), encoded.lengths) for name, field in encoded.fields.items()}
         columns["length"] = pa.array(encoded.lengths, pa.int64())
         columns["place"] = pa.array([batch["place"][at] for at in kept], pa.string())
         columns["texts"] = pa.array([list(map(plain_text, batch["texts"][at])) for at in kept], pa.list_(pa.string()))
         if self.values is not None:
-            columns["labels"] = _lists(self.values[self.store.label_codes[rows[kept]]])
+            columns["labels"] = as_lists(self.values[self.store.label_codes[rows[kept]]])
         return pa.table(columns)
 
 
@@ -186,7 +186,7 @@ def _parse_batch(
     return {"tree": stored}
 
 
-def _lists(values: np.ndarray, lengths: np.ndarray | None = None) -> pa.Array:
+def as_lists(values: np.ndarray, lengths: np.ndarray | None = None) -> pa.Array:
     """An Arrow list for each row of a matrix. With `lengths`, runs of so many entries become lists in their turn."""
     array = pa.array(values.ravel())
     if values.ndim == 2:

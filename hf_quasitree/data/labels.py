@@ -50,6 +50,11 @@ def label_text(cell: Any) -> str:
     return text[:-2] if text.endswith((".0", ",0")) and as_number(text) is not None else text
 
 
+def label_key(name: str) -> str:
+    """Labels that differ only in letter case, spacing or a full stop at the end are one."""
+    return column_key(re.sub(r"(?<=\w)\.$", "", name))
+
+
 def is_imbalanced(class_sizes: Any) -> bool:
     return len(class_sizes) > 0 and max(class_sizes) > _IMBALANCE * min(class_sizes)
 
@@ -82,10 +87,10 @@ def label_values(labels: Collection[Written], task: Task, column: LabelColumn) -
         return {label: _score(label, column) for label in labels}
     texts = [label for label in labels if isinstance(label, str)]
     names = _name_lists(labels, _separator(texts, column, task.labels) if task.is_multi_label else None)
-    numbers = _class_numbers({column_key(name) for listed in names.values() for name in listed}, task, column)
+    numbers = _class_numbers({label_key(name) for listed in names.values() for name in listed}, task, column)
 
     def value(label: Written) -> Any:
-        keys = list(map(column_key, names[label]))
+        keys = list(map(label_key, names[label]))
         if keys == [_UNLABELLED] and numbers.get(_UNLABELLED, 0) is None:
             return None
         if unknown := [name for name, key in zip(names[label], keys, strict=True) if numbers.get(key) is None]:
@@ -125,7 +130,7 @@ def _score(label: Written, column: LabelColumn) -> float | str:
 
 def _class_numbers(found: set[str], task: Task, column: LabelColumn) -> dict[str, Any]:
     """A class goes by its name or, unless names are numbers, by its number."""
-    numbers: dict[str, Any] = {column_key(name): number for number, name in enumerate(task.labels)}
+    numbers: dict[str, Any] = {label_key(name): number for number, name in enumerate(task.labels)}
     has_numeric_names = any(as_number(name) is not None for name in task.labels)
     is_complete = len(found) > len(task.labels) or not any(as_number(key) is not None for key in found - {_UNLABELLED})
     if has_numeric_names or is_complete:  # Otherwise -1 may well be a class, as it is beside 0 and 1.
@@ -162,8 +167,8 @@ def _are_separated(texts: set[str], column: LabelColumn) -> bool:
     if not (mark := _separator(texts, column, ())):
         return False
     lists = [text.split(mark) for text in texts if mark in text]
-    parts = Counter(column_key(part) for listed in lists for part in listed)
-    alone = sum(part in parts for part in set(map(column_key, texts))) / len(parts)
+    parts = Counter(label_key(part) for listed in lists for part in listed)
+    alone = sum(part in parts for part in set(map(label_key, texts))) / len(parts)
     if all(as_number(mark.join(listed)) is not None for listed in lists):  # Or these are decimal commas.
         may_be_sets = column.name not in SCORE_NAMES and all(first != second for first, second in lists)
         is_doubtful = may_be_sets and (alone >= 0.5 or column.name.endswith("s"))
@@ -213,7 +218,7 @@ def _name_classes(counts: Counter[str], rows: int, source: str) -> tuple[str, ..
     class 1, which F1 is about."""
     spellings: dict[str, list[str]] = {}
     for text, _ in counts.most_common():
-        spellings.setdefault(column_key(text), []).append(text)
+        spellings.setdefault(label_key(text), []).append(text)
     sizes = {key: sum(counts[text] for text in texts) for key, texts in spellings.items()}
     if len(sizes) < 2 or len(sizes) > max(_FEW, rows // 2):
         raise ValueError(

@@ -13,7 +13,7 @@ from typing import Any
 from ..formats.brackets import are_labelled, read_brackets
 from ..formats.plain_texts import fasttext_table, folder_table, holds_fasttext, table_of_lines
 from ..formats.rows import Row, Table, column_key, harmless, is_sentence
-from ..formats.tables import holds_json, read_binary_table, read_table, table_of_records
+from ..formats.tables import JSON_SUFFIXES, holds_json, read_binary_table, read_table, table_of_records
 from ..formats.text_files import TextFile, is_pipe
 from ..formats.tree_files import holds_trees, tree_rows
 from ..models.task import Task
@@ -26,7 +26,8 @@ from .labels import LabelColumn, Written, label_text, written_label
 
 logger = logging.getLogger(__name__)
 
-_TABLE_SUFFIXES = {".csv", ".tsv", ".jsonl", ".ndjson", ".json"}
+_TOTAL = re.compile(r"((grand |sub)?totals?|sum|average|mean|summe|gesamt|合计|合計):?", re.IGNORECASE)
+_TABLE_SUFFIXES = {".csv", ".tsv", *JSON_SUFFIXES}
 
 
 class Reader:
@@ -64,7 +65,7 @@ class Reader:
         self.label_column = LabelColumn(table.source, name, declared, arguments.label_separator)
 
     def __iter__(self) -> Iterator[Example]:
-        count = 0
+        count, last = 0, Example("", ())
         for row in self.table.rows:
             try:
                 example = Example(row.place, self._texts(row), self._label(row), cells=row.cells)
@@ -72,9 +73,11 @@ class Reader:
                 if row.is_empty and not self.keep_empty:
                     continue
                 example = Example(row.place, (), problem=str(error), cells=row.cells)
-            count += 1
+            count, last = count + 1, example
             yield example
         logger.info(self._understood(count))
+        if self.labels and last.texts and _TOTAL.fullmatch(str(last.texts[0])):
+            logger.warning(f'{last.place}: "{last.texts[0]}" is read as a text. If the row sums the others, remove it.')
 
     def _texts(self, row: Row) -> tuple[str | Tree, ...]:
         if row.problem:

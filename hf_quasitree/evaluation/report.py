@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ..inference.writers import _as_text, printable
+from ..inference.writers import printable, spreadsheet_cell
 from .abstaining import coverage
 from .baselines import linear_method
 from .metrics import count, reliability
@@ -132,5 +132,5 @@ def _write_table(mistakes: Sequence[Mistake], path: Path) -> None:
         for place, texts, labels, predicted, doubt in mistakes:
             source, line = match.groups() if (match := _PLACE.fullmatch(place)) else (place, "")
             writer.writerow(
-                map(_as_text, [source, line, *texts, "|".join(labels), "|".join(predicted), round(doubt, 6)])
+                map(spreadsheet_cell, [source, line, *texts, "|".join(labels), "|".join(predicted), round(doubt, 6)])
             )

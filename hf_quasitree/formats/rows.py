@@ -84,7 +84,7 @@ def is_filled(cell: Any) -> bool:
 
 def as_number(cell: Any) -> float | None:
     """A finite number, with a decimal point or comma."""
-    text = str(cell).replace(",", ".").replace("\N{MINUS SIGN}", "-")
+    text = unicodedata.normalize("NFKC", str(cell)).replace(",", ".").replace("\N{MINUS SIGN}", "-")
     try:
         number = float(text)
     except ValueError:

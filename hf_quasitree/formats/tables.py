@@ -15,6 +15,7 @@ from .rows import Row, Table, column_key
 from .text_files import TextFile, refuse_pipe
 from .workbooks import is_workbook, read_sheet
 
+JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 _JSON_LINES = re.compile(r'\s*\{[ \t]*["}]')
 _JSON_DOCUMENT = re.compile(r'\s*(\[\s*[{"\]]|\{\s*\n|\{\s*"\w+":\s*\[\s*\{[^\n]*\s*\Z)')
 
@@ -33,7 +34,7 @@ def read_table(
     source, encoding = str(file.path), file.encoding_name
     if _JSON_DOCUMENT.match(file.head):
         return table_of_records(source, _json_array(file), f"{encoding}, JSON")
-    if _JSON_LINES.match(file.head):
+    if _JSON_LINES.match(file.head) or not JSON_SUFFIXES.isdisjoint(file.path.suffixes):
         return _table_of_mappings(source, f"{encoding}, JSON Lines", _json_lines(file))
     delimiter = delimiter or find_delimiter(file, known)
     form = f"{encoding}, {DELIMITERS.get(delimiter) or f'cut at {delimiter!r}'}"
@@ -49,7 +50,9 @@ def read_binary_table(path: Path, header: bool | None, known: Collection[str]) -
         return _parquet_table(path)
     if magic == b"\xd0\xcf\x11\xe0":
         raise ValueError(f"{path} is an old or password-protected workbook. Save it as plain xlsx or CSV.")
-    return table_of_cells(str(path), "xlsx", "row", read_sheet(path), header, known) if is_workbook(path) else None
+    return (
+        table_of_cells(str(path), "xlsx", "row", read_sheet(path, known), header, known) if is_workbook(path) else None
+    )
 
 
 def holds_json(file: TextFile) -> bool:
@@ -84,7 +87,9 @@ def _table_of_mappings(source: str, form: str, records: Iterable[tuple[str, Any]
         return Row(place, {keys[name]: _plain(value) for name, value in record.items()})
 
     table = Table(source, form, columns, (row(*numbered) for numbered in records))
-    if table.sample and not columns:
+    if not table.sample:
+        raise ValueError(f"{source} has no rows. Give a table with texts.")
+    if not columns:
         raise ValueError(f"{table.sample[0].place}: {table.sample[0].problem or 'this is empty'}. Give a table.")
     return table
 

@@ -17,7 +17,7 @@ from typing import Any, TextIO
 Lines = Iterator[tuple[int, str]]
 LONGEST_LINE = 2**24
 _HEAD = 2**16
-_UNDECODED = re.compile("[\0\udc80-\udcff]")
+_UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 @dataclass
@@ -80,6 +80,8 @@ class TextFile:
         if text.isascii() and "\0" not in text:
             return ""
         name = self.encoding.upper().removesuffix("-SIG")
+        if "\0" in text:
+            return f"there is a NUL character, so this is not {name} text. Remove it, or check --encoding."
         if _UNDECODED.search(text):
             return f"this is not {name} text. Save the file as UTF-8, or name its encoding with --encoding."
         if self.is_detected and name.startswith("WINDOWS") and _is_utf8(text.encode(self.encoding, "replace")):

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import logging
 import zipfile
+from collections.abc import Collection
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from .delimited import Cells
+from .rows import column_key
 
 logger = logging.getLogger(__name__)
 
@@ -18,18 +21,22 @@ def is_workbook(path: str | Path) -> bool:
     )
 
 
-def read_sheet(path: str | Path) -> Cells:
-    """The rows of the first sheet that has any. A formula gives the value that was saved with it."""
+def read_sheet(path: str | Path, known: Collection[str]) -> Cells:
+    """The rows of the first sheet that is not just notes. A formula gives the value that was saved with it."""
     import openpyxl
+
+    def holds_table(sheet: Any) -> bool:
+        rows = [list(filter(str.strip, cells)) for _, cells, _ in islice(_rows(sheet), 10)]
+        return len(rows) > 1 and any(len(cells) > 1 or column_key("".join(cells)) in known for cells in rows)
 
     with Path(path).open("rb") as file:
         try:
             sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
             filled = [sheet for sheet in sheets if next(_rows(sheet), None)]
-            if len(filled) > 1:
-                others = ", ".join(sheet.title for sheet in filled[1:])
-                logger.warning(f"{path}: reading only the sheet {filled[0].title}, and not {others}.")
-            yield from _rows(filled[0]) if filled else ()
+            chosen = next(filter(holds_table, filled), (filled or sheets)[0])
+            if others := ", ".join(sheet.title for sheet in filled if sheet is not chosen):
+                logger.warning(f"{path}: reading only the sheet {chosen.title}, and not {others}.")
+            yield from _rows(chosen)
         except Exception as error:  # openpyxl lets through those of its zip and XML readers, of many kinds.
             raise ValueError(f"{path}: the workbook is damaged ({error}). Save it again, as xlsx or CSV.") from error
 

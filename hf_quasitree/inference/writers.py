@@ -90,7 +90,9 @@ class Writer:
 
     def _write_csv(self, cells: Sequence[Any]) -> None:
         """`csv` quotes a cell for the line ends that it writes, so it is given both."""
-        texts = [json.dumps(cell, default=str) if isinstance(cell, list | dict) else _as_text(cell) for cell in cells]
+        texts = [
+            json.dumps(cell, default=str) if isinstance(cell, list | dict) else spreadsheet_cell(cell) for cell in cells
+        ]
         csv.writer(row := io.StringIO(), lineterminator="\r\n").writerow(texts)
         line = row.getvalue().removesuffix("\r\n")
         self.out.write(f"{printable(line) if self.out.isatty() else line}\n")
@@ -125,7 +127,7 @@ def _joined(value: Any, float_format: str = "") -> str:
     return "" if value is None else format(value, float_format) if isinstance(value, float) else str(value)
 
 
-def _as_text(cell: Any) -> Any:
+def spreadsheet_cell(cell: Any) -> Any:
     """A spreadsheet would run such a cell as a formula. The apostrophe tells it not to. A number is no formula."""
     is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{cell}" if is_formula and not _NUMBER.fullmatch(cell.strip()) else cell

@@ -9,7 +9,6 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
-from urllib.request import urlopen
 
 from .parser_base import OTHER_PARSERS, Parser
 from .text_tree import Tree, TreeKind
@@ -18,6 +17,7 @@ from .text_words import Sentence, normalize
 logger = logging.getLogger(__name__)
 
 _PROCESSORS = {"dependency": "tokenize,pos,lemma,depparse", "constituency": "tokenize,pos,constituency"}
+_STANZAS_CODES = {"ku": "kmr"}
 _NOMINALS = ("NOUN", "PROPN", "PRON")
 _MODIFIERS = ("det", "amod", "compound", "nummod", "flat", "nmod:poss", "clf")
 
@@ -67,6 +67,10 @@ class StanzaParser(Parser):
         return trees
 
     @property
+    def _code(self) -> str:
+        return _STANZAS_CODES.get(self.language, self.language)
+
+    @property
     def _folder(self) -> str:
         return os.environ.get("STANZA_RESOURCES_DIR") or self._import("stanza").resources.common.DEFAULT_MODEL_DIR
 
@@ -84,7 +88,7 @@ class StanzaParser(Parser):
         if not path.is_file():
             self._download(lambda: common.download_resources_json(self._folder))
         languages = json.loads(path.read_bytes())
-        entry = languages.get(self.language, {})
+        entry = languages.get(self._code, {})
         entry = languages.get(entry.get("alias"), entry)
         if "tokenize" not in entry:
             raise ValueError(f"Stanza has no models for the language {self.language!r}. {OTHER_PARSERS}")
@@ -93,11 +97,12 @@ class StanzaParser(Parser):
     def _pipeline(self, processors: str, *, pretokenized: bool = True) -> Any:
         if processors not in self._loaded:
             stanza = self._import("stanza")
-            self._resources()
+            if "depparse" not in self._resources() and "depparse" in processors:
+                raise ValueError(f"Stanza can split {self.language!r} into words, but not parse it. {OTHER_PARSERS}")
 
             def build(download_method: Any) -> Any:
                 return stanza.Pipeline(
-                    self.language,
+                    self._code,
                     dir=self._folder,
                     processors=processors,
                     tokenize_pretokenized=pretokenized,
@@ -113,10 +118,10 @@ class StanzaParser(Parser):
 
     def _download(self, fetch: Any) -> Any:
         common = self._import("stanza").resources.common
-        try:  # Stanza itself would wait minutes on a dead network.
-            urlopen(
-                f"{common.DEFAULT_RESOURCES_URL}/resources_{common.DEFAULT_RESOURCES_VERSION}.json", timeout=5
-            ).close()
+        url = common.DEFAULT_RESOURCES_URL
+        url = common.STANFORDNLP_RESOURCES_URL if url.lower() in ("stanford", "stanfordnlp") else url
+        try:  # Stanza itself would wait minutes on a dead network. We ask as it does, with the same certificates.
+            self._import("requests").head(f"{url}/resources_{common.DEFAULT_RESOURCES_VERSION}.json", timeout=5)
             return fetch()
         except Exception as error:  # Stanza downloads through several HTTP libraries, each with errors of its own.
             raise OSError(

@@ -17,8 +17,7 @@ from torch import Tensor, nn
 
 from ..data.arguments import ReadingArguments
 from ..data.cache import cache_key
-from ..data.encoding import _lists as as_lists
-from ..data.encoding import encode_examples
+from ..data.encoding import as_lists, encode_examples
 from ..data.examples import Example, as_string
 from ..data.prepared import Prepared, portable
 from ..data.reading import read_examples
