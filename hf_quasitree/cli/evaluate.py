@@ -1,48 +1,100 @@
-"""Score a checkpoint on a labelled table or file of trees. For pairs, also give accuracy by word edit distance."""
+"""Score a checkpoint on a labelled table or file of trees, and report on its errors."""
 
 from __future__ import annotations
 
+import argparse
 import json
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from ..data.arguments import ReadingArguments
-from ..data.examples import BadRows
+from ..data.examples import BadRows, Example
 from ..inference.sources import labelled_examples
+from ..inference.writers import printable
 from .options import add_reading_flags, checkpoint_parser, load_predictor
+
+logger = logging.getLogger(__name__)
 
 
 def main(argv: Sequence[str]) -> None:
+    parser = _parser()
+    arguments = parser.parse_args(argv)
+    if arguments.report and arguments.report.suffix.lower() not in (".html", ".htm"):
+        parser.error(f"--report names the page to write, such as report.html, and {arguments.report} is no such name")
+    for output in filter(None, (arguments.report, arguments.plot)):
+        if not output.parent.is_dir():
+            parser.error(f"there is no folder {output.parent} to write {output.name} in")
+
+    from ..evaluation import abstaining, scoring
+    from ..evaluation.report import write_report
+
+    predictor = load_predictor(arguments)
+    task, pairs = predictor.task, predictor.tokenizer.pairs
+    classifies_pairs = pairs and not task.is_score
+    if arguments.plot and not classifies_pairs:
+        parser.error("--plot is for models that classify pairs")
+
+    def read(path: Path, bad_rows: BadRows) -> list[Example]:
+        return labelled_examples(path, task, pairs, ReadingArguments.of(arguments), bad_rows)
+
+    bad_rows = BadRows(arguments.skip_bad_rows)
+    examples = read(arguments.file, bad_rows)
+    train = scoring.as_rows(read(arguments.train_file, BadRows(bad_rows.skip))) if arguments.train_file else None
+    rows, logits = scoring.predict_examples(predictor, examples, bad_rows, reparse=arguments.reparse)
+    review = scoring.review_checkpoint(predictor, rows, logits, arguments.file.name, train)
+    results = {"examples": len(logits), "skipped": bad_rows.count, **review.figures["model"], **review.results()}
+    if task.is_binary:
+        results["f1_label"] = task.labels[1]
+    if classifies_pairs:
+        results["by_edit_distance"] = scoring.by_edit_distance(review)
+
+    if arguments.json:
+        print(json.dumps(results, indent=2))
+    else:
+        parts = ["\n".join(_figures(results)), abstaining.describe(results["abstaining"]), "\n".join(_bands(results))]
+        print("\n\n".join(filter(None, parts)))
+    if arguments.plot:
+        scoring.plot_bands(results["by_edit_distance"], arguments.plot)
+    if arguments.report:
+        title = Path(arguments.checkpoint).resolve().name if arguments.checkpoint else "The packaged sentiment model"
+        written = write_report(review, arguments.report, title, f"{arguments.report.stem}-mislabelled.csv")
+        logger.info(f"Wrote {' and '.join(map(str, written))}.")
+
+
+def _parser() -> argparse.ArgumentParser:
     parser = checkpoint_parser("evaluate", __doc__)
     parser.add_argument("--file", type=Path, required=True)
     add_reading_flags(parser, labels=True)
     parser.add_argument("--reparse", action="store_true", help="Use only the words of the file's trees.")
     parser.add_argument("--skip_bad_rows", action="store_true", help="Report and skip rows that cannot be used.")
+    parser.add_argument("--report", type=Path, metavar="HTML", help="Write a page on the errors and the cut-offs.")
+    parser.add_argument(
+        "--train_file", type=Path, help="The training rows: compare with TF-IDF, and report likely wrong labels."
+    )
     parser.add_argument("--plot", type=Path, metavar="PNG_OR_SVG", help="For pairs: plot accuracy by edit distance.")
     parser.add_argument("--json", action="store_true", help="Print JSON.")
-    arguments = parser.parse_args(argv)
+    return parser
 
-    from ..evaluation.scoring import evaluate_examples, plot_bands
 
-    predictor = load_predictor(arguments)
-    tokenizer, names = predictor.tokenizer, predictor.label_names if len(predictor.label_names) > 1 else []
-    if arguments.plot and not (tokenizer.pairs and names):
-        parser.error("--plot is for models that classify pairs")
-    bad_rows = BadRows(arguments.skip_bad_rows)
-    columns = ReadingArguments.of(arguments)
-    examples = labelled_examples(arguments.file, predictor.task, tokenizer.pairs, columns, bad_rows)
-    results = evaluate_examples(predictor, examples, bad_rows, reparse=arguments.reparse)
-    bands = results.get("by_edit_distance", [])
-    if arguments.json:
-        print(json.dumps(results, indent=2))
-    else:
-        for name, value in results.items():
-            if value is not bands:
-                print(f"{name:<16}{value:.4f}" if isinstance(value, float) else f"{name:<16}{value}")
-        if bands:
-            print("\nedit distance   pairs  accuracy")
-        for band in bands:
+def _figures(results: dict[str, Any]) -> Iterator[str]:
+    baseline = results.get("baselines", {}).get("tfidf", {})
+    for name, value in results.items():
+        if isinstance(value, int):
+            yield f"{name:<20}{value}"
+        elif isinstance(value, float):
+            line = f"{name:<20}{value:.4f}"
+            if name in baseline:
+                line += f"  (TF-IDF {baseline[name]:.4f})"
+            if "f1_label" in results and name in ("f1", "precision", "recall", "average_precision"):
+                line += f'  of the class "{printable(results["f1_label"])}"'
+            yield line
+
+
+def _bands(results: dict[str, Any]) -> Iterator[str]:
+    if "by_edit_distance" in results:
+        yield "edit distance   pairs  accuracy"
+        for band in results["by_edit_distance"]:
             bar = "#" * round(40 * band["accuracy"])
-            print(f"{band['distance']:<13}{band['examples']:>8}  {band['accuracy']:.4f}  {bar}")
-    if arguments.plot:
-        plot_bands(bands, arguments.plot)
+            yield f"{band['distance']:<13}{band['examples']:>8}  {band['accuracy']:.4f}  {bar}"

@@ -151,9 +151,3 @@ def _sample(rows: Rows) -> Rows:
     numbers = np.random.default_rng(0).permutation(len(rows.labels))[:MAX_ROWS]
     characters = np.cumsum([sum(map(len, rows.texts[number])) for number in numbers.tolist()])
     return rows.take(np.sort(numbers[: 1 + np.searchsorted(characters, MAX_CHARACTERS)]))
-
-
-def score_baselines(*args: Any, **kwargs: Any) -> Any:
-    from .baselines_old import score_baselines
-
-    return score_baselines(*args, **kwargs)

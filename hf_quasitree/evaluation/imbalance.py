@@ -6,8 +6,6 @@ import numpy as np
 
 from ..data.labels import is_imbalanced
 from ..models.task import Task
-from . import imbalance_old
-from .imbalance_old import best_margin, move_threshold  # noqa: F401
 
 
 def class_sizes(task: Task, labels: np.ndarray) -> np.ndarray:
@@ -17,8 +15,6 @@ def class_sizes(task: Task, labels: np.ndarray) -> np.ndarray:
 
 def class_weights(task: Task, labels: np.ndarray) -> list[float]:
     """By the inverse square root of each class's size, such that the mean weight of the rows' labels is 1."""
-    if not isinstance(task, Task):
-        return imbalance_old.class_weights(task, labels)
     if task.is_score:
         raise ValueError("--class_weights needs classes, and these labels are scores. Leave it out.")
     sizes = class_sizes(task, labels)
@@ -28,8 +24,6 @@ def class_weights(task: Task, labels: np.ndarray) -> list[float]:
 
 def deciding_metric(task: Task, labels: np.ndarray) -> str:
     """The one to judge a model by."""
-    if not isinstance(task, Task):
-        return imbalance_old.deciding_metric(task, labels)
     if task.is_score:
         return "pearson"
     if task.is_multi_label:

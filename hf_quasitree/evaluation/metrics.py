@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -92,14 +91,6 @@ def measure_decisions(task: Task, predicted: np.ndarray, labels: np.ndarray) -> 
     if task.is_multi_label:
         results["micro_f1"] = 2 * counts.hits.sum() / max(counts.true.sum() + counts.given.sum(), 1)
     return {name: float(value) for name, value in results.items()}
-
-
-def score_logits(logits: np.ndarray, labels: np.ndarray, label_names: Sequence[str]) -> dict[str, float]:
-    if logits.shape[1] == 1:
-        return measure(Task("regression"), logits, labels)
-    return measure(
-        Task("multi_label" if np.ndim(labels) == 2 else "classification", tuple(label_names)), logits, labels
-    )
 
 
 def is_right(predicted: np.ndarray, labels: np.ndarray) -> np.ndarray:

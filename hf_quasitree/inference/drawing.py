@@ -1,166 +1,207 @@
-"""An explanation as text for a terminal, as SVG, and as a page. All text from the user is escaped."""
+"""An explanation as a picture of a page's width, with its words wrapped into lines. All users' text is escaped."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from html import escape
-from itertools import accumulate
-from unicodedata import east_asian_width
+from typing import NamedTuple
+from unicodedata import bidirectional, east_asian_width
 
 from ..data.corpora.sst import LABELS
-from ..models.text_words import normalize, unescape
-from .findings import Findings, Phrase, Word
+from ..models.text_words import unescape
+from .findings import Findings, Phrase
+from .outline import headline, rivals, score_text, spell, spell_effect
 from .writers import printable
 
+WIDTH = 760
+_MARGIN, _GAP, _CHIP, _BAR = 24, 4, 30, 20
+_ROOM = WIDTH - 2 * _MARGIN
+_FOR, _AGAINST, _INK, _SOFT = "#2f74d9", "#e8702a", "#1b2330", "#5d6878"
 _SENTIMENTS = dict(zip(LABELS["fine"], ("#ee8f7e", "#f9cdc0", "#ececec", "#c3def1", "#7db8e0"), strict=True))
-_CLASSES = ("#c3def1", "#fbd9a5", "#c5e8c0", "#f9cdc0", "#dccdf0", "#f6f0a8", "#bfe8e6", "#ececec")
-_MARGIN, _TOP, _LEVEL, _BOX = 16, 48, 50, 34
-_MAX_INDENT = 24
+_CLASSES = ("#9cc7ee", "#fbd9a5", "#c5e8c0", "#f9cdc0", "#dccdf0", "#f6f0a8", "#bfe8e6")
 
 
-def as_text(findings: Findings) -> str:
-    lines = _tree_lines(findings) if findings.phrases else _pair_lines(findings)
-    return "\n".join(map(printable, [_headline(findings), *lines]))
+class Slot(NamedTuple):
+    """Where the item with this `number` stands in its line."""
+
+    number: int
+    x: float
+    width: float
 
 
 def as_svg(findings: Findings) -> str:
-    shapes, width, height = _tree_shapes(findings) if findings.phrases else _pair_shapes(findings)
-    width = max(width, _width(_headline(findings), 16) + 2 * _MARGIN)
+    page = _Page()
+    page.write(headline(findings), size=22, colour=_INK, weight=700)
+    if others := rivals(findings):
+        page.write(others)
+    if findings.learned_phrases:
+        _draw_tree(page, findings)
+    _draw_words(page, findings)
+    _draw_strongest(page, findings)
+    height = page.y + _MARGIN
     return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0f}" height="{height}" '
-        f'viewBox="0 0 {width:.0f} {height}" font-family="sans-serif" text-anchor="middle" fill="#1a1a1a">\n'
-        '<rect width="100%" height="100%" fill="white"/>\n'
-        + "\n".join([_text(width / 2, 28, _headline(findings), 16), *shapes])
-        + "\n</svg>\n"
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" viewBox="0 0 {WIDTH} {height}" '
+        f'style="max-width:100%;height:auto" font-family="Helvetica, Arial, sans-serif" fill="{_INK}">\n'
+        '<rect width="100%" height="100%" fill="white"/>\n' + "\n".join(page.shapes) + "\n</svg>\n"
     )
 
 
 def as_page(findings: Findings) -> str:
-    title = escape(printable(" | ".join(map(_spell, findings.texts))))
-    return f'<!doctype html>\n<html>\n<meta charset="utf-8">\n<title>{title}</title>\n{as_svg(findings)}</html>\n'
+    title = " | ".join(spell(findings, 0, len(words), side) for side, words in enumerate(findings.texts))
+    return (
+        '<!doctype html>\n<html>\n<meta charset="utf-8">\n<meta name="viewport" content="width=device-width">\n'
+        f"<title>{_escaped(title)}</title>\n{as_svg(findings)}</html>\n"
+    )
 
 
-def _headline(findings: Findings) -> str:
-    return f"{findings.label} {_score(findings, findings.score)}"
+class _Page:
+    """Shapes from the top down. `y` is where the next row begins."""
+
+    def __init__(self) -> None:
+        self.shapes: list[str] = []
+        self.y = _MARGIN - 8
+
+    def write(self, text: str, *, size: int = 13, colour: str = _SOFT, weight: int = 400) -> None:
+        """A row of its own."""
+        self.y += size + 8
+        self.text(_MARGIN, -2, _clipped(text, size, _ROOM), size, f'fill="{colour}" font-weight="{weight}"')
+
+    def section(self, title: str, caption: str) -> None:
+        self.y += 18
+        self.write(title, size=14, colour=_INK, weight=700)
+        self.write(caption, size=12)
+        self.y += 10
+
+    def text(self, x: float, down: float, text: str, size: int, style: str = 'text-anchor="middle"') -> None:
+        self.shapes.append(f'<text x="{x:.0f}" y="{self.y + down}" font-size="{size}" {style}>{_escaped(text)}</text>')
+
+    def box(self, x: float, width: float, height: int, colour: str, *, opacity: float = 1, tip: str = "") -> None:
+        self.shapes.append(
+            f'<rect x="{x:.0f}" y="{self.y}" width="{width:.0f}" height="{height}" rx="4" fill="{colour}" '
+            f'fill-opacity="{opacity:.2f}"><title>{_escaped(tip)}</title></rect>'
+        )
 
 
-def _score(findings: Findings, score: float) -> str:
-    return f"{score:.0%}" if len(findings.label_names) > 1 else f"{score:.2f}"
+def _draw_words(page: _Page, findings: Findings) -> None:
+    caption = "Blue words raise this score, and orange ones lower it."
+    if len(findings.texts) == 2:
+        caption += " Underlined words are in both texts."
+    page.section("Each word", caption if findings.effects else "A lone word cannot be taken out and weighed.")
+    largest = max((abs(effect.weight) for effect in findings.effects), default=0) or 1
+    effects = {(one.side, place): one for one in findings.effects for place in range(one.start, one.end)}
+    for side, words in enumerate(findings.texts):
+        page.y += 14 * side
+        texts = _word_texts(findings, side)
+        for line in _lines(texts, 15, least=24 if words[0].gate is None else 52):
+            for place, x, width in line:
+                if effect := effects.get((side, place)):
+                    tip = f"weight {effect.weight:+.2f}; without it {score_text(findings, effect.score_without)}"
+                    opacity = 0.03 + 0.62 * abs(effect.weight) / largest
+                    page.box(x, width, _CHIP, _FOR if effect.weight > 0 else _AGAINST, opacity=opacity, tip=tip)
+                style = (
+                    'text-anchor="middle" pointer-events="none"' + ' text-decoration="underline"' * words[place].matched
+                )
+                page.text(x + width / 2, 20, texts[place], 15, style)
+                if (gate := words[place].gate) is not None:
+                    page.text(x + width / 2, _CHIP + 11, f"gate {gate:.2f}", 10, f'text-anchor="middle" fill="{_SOFT}"')
+            page.y += _CHIP + (6 if words[0].gate is None else 20)
 
 
-def _spell(words: Sequence[Word]) -> str:
-    texts = [unescape(word.text) for word in (words if len(words) <= 12 else [*words[:6], Word("..."), *words[-5:]])]
-    return " ".join(texts)
+def _draw_strongest(page: _Page, findings: Findings) -> None:
+    if not findings.strongest:
+        return
+    page.section("What matters most", "Words and short phrases, by how far the answer moves when they are taken out.")
+    largest = abs(findings.strongest[0].weight) or 1
+    for effect in findings.strongest:
+        page.text(_MARGIN + 280, 14, _clipped(spell_effect(findings, effect), 14, 280), 14, 'text-anchor="end"')
+        length = 2 + 280 * abs(effect.weight) / largest
+        page.box(_MARGIN + 292, length, _BAR - 2, _FOR if effect.weight > 0 else _AGAINST, opacity=0.65)
+        note = f"{score_text(findings, effect.score_without)} without it"
+        page.text(_MARGIN + 300 + length, 13, note, 12, f'fill="{_SOFT}"')
+        page.y += _BAR + 6
 
 
-def _phrase_text(findings: Findings, phrase: Phrase) -> str:
-    return _spell(findings.texts[0][phrase.start : phrase.end])
+def _draw_tree(page: _Page, findings: Findings) -> None:
+    """Each phrase is a bar over its words, above the phrases that it holds. It goes on in the next line if they do."""
+    page.section("Each phrase", "A bar has the label that the model gives to the words below it.")
+    colours, texts = _colours(findings), _word_texts(findings, 0)
+    names = [_clipped(name, 11, _ROOM / 2) for name in colours]
+    for line in _lines(names, 11):
+        for number, x, width in line:
+            page.box(x, width, _BAR, [*colours.values()][number])
+            page.text(x + width / 2, 14, names[number], 11)
+        page.y += _BAR + _GAP
+    for line in _lines(texts, 15, least=44):
+        page.y += 12
+        for level in _levels(findings.phrases, line[0].number, line[-1].number + 1):
+            for phrase in level:
+                slots = [slot for slot in line if phrase.start <= slot.number < phrase.end]
+                left, right = min(slot.x for slot in slots), max(slot.x + slot.width for slot in slots)
+                score = score_text(findings, phrase.score)
+                verdict = f"{phrase.label} {score}"
+                tip = f"{verdict}: {spell(findings, phrase.start, phrase.end)}"
+                page.box(left, right - left, _BAR, colours[phrase.label], tip=tip)
+                page.text((left + right) / 2, 14, verdict if _width(verdict, 11) < right - left else score, 11)
+            page.y += _BAR + 3
+        for place, x, width in line:
+            page.text(x + width / 2, 16, texts[place], 15)
+        page.y += _CHIP - 6
 
 
-def _tree_lines(findings: Findings) -> Iterator[str]:
-    children: dict[int | None, list[int]] = {}
-    for node, phrase in enumerate(findings.phrases):
-        children.setdefault(phrase.parent, []).append(node)
-    width = max(map(len, findings.label_names))
-    stack = [(root, "", "") for root in reversed(children[None])]
-    while stack:
-        node, branch, trunk = stack.pop()
-        phrase = findings.phrases[node]
-        yield f"{phrase.label:>{width}} {_score(findings, phrase.score):>4}  {branch}{_phrase_text(findings, phrase)}"
-        trunk = trunk[-3 * _MAX_INDENT :]
-        for rank, child in enumerate(reversed(children.get(node, []))):
-            stack.append((child, trunk + ("├─ " if rank else "└─ "), trunk + ("│  " if rank else "   ")))
+def _levels(phrases: Sequence[Phrase], start: int, end: int) -> list[list[Phrase]]:
+    """The phrases that begin or end among these words, and their sentences, in rows from the outermost down."""
+    heights = [0] * len(phrases)
+    levels: dict[int, list[Phrase]] = {}
+    for node, phrase in enumerate(phrases):
+        passes_over = phrase.start < start and end < phrase.end and phrase.parent is not None
+        is_drawn = phrase.start < end and start < phrase.end and not passes_over
+        if is_drawn:
+            levels.setdefault(heights[node], []).append(phrase)
+        if phrase.parent is not None:
+            heights[phrase.parent] = max(heights[phrase.parent], heights[node] + is_drawn)
+    return [levels[height] for height in sorted(levels, reverse=True)]
 
 
-def _pair_lines(findings: Findings) -> Iterator[str]:
-    for words in findings.texts:
-        yield ""
-        yield f"{'match':<7}{'' if words[0].gate is None else 'gate   '}word"
-        for word in words:
-            yield f"{'=' * word.matched:<7}{'' if word.gate is None else f'{word.gate:<7.2f}'}{unescape(word.text)}"
+def _colours(findings: Findings) -> dict[str, str]:
+    """For the labels that some phrase has. Sentiments have their own; otherwise the explained label is blue."""
+    used = {phrase.label for phrase in findings.phrases}
+    if used <= _SENTIMENTS.keys():
+        return {name: colour for name, colour in _SENTIMENTS.items() if name in used}
+    names = sorted(used, key=lambda name: (name != findings.label, name))
+    return {name: _CLASSES[rank % len(_CLASSES)] for rank, name in enumerate(names)}
+
+
+def _word_texts(findings: Findings, side: int) -> list[str]:
+    return [_clipped(unescape(word.text), 15, _ROOM / 2) for word in findings.texts[side]]
+
+
+def _lines(texts: Sequence[str], size: int, least: float = 0) -> Iterator[list[Slot]]:
+    """As many to a line as fit. Those of a script that is written from the right start there."""
+    directions = (bidirectional(character) for text in texts for character in text)
+    from_right = next((direction != "L" for direction in directions if direction in ("L", "R", "AL")), False)
+    line: list[Slot] = []
+    used = 0.0
+    for number, text in enumerate(texts):
+        width = max(least, _width(text, size) + 12)
+        if line and used + width > _ROOM:
+            yield line
+            line, used = [], 0.0
+        line.append(Slot(number, WIDTH - _MARGIN - used - width if from_right else _MARGIN + used, width))
+        used += width + _GAP
+    yield line
 
 
 def _width(text: str, size: int) -> float:
-    return size * sum(1 if east_asian_width(character) in "WF" else 0.62 for character in text)
+    """An estimate: the font is the viewer's."""
+    return size * sum(
+        1.1 if east_asian_width(letter) in "WF" else 0.72 if letter.isupper() else 0.55 for letter in text
+    )
 
 
-def _centres(widths: Sequence[float]) -> tuple[list[float], float]:
-    """The middle of each column, and the picture's width."""
-    edges = list(accumulate((width + 10 for width in widths), initial=_MARGIN))
-    return [edge + width / 2 + 5 for edge, width in zip(edges, widths, strict=False)], edges[-1] + _MARGIN
+def _clipped(text: str, size: int, room: float) -> str:
+    width = _width(text, size)
+    return text if width <= room else f"{text[: int(len(text) * room / width) - 2]}…"
 
 
-def _text(x: float, y: float, text: str, size: int) -> str:
-    return f'<text x="{x:.0f}" y="{y:.0f}" font-size="{size}">{escape(printable(text))}</text>'
-
-
-def _line(x1: float, y1: float, x2: float, y2: float, *, dashed: bool = False) -> str:
-    dashes = ' stroke-dasharray="2 3"' if dashed else ""
-    return f'<line x1="{x1:.0f}" y1="{y1:.0f}" x2="{x2:.0f}" y2="{y2:.0f}" stroke="#8a8a8a"{dashes}/>'
-
-
-def _box(x: float, y: float, width: float, colour: str, lines: tuple[str, str], tip: str) -> str:
-    rectangle = f'<rect x="{x - width / 2:.0f}" y="{y}" width="{width:.0f}" height="{_BOX}" rx="6" fill="{colour}"/>'
-    texts = _text(x, y + 15, lines[0], 12) + _text(x, y + 28, lines[1], 10)
-    return f"<g><title>{escape(printable(tip))}</title>{rectangle}{texts}</g>"
-
-
-def _tree_shapes(findings: Findings) -> tuple[list[str], float, int]:
-    phrases, words = findings.phrases, [unescape(word.text) for word in findings.texts[0]]
-    box = max(44, *(_width(phrase.label, 12) for phrase in phrases))
-    columns, width = _centres([max(box, _width(word, 15)) for word in words])
-    heights, xs = [0] * len(phrases), []
-    below: list[list[float]] = [[] for _ in phrases]
-    for node, phrase in enumerate(phrases):
-        xs.append(sum(below[node]) / len(below[node]) if phrase.word is None else columns[phrase.word])
-        if phrase.parent is not None:
-            heights[phrase.parent] = max(heights[phrase.parent], heights[node] + 1)
-            below[phrase.parent].append(xs[node])
-    floor = _TOP + _LEVEL * max(heights)
-    ys = [floor - _LEVEL * height for height in heights]
-    edges, boxes = [], []
-    for x, y, phrase in zip(xs, ys, phrases, strict=True):
-        if phrase.parent is not None:
-            edges.append(_line(x, y, xs[phrase.parent], ys[phrase.parent] + _BOX))
-        if phrase.word is not None:
-            edges += [
-                _line(x, y + _BOX, x, floor + _BOX, dashed=True),
-                _text(x, floor + _BOX + 20, words[phrase.word], 15),
-            ]
-        colour = _SENTIMENTS.get(phrase.label) or _CLASSES[findings.label_names.index(phrase.label) % len(_CLASSES)]
-        boxes.append(
-            _box(x, y, box, colour, (phrase.label, _score(findings, phrase.score)), _phrase_text(findings, phrase))
-        )
-    return edges + boxes, width, floor + _BOX + 36
-
-
-def _pair_shapes(findings: Findings) -> tuple[list[str], float, int]:
-    """The two texts one above the other. Lines join the words that they share, and darker boxes are more open gates."""
-    rows = (_TOP, _TOP + 110)
-    gates = [word.gate for words in findings.texts for word in words if word.gate is not None] or [0]
-    low, spread = min(gates), max(gates) - min(gates) or 1
-    boxes, edges, widest = [], [], 0.0
-    places: dict[str, float] = {}
-    for y, words in zip(rows, findings.texts, strict=True):
-        widths = [max(56, _width(word.text, 12) + 12) for word in words]
-        columns, width = _centres(widths)
-        widest = max(widest, width)
-        for x, size, word in zip(columns, widths, words, strict=True):
-            colour = "#ececec" if word.gate is None else f"hsl(205,62%,{95 - 30 * (word.gate - low) / spread:.0f}%)"
-            note = "" if word.gate is None else f"gate {word.gate:.2f}"
-            boxes.append(
-                _box(
-                    x,
-                    y,
-                    size,
-                    colour,
-                    (unescape(word.text), note),
-                    "in both texts" if word.matched else "in this text only",
-                )
-            )
-            key = normalize(word.text, lower=True)
-            if y == rows[0]:
-                places.setdefault(key, x)
-            elif key in places:
-                edges.append(_line(places[key], rows[0] + _BOX, x, y))
-    return edges + boxes, widest, rows[1] + _BOX + _MARGIN
+def _escaped(text: str) -> str:
+    return escape(printable(text))

@@ -1,19 +1,29 @@
-"""Why a model answered as it did: each phrase's label, or how a pair was matched."""
+"""Why a model answered as it did. Words are taken out and the model is asked again, so it holds for any model."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from ..data.corpora.sst import LABELS as SST_LABELS
 from ..models.encoder_mcsm import GatedConvolutions
+from ..models.parser_builtin import BuiltinParser
+from ..models.task import Task
 from ..models.text_tree import Tree
-from . import drawing
-from .findings import Findings, Phrase, Verdict, Word
+from . import drawing, outline
+from .findings import Effect, Findings, Phrase, Word
 from .predictor import Predictor
+
+_MAX_RUNS = 150  # The model reads a text again for each run of words that is taken out.
+_LONGEST_PHRASE = 3
+_STRONGEST = 5
+_MAX_PHRASE_WORK = 200_000  # Phrases times words.
 
 
 @dataclass(frozen=True)
@@ -35,14 +45,19 @@ class Explanation(Findings):
         Path(path).write_text(forms[suffix](), encoding="utf-8")
 
     def __str__(self) -> str:
-        return drawing.as_text(self)
+        return outline.as_text(self)
 
     def _repr_html_(self) -> str:
-        return f'<div style="overflow-x:auto">{self.to_svg()}</div>'
+        return self.to_svg()
 
 
 def explain(
-    text: str | Tree, text_pair: str | Tree | None = None, *, model: Any = None, tokenizer: Any = None
+    text: str | Tree,
+    text_pair: str | Tree | None = None,
+    *,
+    model: Any = None,
+    tokenizer: Any = None,
+    label: str | None = None,
 ) -> Explanation:
     """Explain the prediction for one text or one pair.
 
@@ -51,45 +66,121 @@ def explain(
         text_pair: The second text, for a pair model.
         model: A checkpoint's folder or repo, or a loaded classifier. By default, the packaged sentiment model.
         tokenizer: Needed with a loaded classifier.
+        label: The label to explain. By default, the one with the highest score.
     """
     if not isinstance(model, torch.nn.Module):
-        loaded = Predictor.load(model)
+        loaded = Predictor.load(model, add_head=False)
         model, tokenizer = loaded.model, loaded.tokenizer if tokenizer is None else tokenizer
     if tokenizer is None:
         raise ValueError("A loaded model needs its tokenizer: call explain(text, model=model, tokenizer=tokenizer).")
-    trees = tokenizer.parse([text] if text_pair is None else [text, text_pair])
-    batch = tokenizer(*trees, return_tensors="pt").to(model.device)
-    names = tuple(model.config.id2label[number] for number in range(model.config.num_labels))
-    was_training = model.training
+    predictor, was_training = Predictor(model, tokenizer), model.training
+    if label is not None and label not in predictor.task.labels:
+        raise ValueError(f'The model has no label "{label}". Choose one of {", ".join(predictor.task.labels)}.')
     try:
         with torch.no_grad():
             model.eval()
-            return (
-                _explain_pair(model, batch, trees, names)
-                if tokenizer.pairs
-                else _explain_text(model, batch, trees[0], names)
-            )
+            return _explain(predictor, tokenizer.parse([text] if text_pair is None else [text, text_pair]), label)
     finally:
         model.train(was_training)
 
 
-def _verdict(logits: Tensor, names: tuple[str, ...]) -> Verdict:
-    scores = logits if len(names) == 1 else logits.softmax(0)
-    return Verdict(names[int(scores.argmax())], float(scores.max()))
-
-
-def _explain_text(model: Any, batch: Any, tree: Tree, names: tuple[str, ...]) -> Explanation:
-    output = model(**batch, output_node_logits=True)
-    phrases = tuple(
-        Phrase(start, end, parent - 1 if parent else None, position - 1 if position else None, *_verdict(logits, names))
-        for (start, end), parent, position, logits in zip(
-            tree.spans(), tree.parents, tree.word_positions, output.node_logits[0], strict=True
-        )
+def _explain(predictor: Predictor, trees: list[Tree], label: str | None) -> Explanation:
+    task, config = predictor.task, predictor.model.config
+    batch = predictor.tokenizer(*trees, return_tensors="pt").to(predictor.model.device)
+    runs, longer = zip(*(_spans_to_remove(side, len(tree.words)) for side, tree in enumerate(trees)), strict=True)
+    spans = [span for of_text in (*runs, *longer) for span in of_text]
+    logits = _logits(predictor, [trees, *(_without(trees, *span) for span in spans)])
+    scores = task.probabilities(logits)
+    number = int(logits[0].argmax()) if label is None else task.labels.index(label)
+    evidence = _log_odds(task, logits, number)
+    effects = [
+        Effect(*span, float(evidence[0] - evidence[row]), float(scores[row, number]))
+        for row, span in enumerate(spans, 1)
+    ]
+    # Checkpoints from before `phrase_labels` can be told only by SST's five classes.
+    learned_phrases = len(trees) == 1 and (config.phrase_labels or task.labels == SST_LABELS["fine"])
+    return Explanation(
+        label=task.labels[number],
+        score=float(scores[0, number]),
+        label_names=task.labels,
+        texts=_pair_words(predictor.model, batch, trees) if len(trees) == 2 else (tuple(map(Word, trees[0].words)),),
+        phrases=() if len(trees) == 2 else _phrases(predictor, batch, trees[0], learned_phrases),
+        scores=tuple(scores[0].tolist()),
+        effects=tuple(effects[: sum(map(len, runs))]),
+        strongest=tuple(_strongest(effects)),
+        learned_phrases=learned_phrases,
     )
-    return Explanation(*_verdict(output.logits[0], names), names, (tuple(map(Word, tree.words)),), phrases)
 
 
-def _explain_pair(model: Any, batch: Any, trees: list[Tree], names: tuple[str, ...]) -> Explanation:
+def _spans_to_remove(side: int, size: int) -> tuple[list[tuple[int, int, int]], list[tuple[int, int, int]]]:
+    """Runs that cover the text, one word each unless it is long. Then short phrases, which may matter only whole."""
+    step = -(-size // _MAX_RUNS)
+    runs = [(side, start, min(start + step, size)) for start in range(0, size, step) if size > 1]
+    lengths = range(2, min(_LONGEST_PHRASE + 1, size)) if step == 1 else ()
+    return runs, [(side, start, start + length) for length in lengths for start in range(size - length + 1)]
+
+
+def _without(trees: list[Tree], side: int, start: int, end: int) -> list[Tree]:
+    """The other words keep their places in the tree, so that no change comes from the parser."""
+    shorter = trees[side]._keep_words([not start <= place < end for place in range(len(trees[side].words))])
+    return [*trees[:side], shorter, *trees[side + 1 :]]
+
+
+def _logits(predictor: Predictor, rows: Sequence[Sequence[Any]]) -> np.ndarray:
+    return predictor.compute(predictor.encode(list(zip(*rows, strict=True)))).astype(float)
+
+
+def _log_odds(task: Task, logits: np.ndarray, label: int) -> np.ndarray:
+    """Unlike the probability, they still move when the model is sure."""
+    if task.kind != "classification":
+        return logits[:, label]
+    return logits[:, label] - np.logaddexp.reduce(np.delete(logits, label, axis=1), axis=1)
+
+
+def _strongest(effects: Sequence[Effect]) -> list[Effect]:
+    """A phrase is preferred to its words only if it weighs clearly more than any one of them."""
+    chosen: list[Effect] = []
+    for effect in sorted(effects, key=lambda one: -abs(one.weight) / (one.end - one.start) ** 0.5):
+        if not any(one.side == effect.side and one.start < effect.end and effect.start < one.end for one in chosen):
+            chosen.append(effect)
+        if len(chosen) == _STRONGEST:
+            break
+    return sorted(chosen, key=lambda one: -abs(one.weight))
+
+
+def _phrases(predictor: Predictor, batch: Any, tree: Tree, learned_phrases: bool) -> tuple[Phrase, ...]:
+    """A model that was trained on its nodes' labels is asked for those. Any other reads each phrase as a text."""
+    model, tokenizer, task = predictor.model, predictor.tokenizer, predictor.task
+    if learned_phrases and model.config.pooling != "weighted" and tokenizer.parser != "chain":
+        nodes, logits = list(_nodes(tree)), model(**batch, output_node_logits=True).node_logits[0].float().cpu().numpy()
+    else:
+        nodes = list(_nodes(_syntax(tree) if learned_phrases and tokenizer.language == "en" else tree))
+        if len(nodes) * len(tree.words) > _MAX_PHRASE_WORK:
+            nodes = [(start, end, None, word) for start, end, parent, word in nodes if parent is None]
+        places = range(len(tree.words))
+        logits = _logits(
+            predictor, [[tree._keep_words([start <= at < end for at in places])] for start, end, *_ in nodes]
+        )
+    scores = task.probabilities(logits)
+    return tuple(
+        Phrase(*node, task.labels[row.argmax()], float(row.max())) for node, row in zip(nodes, scores, strict=True)
+    )
+
+
+def _nodes(tree: Tree) -> Iterator[tuple[int, int, int | None, int | None]]:
+    for (start, end), parent, position in zip(tree.spans(), tree.parents, tree.word_positions, strict=True):
+        yield start, end, parent - 1 if parent else None, position - 1 if position else None
+
+
+def _syntax(tree: Tree) -> Tree:
+    """The same words and sentences in the packaged parser's phrases."""
+    words = tree.words
+    starts = sorted(start for start, _, parent, _ in _nodes(tree) if parent is None)
+    sentences = [words[start:end] for start, end in zip(starts, [*starts[1:], len(words)], strict=True)]
+    return Tree.join(BuiltinParser.packaged("en").parse(sentences, "constituency"))
+
+
+def _pair_words(model: Any, batch: Any, trees: list[Tree]) -> tuple[tuple[Word, ...], ...]:
     gates: list[Tensor] = []
     hooks = [
         layer.register_forward_pre_hook(lambda layer, inputs: gates.append(layer.content_and_gates(*inputs)[1].mean(1)))
@@ -97,7 +188,7 @@ def _explain_pair(model: Any, batch: Any, trees: list[Tree], names: tuple[str, .
         if isinstance(layer, GatedConvolutions)
     ]
     try:
-        logits = model(**batch).logits[0]
+        model(**batch)
     finally:
         for hook in hooks:
             hook.remove()
@@ -106,8 +197,7 @@ def _explain_pair(model: Any, batch: Any, trees: list[Tree], names: tuple[str, .
     found = {
         (side, place): (bool(matched), gate) for side, place, matched, gate in zip(*fields, mean_gates, strict=True)
     }
-    texts = tuple(
+    return tuple(
         tuple(Word(word, *found[side, place]) for place, word in enumerate(tree.words, 1))
         for side, tree in enumerate(trees)
     )
-    return Explanation(*_verdict(logits, names), names, texts, ())

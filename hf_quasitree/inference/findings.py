@@ -6,17 +6,23 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 
-class Verdict(NamedTuple):
-    label: str
-    score: float
-
-
 class Word(NamedTuple):
     text: str
     matched: bool = False
     """Whether the other text of the pair has it too."""
     gate: float | None = None
     """MCSM's gate, averaged over channels and blocks: how far the word was replaced by its context."""
+
+
+class Effect(NamedTuple):
+    """What happens when `texts[side][start:end]` is taken out."""
+
+    side: int
+    start: int
+    end: int
+    weight: float
+    """How far the label's log-odds fall, or a predicted score. It is negative for words that speak against it."""
+    score_without: float
 
 
 class Phrase(NamedTuple):
@@ -38,4 +44,12 @@ class Findings:
     label_names: tuple[str, ...]
     texts: tuple[tuple[Word, ...], ...]
     phrases: tuple[Phrase, ...]
-    """Children first. Empty for a pair."""
+    """What the model says of each phrase of the text, children first. Empty for a pair."""
+    scores: tuple[float, ...]
+    """For each of `label_names`."""
+    effects: tuple[Effect, ...]
+    """Of each word in order or, in a long text, of each run of words. A text of one word has none."""
+    strongest: tuple[Effect, ...]
+    """The few words and short phrases that matter most. They do not overlap."""
+    learned_phrases: bool
+    """Whether the model was trained on the labels of phrases. Only then are `phrases` shown."""
