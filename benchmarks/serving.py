@@ -21,8 +21,9 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from hf_quasitree import Tree, read_trees
 from hf_quasitree.data.corpora.sst import LABELS
-from hf_quasitree.evaluation.metrics import score_logits
+from hf_quasitree.evaluation import metrics
 from hf_quasitree.inference.predictor import Item, Predictor, freeze_garbage_collector
+from hf_quasitree.models.task import Task
 
 from .peers import DISTILBERT
 from .runs import ROOT, write_results, write_table
@@ -62,7 +63,7 @@ def distilbert() -> Classify:
 def accuracies(logits: np.ndarray, labels: np.ndarray) -> dict[str, float]:
     if logits.shape[1] == 2:
         return {"sst2": float((logits.argmax(1) == (labels > 2))[labels != 2].mean())}
-    scores = score_logits(logits, labels, LABELS["fine"])
+    scores = metrics.measure(Task("classification", LABELS["fine"]), logits, labels)
     return {"sst5": scores["accuracy"], "sst2": scores["binary_accuracy"]}
 
 

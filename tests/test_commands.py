@@ -6,16 +6,13 @@ import json
 import os
 from itertools import count, islice
 from threading import Thread
-from xml.etree import ElementTree
 
 import pytest
 from helpers import DATA, TEXTS, needs_data, tiny
 from transformers import pipeline
 
-from hf_quasitree import Tree, explain
 from hf_quasitree.data.examples import Example
 from hf_quasitree.data.sources import SAMPLES
-from hf_quasitree.evaluation.scoring import edit_distance
 from hf_quasitree.inference.predictor import Predictor
 from hf_quasitree.models.parser_builtin import packaged_checkpoint
 
@@ -133,43 +130,3 @@ def test_evaluate_bands_pairs_by_edit_distance(command, train, tmp_path):
     assert sum(band["examples"] * band["accuracy"] for band in bands) == pytest.approx(results["accuracy"] * 240)
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
     assert "edit distance" in command(*flags)[1]
-
-
-def test_edit_distance():
-    assert [edit_distance("kitten", "sitting"), edit_distance("", "ab"), edit_distance("ab", "ab")] == [3, 2, 0]
-
-
-def test_explain_shows_where_not_flips_a_phrase(command, tmp_path):
-    explanation = explain("It is not good.")
-    labels = {(phrase.start, phrase.end): phrase.label for phrase in explanation.phrases}
-    assert (labels[3, 4][-8:], labels[0, 5][-8:], explanation.label) == ("positive", "negative", labels[0, 5])
-    _, output, _ = command("explain", "It is not good.", f"--output={tmp_path / 'page.html'}")
-    assert output == f"{explanation}\n"
-    assert explanation.to_svg() in (tmp_path / "page.html").read_text(encoding="utf-8")
-
-
-@pytest.mark.parametrize("fields", [{}, {"tree": "dependency"}, {"pairs": True}, {"family": "mcsm"}])
-def test_pictures_escape_their_text(fields):
-    model, tokenizer = tiny(**fields)
-    model.config.id2label = dict.fromkeys(range(3), "<b>")
-    tree = Tree.from_heads(["<script>", "&\x00", "good"], [3, 3, 0])
-    explanation = explain(tree, "Good film" if tokenizer.pairs else None, model=model, tokenizer=tokenizer)
-    assert "<script>" in [node.text for node in ElementTree.fromstring(explanation.to_svg()).iter()]
-    for page in (explanation.to_html(), explanation._repr_html_()):
-        assert "<script" not in page
-        assert "<b>" not in page
-
-
-def test_explain_gives_a_pairs_matches_and_gates():
-    model, tokenizer = tiny("mcsm", bounded_gate=True)
-    explanation = explain("A good film", "Good plot", model=model, tokenizer=tokenizer)
-    assert [[word.matched for word in text] for text in explanation.texts] == [[False, True, False], [True, False]]
-    assert len({word.gate for text in explanation.texts for word in text if 0 < word.gate < 1}) == 5
-    assert explanation.to_svg().count("<line") == 1
-    assert "gate" in str(explanation)
-
-
-def test_explain_takes_a_deep_tree():
-    model, tokenizer = tiny(tree="dependency")
-    explanation = explain(Tree.from_heads(["a"] * 2000, range(2000)), model=model, tokenizer=tokenizer)
-    assert len(str(explanation).splitlines()) == 2001

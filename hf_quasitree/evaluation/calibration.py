@@ -97,7 +97,7 @@ def best_threshold(scores: np.ndarray, has_label: np.ndarray, metric: str, *, ar
 
 
 def _fit_scale(logits: np.ndarray, labels: np.ndarray) -> float:
-    """Temperature scaling (Guo et al. 2017), by the log loss of "the best class is right", which is what a score claims.
+    """Temperature scaling (Guo et al. 2017), by the log loss of what a score claims: that its class is right.
 
     The loss of the true class would let a few mislabelled rows lower every score.
     """

@@ -23,7 +23,7 @@ from .predictor import Predictor
 _MAX_RUNS = 150  # The model reads a text again for each run of words that is taken out.
 _LONGEST_PHRASE = 3
 _STRONGEST = 5
-_MAX_PHRASE_WORK = 200_000  # Phrases times words.
+_MAX_PHRASE_WORK = 500_000  # Phrases times words.
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,6 @@ def explain(
 
 def _explain(predictor: Predictor, trees: list[Tree], label: str | None) -> Explanation:
     task, config = predictor.task, predictor.model.config
-    batch = predictor.tokenizer(*trees, return_tensors="pt").to(predictor.model.device)
     runs, longer = zip(*(_spans_to_remove(side, len(tree.words)) for side, tree in enumerate(trees)), strict=True)
     spans = [span for of_text in (*runs, *longer) for span in of_text]
     logits = _logits(predictor, [trees, *(_without(trees, *span) for span in spans)])
@@ -98,13 +97,13 @@ def _explain(predictor: Predictor, trees: list[Tree], label: str | None) -> Expl
         for row, span in enumerate(spans, 1)
     ]
     # Checkpoints from before `phrase_labels` can be told only by SST's five classes.
-    learned_phrases = len(trees) == 1 and (config.phrase_labels or task.labels == SST_LABELS["fine"])
+    learned_phrases = len(trees) == 1 and (getattr(config, "phrase_labels", False) or task.labels == SST_LABELS["fine"])
     return Explanation(
         label=task.labels[number],
         score=float(scores[0, number]),
         label_names=task.labels,
-        texts=_pair_words(predictor.model, batch, trees) if len(trees) == 2 else (tuple(map(Word, trees[0].words)),),
-        phrases=() if len(trees) == 2 else _phrases(predictor, batch, trees[0], learned_phrases),
+        texts=_pair_words(predictor, trees) if len(trees) == 2 else (tuple(map(Word, trees[0].words)),),
+        phrases=() if len(trees) == 2 else _phrases(predictor, trees[0], learned_phrases),
         scores=tuple(scores[0].tolist()),
         effects=tuple(effects[: sum(map(len, runs))]),
         strongest=tuple(_strongest(effects)),
@@ -148,20 +147,15 @@ def _strongest(effects: Sequence[Effect]) -> list[Effect]:
     return sorted(chosen, key=lambda one: -abs(one.weight))
 
 
-def _phrases(predictor: Predictor, batch: Any, tree: Tree, learned_phrases: bool) -> tuple[Phrase, ...]:
-    """A model that was trained on its nodes' labels is asked for those. Any other reads each phrase as a text."""
-    model, tokenizer, task = predictor.model, predictor.tokenizer, predictor.task
-    if learned_phrases and model.config.pooling != "weighted" and tokenizer.parser != "chain":
-        nodes, logits = list(_nodes(tree)), model(**batch, output_node_logits=True).node_logits[0].float().cpu().numpy()
-    else:
-        nodes = list(_nodes(_syntax(tree) if learned_phrases and tokenizer.language == "en" else tree))
-        if len(nodes) * len(tree.words) > _MAX_PHRASE_WORK:
-            nodes = [(start, end, None, word) for start, end, parent, word in nodes if parent is None]
-        places = range(len(tree.words))
-        logits = _logits(
-            predictor, [[tree._keep_words([start <= at < end for at in places])] for start, end, *_ in nodes]
-        )
-    scores = task.probabilities(logits)
+def _phrases(predictor: Predictor, tree: Tree, learned_phrases: bool) -> tuple[Phrase, ...]:
+    """The model reads each phrase as a text of its own or, if there are very many, each sentence."""
+    tokenizer, task, places = predictor.tokenizer, predictor.task, range(len(tree.words))
+    lacks_syntax = learned_phrases and tokenizer.parser == "chain" and tokenizer.language == "en"
+    nodes = list(_nodes(_syntax(tree) if lacks_syntax else tree))
+    if len(nodes) * len(places) > _MAX_PHRASE_WORK:
+        nodes = [(start, end, parent, word) for start, end, parent, word in nodes if parent is None]
+    rows = [[tree._keep_words([start <= place < end for place in places])] for start, end, *_ in nodes]
+    scores = task.probabilities(_logits(predictor, rows))
     return tuple(
         Phrase(*node, task.labels[row.argmax()], float(row.max())) for node, row in zip(nodes, scores, strict=True)
     )
@@ -180,7 +174,9 @@ def _syntax(tree: Tree) -> Tree:
     return Tree.join(BuiltinParser.packaged("en").parse(sentences, "constituency"))
 
 
-def _pair_words(model: Any, batch: Any, trees: list[Tree]) -> tuple[tuple[Word, ...], ...]:
+def _pair_words(predictor: Predictor, trees: list[Tree]) -> tuple[tuple[Word, ...], ...]:
+    model = predictor.model
+    batch = predictor.tokenizer(*trees, return_tensors="pt").to(model.device)
     gates: list[Tensor] = []
     hooks = [
         layer.register_forward_pre_hook(lambda layer, inputs: gates.append(layer.content_and_gates(*inputs)[1].mean(1)))
