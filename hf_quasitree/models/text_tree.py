@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from operator import index
@@ -11,6 +12,7 @@ from .text_tree_building import Nodes, binarize_heads, binarize_nodes, nodes_fro
 
 TreeKind = Literal["constituency", "dependency"]
 Span = tuple[int, int]
+_TRACE = re.compile(r"\*(T|ICH|CL|pro|con|exp|arb)\*(-\d+)?|\*-\d+")
 
 
 @dataclass(frozen=True, slots=True, init=False, repr=False)
@@ -192,7 +194,8 @@ class Tree:
         if self.kind == "dependency":
             return self
         labels = [label and _category(label) for label in self.labels]
-        traces = {place for place, label in zip(self.word_positions, labels, strict=True) if label == "-NONE-"}
+        leaves = zip(self.word_positions, labels, strict=True)
+        traces = {place for place, label in leaves if place and label and _is_trace(label, self._words[place - 1])}
         return self._keep_words([place not in traces for place in range(1, len(self._words) + 1)], labels)
 
     def binarize(self) -> Tree:
@@ -267,6 +270,15 @@ def _category(label: str) -> str | None:
         return None
     category = label.replace("=", "-").partition("-")[0]
     return category if category.isupper() else label
+
+
+def _is_trace(category: str, word: str) -> bool:
+    """The Penn Treebank tags what nobody said as -NONE-. CorpusSearch leaves it under its phrase, and adds an ID."""
+    if category in ("-NONE-", "ID", "CODE"):
+        return True
+    if word in ("0", "*"):
+        return category in ("C", "NP", "WNP", "WADVP", "WADJP", "WPP", "WQP")
+    return category.isupper() and bool(_TRACE.fullmatch(word))
 
 
 def _check(words: tuple[str, ...], nodes: Nodes, kind: str, **per_word: Sequence[Any] | None) -> None:
