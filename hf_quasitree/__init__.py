@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification, AutoProcessor, AutoTokenizer
 
-from .formats.tree_files import read_trees, write_trees
-from .inference.explanation import explain
 from .models.configuration_mcsm import MCSMConfig
 from .models.configuration_quasitree import QuasiTreeConfig
 from .models.encoder_quasi import QuasiTreeLSTM
@@ -21,6 +19,9 @@ from .models.text_tree import Tree
 from .models.tokenization_quasitree import QuasiTreeTokenizer
 
 if TYPE_CHECKING:
+    from .formats.tree_files import read_trees, write_trees
+    from .inference.explanation import explain
+    from .inference.loading import load
     from .training.api import train
     from .training.trainer import QuasiTreeTrainer
 
@@ -37,17 +38,31 @@ __all__ = [
     "QuasiTreeTrainer",
     "Tree",
     "explain",
+    "load",
     "read_trees",
     "train",
     "tree_scan",
     "write_trees",
 ]
 
+# Imported when first used. Registering the Auto classes needs none of them, and `Trainer` alone takes seconds.
+_LATER = {
+    "QuasiTreeTrainer": "training.trainer",
+    "explain": "inference.explanation",
+    "load": "inference.loading",
+    "read_trees": "formats.tree_files",
+    "train": "training.api",
+    "write_trees": "formats.tree_files",
+}
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_LATER})
+
 
 def __getattr__(name: str) -> Any:
-    # Importing `Trainer` takes seconds, which inference should not pay.
-    if module := {"QuasiTreeTrainer": "trainer", "train": "api"}.get(name):
-        return getattr(import_module(f".training.{module}", __name__), name)
+    if name in _LATER:
+        return getattr(import_module(f".{_LATER[name]}", __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -180,6 +180,11 @@ def test_the_longer_text_of_a_pair_is_cut_first(lengths, kept):
         (lambda: pair_tokenizer("a"), "compares two texts"),
         (lambda: pair_tokenizer(["a"], "b"), "same length"),
         (lambda: tokenizer(TEXTS, padding=True, padding_side="left"), "on the left"),
+        (lambda: pair_tokenizer(["a", "b"]), "compares two texts"),
+        (lambda: pair_tokenizer("a", "b c d", truncation="only_first", max_length=3), "raise max_length"),
+        (lambda: tokenizer("a", truncation="longest"), "truncation is 'longest'"),
+        (lambda: tokenizer("a", padding="max"), "padding is 'max'"),
+        (lambda: tokenizer("a", return_overflowing_tokens=True), "overlapping windows"),
         (lambda: tokenizer(TEXTS, return_tensors="pt"), "padding=True"),
         (lambda: QuasiTreeTokenizer(tree="dependency")(tokenizer.parse(["a b"])), "is a constituency tree"),
         (lambda: QuasiTreeTokenizer(tree="dependency", relations=["obj"])("a b"), "has none"),
@@ -189,6 +194,53 @@ def test_the_longer_text_of_a_pair_is_cut_first(lengths, kept):
 def test_errors(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_the_usual_arguments():
+    options = {"return_token_type_ids": True, "return_special_tokens_mask": True, "return_length": True}
+    batch = tokenizer(["not bad", "good"], padding=True, return_attention_mask=False, **options)
+    assert batch["token_type_ids"] == [[0, 0, 0], [0, 0, 0]]
+    assert batch["special_tokens_mask"] == [[0, 0, 1], [0, 1, 1]]
+    assert batch["length"] == [3, 3]
+    assert "attention_mask" not in batch
+    assert "token_type_ids" not in pair_tokenizer("a", "b", return_token_type_ids=False)
+    assert tokenizer("not bad at all", max_length=3) == tokenizer("not bad")
+
+
+def test_pad_takes_one_row_and_supplies_the_mask():
+    row = tokenizer("not bad", return_attention_mask=False)
+    assert tokenizer.pad(row, padding="max_length", max_length=4) == tokenizer(
+        "not bad", padding="max_length", max_length=4
+    )
+
+
+def test_a_list_of_pairs():
+    expected = pair_tokenizer(["a film", "good"], ["bad", "not good"])
+    assert pair_tokenizer([("a film", "bad"), ["good", "not good"]]) == expected
+    assert pair_tokenizer([(["a", "film"], ["bad"]), (["good"], ["not", "good"])], is_split_into_words=True) == expected
+
+
+@pytest.mark.parametrize(("truncation", "kept"), [("only_first", [2, 6]), ("only_second", [6, 2])])
+def test_only_one_text_of_a_pair_may_be_cut(truncation, kept):
+    sides = pair_tokenizer("a " * 6, "a " * 6, truncation=truncation, max_length=8)["token_type_ids"]
+    assert [sides.count(0), sides.count(1)] == kept
+
+
+def test_ids_decode_without_inner_nodes():
+    batch = tokenizer(["Not bad, Zzz", "good"], padding=True, return_tensors="pt")
+    assert tokenizer.decode(batch["input_ids"][0]) == "not bad , [UNK]"
+    assert tokenizer.batch_decode(batch["input_ids"], skip_special_tokens=True) == ["not bad ,", "good"]
+
+
+@pytest.mark.parametrize(("open_words", "last"), [(False, "[UNK]"), (True, "filmy")])
+def test_an_encoding_decodes_to_its_words_in_reading_order(open_words, last):
+    shuffled = QuasiTreeTokenizer([*WORDS, "##y"], tree="dependency", open_words=open_words)
+    texts = ["Not bad at all Filmy", "good"]
+    assert shuffled.decode(shuffled(texts[0])) == f"not bad at all {last}"
+    assert shuffled.batch_decode(shuffled(texts, padding=True, return_tensors="pt")) == [
+        f"not bad at all {last}",
+        "good",
+    ]
 
 
 def test_words_can_be_given_split():

@@ -3,23 +3,31 @@
 from dataclasses import fields
 from difflib import get_close_matches
 from functools import cache
-from math import inf
+from math import isfinite
 from typing import Annotated, Any, Literal, get_args, get_origin
 
+from huggingface_hub.dataclasses import type_validator
 from transformers import PreTrainedConfig
 
 FORMAT_VERSION = 2
 CALIBRATION_FIELDS = ("logit_scale", "logit_offsets", "thresholds")
 
+# A field's rule is its type, what to call it in a message, and any further test of its value.
 Count = Annotated[int, "a whole number from 0", lambda value: value >= 0]
 Size = Annotated[int, "a whole number from 1", lambda value: value >= 1]
-Rate = Annotated[float, "a number from 0 to less than 1", lambda value: 0 <= value < 1]
-Weight = Annotated[float, "a number from 0", lambda value: value >= 0]
-Number = Annotated[float, "a number", lambda value: True]
-Scale = Annotated[float, "a number above 0", lambda value: value > 0]
-Flag = Annotated[bool, "True or False", lambda value: True]
-Numbers = Annotated[list | None, "None or a list of numbers", lambda values: _all_between(values, -inf, inf)]
-Chances = Annotated[list | None, "None or a list of numbers between 0 and 1", lambda values: _all_between(values, 0, 1)]
+Rate = Annotated[float | int, "a number from 0 to less than 1", lambda value: 0 <= value < 1]
+Weight = Annotated[float | int, "a number from 0", lambda value: value >= 0]
+Scale = Annotated[float | int, "a number above 0", lambda value: value > 0]
+Number = Annotated[float | int, "a number"]
+Flag = Annotated[bool, "True or False"]
+Numbers = Annotated[
+    list[float | int] | None, "None or a list of numbers", lambda values: all(map(isfinite, values or ()))
+]
+Chances = Annotated[
+    list[float] | None,
+    "None or a list of numbers between 0 and 1",
+    lambda values: all(0 < value < 1 for value in values or ()),
+]
 Matching = Literal["absolute", "signed", "symmetric", "distance", "product"]
 
 _STOCK_ARGUMENTS = (
@@ -121,16 +129,8 @@ class SentenceModelConfig(PreTrainedConfig):
         }
 
     def __setattr__(self, name: str, value: Any) -> None:
-        rule = own_fields(self).get(name)
-        if get_origin(rule) is Literal and value not in get_args(rule):
-            raise ValueError(f"{name} is {value!r}; it must be one of {', '.join(map(repr, get_args(rule)))}.")
-        if get_origin(rule) is Annotated:
-            kind, description, holds = get_args(rule)
-            is_kind = isinstance(value, int | float if kind is float else kind) and isinstance(value, bool) == (
-                kind is bool
-            )
-            if not (is_kind and holds(value)):
-                raise ValueError(f"{name} is {value!r}; it must be {description}.")
+        if rule := own_fields(self).get(name):
+            _check_value(name, value, rule)
         super().__setattr__(name, value)
 
 
@@ -139,8 +139,19 @@ def own_fields(config: Any) -> dict[str, Any]:
     return _rules_of(config.__class__)
 
 
-def _all_between(values: list[Any] | None, low: float, high: float) -> bool:
-    return all(isinstance(value, int | float) and low < value < high for value in values or ())
+def _check_value(name: str, value: Any, rule: Any) -> None:
+    """Not through the `strict` decorator, whose errors are no ValueErrors and do not say what would be right."""
+    if get_origin(rule) is Literal:
+        kind, wanted, tests = rule, f"one of {', '.join(map(repr, get_args(rule)))}", []
+    else:
+        kind, wanted, *tests = get_args(rule)
+    problem = f"{name} is {value!r}; it must be {wanted}."
+    try:
+        type_validator(name, value, kind)
+    except TypeError:
+        raise ValueError(problem) from None
+    if not all(holds(value) for holds in tests):
+        raise ValueError(problem)
 
 
 @cache

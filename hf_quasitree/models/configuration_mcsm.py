@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from .configuration_base import Count, Flag, Matching, SentenceModelConfig, Size
 
 Window = Annotated[int, "an odd whole number", lambda value: value > 0 and value % 2 == 1]
-Decay = Annotated[float, "a number above 0, up to 1", lambda value: 0 < value <= 1]
+Decay = Annotated[float | int, "a number above 0, up to 1", lambda value: 0 < value <= 1]
 
 
 class MCSMConfig(SentenceModelConfig):

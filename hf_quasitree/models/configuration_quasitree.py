@@ -29,6 +29,7 @@ class QuasiTreeConfig(SentenceModelConfig):
         sentence_size: With weighted pooling, the width of the sentence embedding.
         num_slots: See `pooling`.
         pairs: Whether a row is two texts.
+        phrase_labels: Whether the model learned the labels of phrases. `explain` then shows its tree.
         text_loss_weight: With `node_labels`, the weight of a further loss on the whole text's label.
     """
 
@@ -48,6 +49,7 @@ class QuasiTreeConfig(SentenceModelConfig):
     sentence_size: Size = 384
     num_slots: Size = 2
     pairs: Flag = False
+    phrase_labels: Flag = False
     text_loss_weight: Weight = 0.0
 
     def __post_init__(self, **kwargs: Any) -> None:
@@ -65,6 +67,13 @@ class QuasiTreeConfig(SentenceModelConfig):
             raise ValueError("num_relations is for the quasi and tbcnn encoders. Use relation_embedding_size instead.")
         if self.top_down and self.num_hidden_layers == 1:
             raise ValueError("top_down runs between layers, so it needs num_hidden_layers of 2 or more.")
+
+    @property
+    def projection_dim(self) -> int:
+        """The width of a single text's `pooler_output`, under the name that Sentence Transformers looks for."""
+        if self.pooling == "slots":
+            return self.hidden_size * (3 if self.tree == "constituency" else self.num_slots)
+        return self.sentence_size if self.pooling == "weighted" else self.hidden_size
 
     @property
     def uses_relations(self) -> bool:

@@ -12,8 +12,9 @@ from .inputs_packing import full_precision
 
 EMBEDDING_LENGTH = 8.0
 """Among the features, where it suits the classifier's learning rate."""
-_LEAST_WEIGHT = 1e-4
-_SHARPNESS = 2.0
+LEAST_WEIGHT = 1e-4
+SHARPNESS = 2.0
+EXPONENT_LIMIT = 40
 
 
 class TextPooling(nn.Module):
@@ -34,13 +35,14 @@ class TextPooling(nn.Module):
 
     def forward(self, words: Tensor, states: Tensor, forest: Forest, *, subtrees: bool = False) -> Tensor:
         """`[batch, texts in a row, size]` or, for each node's subtree, `[nodes, size]`."""
-        weights = full_precision(self.weigh(states)).sigmoid() + _LEAST_WEIGHT
+        weights = full_precision(self.weigh(states)).sigmoid() + LEAST_WEIGHT
         states = full_precision(states)
-        values = (full_precision(words), states, (_SHARPNESS * states).clamp(-40, 40).exp(), torch.ones_like(weights))
+        powers = (SHARPNESS * states).clamp(-EXPONENT_LIMIT, EXPONENT_LIMIT).exp()
         words, means, powers, total = (
-            forest.scan(part * weights) if subtrees else forest.sum(part, weights) for part in values
+            forest.scan(values * weights) if subtrees else forest.sum(values, weights)
+            for values in (full_precision(words), states, powers, torch.ones_like(weights))
         )
-        features = torch.cat([means / total, (powers / total).log() / _SHARPNESS], dim=-1)
+        features = torch.cat([means / total, (powers / total).log() / SHARPNESS], dim=-1)
         inputs = torch.cat([words / total, features], dim=-1).to(self.embed.weight.dtype)
         embedding = F.normalize(full_precision(self.embed(inputs)), dim=-1)
         return torch.cat([EMBEDDING_LENGTH * embedding, features], dim=-1)

@@ -10,7 +10,7 @@ from .configuration_mcsm import MCSMConfig
 from .encoder_layers import Dropout, Embedding
 from .inputs_packing import Packing
 from .inputs_words import Words, make_words
-from .kernel_linear import autocast_input
+from .kernel_backend import autocast_input
 
 
 class Positions(nn.Embedding):

@@ -12,7 +12,8 @@ from transformers import initialization as init
 from .kernel_backend import is_static
 from .text_vocabulary import MAX_CHARACTERS
 
-_PRIME = 2**31 - 1
+PRIME = 2**31 - 1
+MULTIPLIER = 48_271
 
 
 class Bags(NamedTuple):
@@ -50,11 +51,11 @@ class Hasher(nn.Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
-        init.copy_(self.factors, torch.tensor([pow(48_271, 7 * at + 3, _PRIME) | 1 for at in range(MAX_CHARACTERS)]))
+        init.copy_(self.factors, torch.tensor([pow(MULTIPLIER, 7 * at + 3, PRIME) | 1 for at in range(MAX_CHARACTERS)]))
 
     def words(self, characters: Tensor) -> Tensor:
         """`[nodes]` from `[nodes, MAX_CHARACTERS]`: below 2^31, and 0 for a node with no word."""
-        return (characters * self.factors).sum(1) % _PRIME
+        return (characters * self.factors).sum(1) % PRIME
 
     def ngrams(self, characters: Tensor, shortest: int, longest: int, buckets: int) -> Bags:
         """Each word's n-grams, as rows of a table. One that would pass the word's end stops there."""

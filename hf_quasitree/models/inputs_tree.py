@@ -76,27 +76,31 @@ class TreeInputs(nn.Module):
         exact_match: Tensor | None,
         relations: Tensor | None,
     ) -> tuple[Tensor, NodeInputs]:
-        """Each node's word vector, and the first layer's inputs. Given vectors are taken for inner nodes too."""
-        are_ids = not words.ids.is_floating_point()
+        """Each node's word vector, and the first layer's inputs."""
         is_word = forest.child_counts == 0 if self.inner else torch.ones_like(forest.is_root)
-        own = self.dropout(self.words(words))
-        features = [self.inner(own, is_word[:, None], forest) if self.inner and are_ids else own]
+        by_word = self.words(words)
+        own = self.dropout(words.by_node(by_word))
+        if self.inner is not None:
+            own = self.inner(own, is_word[:, None], forest)
+        features = [own]
         if self.exact_match is not None and exact_match is not None:
             features.append(self.exact_match(exact_match * is_word))
         if self.relations is not None and relations is not None:
             features.append(self.relations(relations * (relations < _RELATION_ROWS)))
-        vectors = torch.cat(features, dim=1) if len(features) > 1 else features[0]
+        vectors = torch.cat(features, dim=1) if len(features) > 1 else own
         views = []
-        if self.context is not None:
+        if self.context is not None and words.rows is not None and self.inner is None and len(features) == 1:
+            views.append(self.context(by_word, forest, positions, words.rows))
+        elif self.context is not None:
             views.append(self.context(vectors, forest, positions))
         if self.alignment is not None:
             aligned = self.alignment(vectors, forest, forest.unpack(is_word[:, None])[..., 0])
             views.append(self.aligned_dropout(aligned))
         if views:
-            return features[0], NodeInputs(sum(views[1:], views[0]), relations)
-        if not are_ids or forest.is_static or words.pieces is not None:
-            return features[0], NodeInputs(vectors, relations)
-        return features[0], NodeInputs(vectors, relations, *self._repeats(words.ids, is_word, forest))
+            return own, NodeInputs(sum(views[1:], views[0]), relations)
+        if words.ids.is_floating_point() or forest.is_static or words.pieces is not None:
+            return own, NodeInputs(vectors, relations)
+        return own, NodeInputs(vectors, relations, *self._repeats(words.ids, is_word, forest))
 
     def _repeats(self, input_ids: Tensor, is_word: Tensor, forest: Forest) -> tuple[Tensor | None, Tensor | None]:
         """`NodeInputs.kinds` and `words`.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -23,19 +24,41 @@ class Words(NamedTuple):
     ids: Tensor
     pieces: Tensor | None = None
     characters: Tensor | None = None
+    rows: Tensor | None = None
+    """If given, the fields above list each distinct word once, and this is each node's place in that list."""
+
+    def without_repeats(self) -> Words:
+        """For open words on a CPU. Most words of a large batch are repeats, which need not be computed again."""
+        fields = [field.numpy() for field in (self.ids[:, None], self.pieces, self.characters) if field is not None]
+        spellings = np.concatenate(fields, axis=1)
+        factors = np.random.default_rng(0).integers(2**63, size=spellings.shape[1])  # For a 64-bit hash.
+        _, firsts, rows = np.unique(spellings @ factors, return_index=True, return_inverse=True)
+        ids, pieces, characters = (torch.from_numpy(field[firsts]) for field in fields)
+        return Words(ids[:, 0], pieces, characters, torch.from_numpy(rows))
+
+    def by_node(self, by_word: Tensor) -> Tensor:
+        """From a value for each listed word to one for each node."""
+        return by_word if self.rows is None else by_word.index_select(0, self.rows)
 
 
 class ClosedWords(nn.Module):
     """A table of words, and beside it a vector for unknown words, which trains even when the table is frozen.
 
     Every training word is in the vocabulary, so a share of them, `unknown_rate`, is read as unknown in training.
+    The table itself answers with that vector, so that `inputs_embeds=table(input_ids)` changes nothing.
     """
 
     def __init__(self, vocab_size: int, size: int, *, frozen: bool, unknown_rate: float) -> None:
         super().__init__()
         self.size, self.frozen, self.unknown_rate = size, frozen, unknown_rate
         self.table = Embedding(vocab_size, size).requires_grad_(not frozen)
+        self.table.register_forward_hook(self._fill_in_unknown)
         self.unknown = nn.Parameter(torch.zeros(size))
+
+    def replace_table(self, table: nn.Embedding) -> None:
+        if table is not self.table:
+            table.register_forward_hook(self._fill_in_unknown)
+        self.table = table
 
     def reset_parameters(self) -> None:
         init.zeros_(self.unknown)
@@ -45,12 +68,17 @@ class ClosedWords(nn.Module):
         if ids.is_floating_point():
             return ids
         _check_ids(ids, self.table)
-        is_unknown = ids == UNKNOWN_ID
-        if self.training and self.unknown_rate:
-            is_unknown |= (torch.rand(ids.shape, device=ids.device) < self.unknown_rate) & (ids > INNER_ID)
         vectors = self.table(ids)
-        # `requires_grad=False` does not survive a reload.
-        return replace_rows(vectors.detach() if self.frozen else vectors, is_unknown, self.unknown)
+        if self.training and self.unknown_rate:
+            is_drawn = (torch.rand(ids.shape, device=ids.device) < self.unknown_rate) & (ids > INNER_ID)
+            vectors = replace_rows(vectors, is_drawn, self.unknown)
+        return vectors
+
+    def _fill_in_unknown(self, table: nn.Module, inputs: tuple[Tensor], vectors: Tensor) -> Tensor:
+        if self.frozen:  # `requires_grad=False` does not survive a reload.
+            vectors = vectors.detach()
+        is_unknown = inputs[0].flatten() == UNKNOWN_ID
+        return replace_rows(vectors.view(-1, self.size), is_unknown, self.unknown.to(vectors.device)).view_as(vectors)
 
 
 class OpenWords(nn.Module):
@@ -69,8 +97,11 @@ class OpenWords(nn.Module):
         self.hasher = Hasher()
         self.requires_grad_(not self.frozen)
 
+    def replace_table(self, table: nn.Embedding) -> None:
+        self.table = table
+
     def forward(self, words: Words) -> Tensor:
-        ids, pieces, characters = words
+        ids, pieces, characters, _ = words
         assert pieces is not None and characters is not None
         if not ids.is_floating_point():
             _check_ids(ids, self.table)
@@ -110,9 +141,19 @@ class WordContext(nn.Module):
         self.projection, self.norm = Linear(input_size, size), nn.LayerNorm(size)
         self.convolution = Linear(window * size, size)
 
-    def forward(self, vectors: Tensor, packing: Packing, positions: Tensor) -> Tensor:
-        states = self.norm(self.projection(vectors))
-        return states + F.relu(self.convolution(gather_windows(states, words_around(packing, positions, self.window))))
+    def forward(self, vectors: Tensor, packing: Packing, positions: Tensor, rows: Tensor | None = None) -> Tensor:
+        """With `rows`, as `Words` has them, `vectors` are those of the distinct words, and each is multiplied once."""
+        states, around = self.norm(self.projection(vectors)), words_around(packing, positions, self.window)
+        if rows is None:
+            return states + F.relu(self.convolution(gather_windows(states, around)))
+        # Each word's product with each place's part of the weights. A last word, of zeros, lies beyond a text's ends.
+        size, places = states.shape[1], torch.arange(self.window)
+        weight = self.convolution.weight.view(size, self.window, size).transpose(0, 1).flatten(0, 1)
+        products = F.linear(F.pad(states, (0, 0, 0, 1)), weight).view(-1, size)
+        sums = F.embedding_bag(
+            F.pad(rows, (0, 1), value=len(states))[around] * self.window + places, products, mode="sum"
+        )
+        return sums.add_(self.convolution.bias).relu_().add_(states.index_select(0, rows))
 
 
 def words_around(packing: Packing, positions: Tensor, window: int) -> Tensor:
@@ -120,6 +161,13 @@ def words_around(packing: Packing, positions: Tensor, window: int) -> Tensor:
 
     Beyond a text's ends, and around a node with no word, that is one past the last node.
     """
+    name = f"words around {window}"
+    if name not in packing.known:  # The linear path asks again.
+        packing.known[name] = _find_words_around(packing, positions, window)
+    return packing.known[name]
+
+
+def _find_words_around(packing: Packing, positions: Tensor, window: int) -> Tensor:
     reach, is_word = window // 2, positions > 0
     # Each text's words get a run of places, with empty places between the runs, and a last one for the other nodes.
     places = packing.numbers - packing.ranks + reach * (packing.segments + 1) + positions

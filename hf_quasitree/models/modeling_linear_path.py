@@ -7,9 +7,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from transformers import initialization as init
 
-from .inputs_ngrams import Bags, Hasher
+from .inputs_ngrams import MULTIPLIER, Bags, Hasher
 from .inputs_packing import Packing, full_precision
-from .inputs_words import words_around
+from .inputs_words import Words, words_around
 
 
 class LinearPath(nn.Module):
@@ -31,10 +31,11 @@ class LinearPath(nn.Module):
     def reset_parameters(self) -> None:
         init.zeros_(self.table)
 
-    def forward(self, characters: Tensor, positions: Tensor, exact_match: Tensor | None, packing: Packing) -> Tensor:
+    def forward(self, words: Words, positions: Tensor, exact_match: Tensor | None, packing: Packing) -> Tensor:
         """From packed fields to `[batch, outputs]`."""
-        words, by_characters = self.of_words(characters, exact_match)
-        by_node = torch.cat([self._word_rows(words, positions, packing).sum(self.table), by_characters], dim=1)
+        assert words.characters is not None
+        hashes, by_characters = map(words.by_node, self.of_words(words.characters, exact_match))
+        by_node = torch.cat([self._word_rows(hashes, positions, packing).sum(self.table), by_characters], dim=1)
         sums = full_precision(packing.sum(by_node)).sum(1).unflatten(1, (2, -1))
         return (sums[..., :-1] / sums[..., -1:].clamp(min=1).sqrt()).sum(1)
 
@@ -52,7 +53,7 @@ class LinearPath(nn.Module):
 
     def _word_rows(self, words: Tensor, positions: Tensor, packing: Packing) -> Bags:
         previous = F.pad(words, (0, 1))[words_around(packing, positions, 3)[:, 0]]
-        rows = torch.stack([words, 48_271 * (previous + 1) + words], dim=1) % self.table.shape[0]
+        rows = torch.stack([words, MULTIPLIER * (previous + 1) + words], dim=1) % self.table.shape[0]
         return Bags.of(rows[:, None], positions[:, None] > 0)
 
     def _character_rows(self, characters: Tensor) -> Bags:

@@ -15,7 +15,7 @@ from .encoder_mcsm import Block, Highway
 from .inputs_mcsm import WordFeatures
 from .inputs_packing import Packing
 from .inputs_words import Words
-from .modeling_base import Batch, SentencePreTrainedModel, make_linear_path, pack_all
+from .modeling_base import Batch, SentenceClassifier, SentencePreTrainedModel, make_linear_path, pack_all, unpack_all
 from .modeling_heads import Head, match, matching_size
 
 
@@ -23,7 +23,8 @@ class _Encoded(NamedTuple):
     packing: Packing
     words: Words
     exact_match: Tensor | None
-    states: Tensor
+    layers: list[Tensor]
+    """The first block's input, and each block's output."""
     pooled: Tensor
 
 
@@ -57,6 +58,8 @@ class MCSMModel(SentencePreTrainedModel):
         vocabulary_id: Tensor | None = None,
         piece_ids: Tensor | None = None,
         character_ids: Tensor | None = None,
+        output_hidden_states: bool | None = None,
+        output_attentions: bool | None = None,
     ) -> BaseModelOutputWithPooling:
         """Takes what `QuasiTreeTokenizer` gives for a pair. Words are in order, so `word_positions` is unused."""
         batch = Batch(
@@ -64,9 +67,12 @@ class MCSMModel(SentencePreTrainedModel):
             *(token_type_ids, exact_match, vocabulary_id),
             phrase_ids=phrase_ids,
         )
-        encoded = self._encode(batch)
-        states = encoded.packing.unpack(encoded.states)
-        return BaseModelOutputWithPooling(last_hidden_state=states, pooler_output=encoded.pooled)
+        packing, _, _, layers, pooled = self._encode(batch)
+        return BaseModelOutputWithPooling(
+            last_hidden_state=packing.unpack(layers[-1]),
+            pooler_output=pooled,
+            hidden_states=unpack_all(packing, layers) if self._wants_hidden_states(output_hidden_states) else None,
+        )
 
     def _encode(self, batch: Batch) -> _Encoded:
         config, mask = self.config, batch.attention_mask
@@ -76,18 +82,19 @@ class MCSMModel(SentencePreTrainedModel):
             "exact_match": config.exact_match_size or config.linear_buckets,
             "phrase_ids": config.phrase_size,
         }
-        ids = self._read(batch, needed)
+        self._check_fields(batch, needed)
+        ids = batch.words
         packing = Packing(ids.new_ones(ids.shape[:2]) if mask is None else mask, batch.token_type_ids)
         words = Words(packing.pack(ids), *pack_all(packing, batch.piece_ids, batch.character_ids))
         phrases, matches = pack_all(packing, batch.phrase_ids, batch.exact_match)
-        states = self.highway(self.projection(self.inputs(words, packing, phrases, matches)))
+        layers = [self.highway(self.projection(self.inputs(words, packing, phrases, matches)))]
         for block in self.blocks:
-            states = block(states, packing)
-        questions = torch.cat([packing.pool(states, "max"), packing.pool(states, "mean")], dim=2)
-        return _Encoded(packing, words, matches, states, match(questions, config.matching))
+            layers.append(block(layers[-1], packing))
+        questions = torch.cat([packing.pool(layers[-1], "max"), packing.pool(layers[-1], "mean")], dim=2)
+        return _Encoded(packing, words, matches, layers, match(questions, config.matching))
 
 
-class MCSMForSequenceClassification(SentencePreTrainedModel):
+class MCSMForSequenceClassification(SentenceClassifier):
     """Classes or a score for each pair."""
 
     config_class = MCSMConfig
@@ -114,6 +121,8 @@ class MCSMForSequenceClassification(SentencePreTrainedModel):
         vocabulary_id: Tensor | None = None,
         piece_ids: Tensor | None = None,
         character_ids: Tensor | None = None,
+        output_hidden_states: bool | None = None,
+        output_attentions: bool | None = None,
     ) -> SequenceClassifierOutput:
         """Takes what `QuasiTreeTokenizer` gives for a pair, and `labels`, `[batch]`: each pair's class or score."""
         batch = Batch(
@@ -121,7 +130,8 @@ class MCSMForSequenceClassification(SentencePreTrainedModel):
             *(token_type_ids, exact_match, vocabulary_id),
             phrase_ids=phrase_ids,
         )
-        packing, words, matches, _, pooled = self.model._encode(batch)
-        linear = self.linear_path(words.characters, packing.ranks + 1, matches, packing) if self.linear_path else None
+        packing, words, matches, layers, pooled = self.model._encode(batch)
+        linear = self.linear_path(words, packing.ranks + 1, matches, packing) if self.linear_path else None
         logits, loss = self.head(pooled, labels, linear)
-        return SequenceClassifierOutput(loss=loss, logits=logits)
+        hidden_states = unpack_all(packing, layers) if self._wants_hidden_states(output_hidden_states) else None
+        return SequenceClassifierOutput(loss=loss, logits=logits, hidden_states=hidden_states)

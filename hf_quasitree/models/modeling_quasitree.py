@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from torch import Tensor
 from transformers.modeling_outputs import BaseModelOutputWithPooling
@@ -17,8 +19,27 @@ from .inputs_forest import Forest
 from .inputs_tree import TreeInputs
 from .inputs_words import Words
 from .kernel_backend import require
-from .modeling_base import Batch, SentencePreTrainedModel, make_linear_path, pack_all
+from .modeling_base import (
+    Batch,
+    SentenceClassifier,
+    SentencePreTrainedModel,
+    make_linear_path,
+    pack_all,
+    plain_modules,
+    unpack_all,
+)
 from .modeling_heads import Head, match, matching_size
+from .modeling_linear_path import LinearPath
+from .modeling_one_text import OneText, encode_one_text
+
+_MANY_NODES = 128  # From here on, finding the repeated words of a batch saves more than it costs.
+SENTENCE_TRANSFORMERS_FILES = {
+    "modules.json": [{"idx": 0, "name": "0", "path": "", "type": "sentence_transformers.models.Transformer"}],
+    "sentence_bert_config.json": {
+        "modality_config": {"text": {"method": "forward", "method_output_name": "pooler_output"}},
+        "module_output_name": "sentence_embedding",
+    },
+}
 
 
 @dataclass
@@ -28,6 +49,7 @@ class TreeClassifierOutput(ModelOutput):
     loss: Tensor | None = None
     logits: Tensor | None = None
     node_logits: Tensor | None = None
+    hidden_states: tuple[Tensor, ...] | None = None
 
 
 class _Encoded(NamedTuple):
@@ -35,16 +57,27 @@ class _Encoded(NamedTuple):
     words: Words
     positions: Tensor | None
     exact_match: Tensor | None
-    states: Tensor
+    layers: list[Tensor]
+    """The first layer's input, and the states after each layer."""
     texts: Tensor
     """`[batch, texts in a row, channels]`."""
     subtrees: Tensor | None
 
 
-class QuasiTreeModel(SentencePreTrainedModel):
+class _TreePreTrainedModel(SentencePreTrainedModel):
+    config_class = QuasiTreeConfig
+
+    def save_pretrained(self, save_directory: Any, is_main_process: bool = True, *args: Any, **kwargs: Any) -> None:
+        """Also tells Sentence Transformers to take `pooler_output`. It would otherwise average the nodes' states."""
+        super().save_pretrained(save_directory, is_main_process, *args, **kwargs)
+        if is_main_process and not self.config.pairs:
+            for name, content in SENTENCE_TRANSFORMERS_FILES.items():
+                Path(save_directory, name).write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+
+
+class QuasiTreeModel(_TreePreTrainedModel):
     """A state for each node, and a vector for each row: the text's, or a pair's matching vector."""
 
-    config_class = QuasiTreeConfig
     _auto_class = "AutoModel"
     _keys_to_ignore_on_load_unexpected = [r"^head\.", r"^linear_path\."]
 
@@ -73,23 +106,32 @@ class QuasiTreeModel(SentencePreTrainedModel):
         vocabulary_id: Tensor | None = None,
         piece_ids: Tensor | None = None,
         character_ids: Tensor | None = None,
+        output_hidden_states: bool | None = None,
+        output_attentions: bool | None = None,
     ) -> BaseModelOutputWithPooling:
         """Takes what `QuasiTreeTokenizer` gives: fields of `[batch, nodes]`, padded on the right.
 
         With weighted pooling, the `pooler_output` of a single text is its sentence embedding, of length 1.
+        `hidden_states` are the first layer's input and the states after each layer. There are no attentions.
         """
         batch = Batch(
             *(input_ids, inputs_embeds, piece_ids, character_ids, attention_mask),
             *(token_type_ids, exact_match, vocabulary_id, parents, word_positions, relation_ids),
         )
-        encoded = self._encode(batch)
-        pooled = match(encoded.texts, self.config.matching)
+        self._check(batch)
+        wants_layers, hidden_states = self._wants_hidden_states(output_hidden_states), None
+        if not wants_layers and (one := self._encode_one_text(batch)):
+            states, pooled = one.states, one.features
+        else:
+            encoded = self._encode(batch)
+            states, pooled = encoded.forest.unpack(encoded.layers[-1]), match(encoded.texts, self.config.matching)
+            hidden_states = unpack_all(encoded.forest, encoded.layers) if wants_layers else None
         if self.pooling and not self.config.pairs:
             pooled = pooled[:, : self.config.sentence_size] / EMBEDDING_LENGTH
-        return BaseModelOutputWithPooling(last_hidden_state=encoded.forest.unpack(encoded.states), pooler_output=pooled)
+        return BaseModelOutputWithPooling(last_hidden_state=states, pooler_output=pooled, hidden_states=hidden_states)
 
-    def _encode(self, batch: Batch, *, all_nodes: bool = False) -> _Encoded:
-        config, sides = self.config, batch.token_type_ids
+    def _check(self, batch: Batch) -> None:
+        config = self.config
         needed = {
             "parents": True,
             "attention_mask": False,
@@ -98,17 +140,32 @@ class QuasiTreeModel(SentencePreTrainedModel):
             "exact_match": config.exact_match_size or (config.pairs and config.linear_buckets),
             "relation_ids": config.uses_relations,
         }
-        ids = self._read(batch, needed)
-        if not config.pairs and sides is not None:
+        self._check_fields(batch, needed)
+        if batch.token_type_ids is not None and not config.pairs:
             problem = "This model reads single texts, but token_type_ids marks a pair. Train with pairs=True for those."
-            require(sides == 0, problem)
-        binary = config.tree == "constituency"
-        forest = Forest(batch.parents, batch.attention_mask, sides if config.pairs else None, binary=binary)
-        words = Words(forest.pack(ids), *pack_all(forest, batch.piece_ids, batch.character_ids))
+            require(batch.token_type_ids == 0, problem)
+
+    def _encode_one_text(self, batch: Batch, linear_path: LinearPath | None = None) -> OneText | None:
+        """A shortcut to `_encode`, where one serves."""
+        if batch.input_ids is None or (modules := plain_modules(self, batch.input_ids.device)) is None:
+            return None
+        if linear_path is not None and plain_modules(linear_path, batch.input_ids.device) is None:
+            return None
+        return encode_one_text(self, modules, batch, linear_path)
+
+    def _encode(self, batch: Batch, *, all_nodes: bool = False) -> _Encoded:
+        config = self.config
+        sides, binary = batch.token_type_ids if config.pairs else None, config.tree == "constituency"
+        forest = Forest(batch.parents, batch.attention_mask, sides, binary=binary)
+        words = Words(*pack_all(forest, batch.words, batch.piece_ids, batch.character_ids))
         positions, matches, relations = pack_all(forest, batch.word_positions, batch.exact_match, batch.relation_ids)
+        are_open_ids = config.word_inputs == "open" and batch.input_ids is not None
+        if are_open_ids and not config.pairs and plain_modules(self, forest.device) and forest.size >= _MANY_NODES:
+            words = words.without_repeats()
 
         vectors, inputs = self.inputs(words, forest, positions, matches, relations)
-        states = self.encoder(inputs, forest)
+        layers = [inputs.vectors]
+        states = self.encoder(inputs, forest, layers)
         if config.word_window:
             states = states + inputs.vectors
         if self.pooling:
@@ -117,13 +174,12 @@ class QuasiTreeModel(SentencePreTrainedModel):
         else:
             subtrees = pool_subtrees(states, forest, config, positions, all_nodes=all_nodes)
             texts = forest.mean_of_roots(subtrees.index_select(0, forest.roots) if all_nodes else subtrees)
-        return _Encoded(forest, words, positions, matches, states, texts, subtrees if all_nodes else None)
+        return _Encoded(forest, words, positions, matches, [*layers, states], texts, subtrees if all_nodes else None)
 
 
-class QuasiTreeForSequenceClassification(SentencePreTrainedModel):
+class QuasiTreeForSequenceClassification(_TreePreTrainedModel, SentenceClassifier):
     """Classes or a score for each row. For single texts, the same head also classifies every node's phrase."""
 
-    config_class = QuasiTreeConfig
     _auto_class = "AutoModelForSequenceClassification"
 
     def __init__(self, config: QuasiTreeConfig) -> None:
@@ -150,6 +206,8 @@ class QuasiTreeForSequenceClassification(SentencePreTrainedModel):
         vocabulary_id: Tensor | None = None,
         piece_ids: Tensor | None = None,
         character_ids: Tensor | None = None,
+        output_hidden_states: bool | None = None,
+        output_attentions: bool | None = None,
     ) -> TreeClassifierOutput:
         """Takes what `QuasiTreeTokenizer` gives, and:
 
@@ -163,21 +221,27 @@ class QuasiTreeForSequenceClassification(SentencePreTrainedModel):
             *(input_ids, inputs_embeds, piece_ids, character_ids, attention_mask),
             *(token_type_ids, exact_match, vocabulary_id, parents, word_positions, relation_ids),
         )
+        self.model._check(batch)
         all_nodes = output_node_logits or node_labels is not None
+        wants_layers = self._wants_hidden_states(output_hidden_states)
+        if not (all_nodes or wants_layers) and (one := self.model._encode_one_text(batch, self.linear_path)):
+            logits, loss = self.head(one.features, labels, one.linear_logits)
+            return TreeClassifierOutput(loss=loss, logits=logits)
         if all_nodes and self.config.pairs:
             raise ValueError("A pair model has no logits or labels for single nodes.")
         are_classes = self.head.task.kind == "classification"
-        if node_labels is not None and not (are_classes and parents is not None and node_labels.shape == parents.shape):
+        if node_labels is not None and not (are_classes and node_labels.shape == batch.parents.shape):
             raise ValueError("node_labels must be classes, in the same shape as parents.")
-        forest, words, positions, matches, _, texts, subtrees = self.model._encode(batch, all_nodes=all_nodes)
-        linear = self.linear_path(words.characters, positions, matches, forest) if self.linear_path else None
+
+        forest, words, positions, matches, layers, texts, subtrees = self.model._encode(batch, all_nodes=all_nodes)
+        linear = self.linear_path(words, positions, matches, forest) if self.linear_path else None
         logits, loss = self.head(match(texts, self.config.matching), labels, linear)
-        if subtrees is None:
-            return TreeClassifierOutput(loss=loss, logits=logits)
-        packed_labels = None if node_labels is None else forest.pack(node_labels.masked_fill(~forest.mask, -100))
-        node_logits, node_loss = self.head(subtrees, packed_labels)
-        if node_loss is not None:
-            loss = node_loss if loss is None else node_loss + self.config.text_loss_weight * loss
-        return TreeClassifierOutput(
-            loss=loss, logits=logits, node_logits=forest.unpack(node_logits) if output_node_logits else None
-        )
+        node_logits = None
+        if subtrees is not None:
+            packed_labels = None if node_labels is None else forest.pack(node_labels.masked_fill(~forest.mask, -100))
+            by_node, node_loss = self.head(subtrees, packed_labels)
+            if node_loss is not None:
+                loss = node_loss if loss is None else node_loss + self.config.text_loss_weight * loss
+            node_logits = forest.unpack(by_node) if output_node_logits else None
+        hidden_states = unpack_all(forest, layers) if wants_layers else None
+        return TreeClassifierOutput(loss=loss, logits=logits, node_logits=node_logits, hidden_states=hidden_states)

@@ -1,1 +1,0 @@
-from .kernel_backend import autocast_input  # noqa: F401
