@@ -38,12 +38,14 @@ def coverage(task: Task, probabilities: np.ndarray, labels: np.ndarray) -> Cover
 def cut_offs(task: Task, curve: Coverage) -> list[dict[str, Any]]:
     """For each of `TARGETS`, the lowest `min_score` that reaches it, or None.
 
+    Fewer than 100 answers cannot show that 99% are right, and so on.
     `at_least` is the lower end of the accuracy's 95% Clopper-Pearson interval.
     """
     table = []
     for target in TARGETS:
         row: dict[str, Any] = {"target": target, "of": "labels" if task.is_multi_label else "rows", "min_score": None}
-        if len(reaching := np.flatnonzero(curve.right / curve.kept >= target)):
+        are_enough = curve.kept >= round(1 / (1 - target))
+        if len(reaching := np.flatnonzero(are_enough & (curve.right / curve.kept >= target))):
             first = reaching[0]
             kept, right = int(curve.kept[first]), int(curve.right[first])
             row.update(min_score=float(curve.min_scores[first]), kept=kept, share=kept / curve.answers)

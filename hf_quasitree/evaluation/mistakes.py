@@ -20,7 +20,7 @@ from .rows import Rows
 _EXAMPLES = 3
 _FOLDS = 3
 _LISTED_SHARE, _LISTED_ROWS = 0.1, 50
-_CALIBRATION_ROWS = 2000
+_ROWS_AT_ONCE = 4000
 
 
 class Mistake(NamedTuple):
@@ -59,9 +59,8 @@ def commonest_confusions(task: Task, rows: Rows, probabilities: np.ndarray, limi
     return confusions
 
 
-def worst_mistakes(task: Task, rows: Rows, probabilities: np.ndarray, weights: np.ndarray, limit: int) -> list[Mistake]:
+def worst_mistakes(task: Task, rows: Rows, predicted: np.ndarray, weights: np.ndarray, limit: int) -> list[Mistake]:
     """The wrongly predicted rows with the greatest `weights`, greatest first."""
-    predicted = task.decide(probabilities)
     wrong = np.flatnonzero(~is_right(predicted, rows.labels))
     return [
         Mistake(
@@ -92,17 +91,18 @@ def find_mislabelled(baseline: Baseline, held_out: Rows | None = None) -> list[M
     if len(rows.labels) < 2 * _FOLDS:
         return []
     order = np.random.default_rng(0).permutation(len(rows.labels))
-    sample = order[:_CALIBRATION_ROWS]
     if not task.is_multi_label:  # Dealt out in the order of their labels, so that every fold has each class.
         order = order[np.argsort(rows.labels[order], kind="stable")]
-    margins = np.empty((len(order), len(task.labels)), dtype=np.float32)
+    predicted, doubts = np.empty(rows.labels.shape, float if task.is_score else int), np.empty(len(order))
     for fold in range(_FOLDS):
         unseen, seen = order[fold::_FOLDS], np.delete(order, slice(fold, None, _FOLDS))
         model = LinearModel(task, features[seen], rows.labels[seen], baseline.strength)
-        margins[unseen] = model.margins(features[unseen])
-    probabilities = task.probabilities(fit_calibration(task, margins[sample], rows.labels[sample]).apply(task, margins))
-    limit = max(_LISTED_ROWS, int(_LISTED_SHARE * len(order)))
-    return worst_mistakes(task, rows, probabilities, _doubt(task, probabilities, rows.labels), limit)
+        parts = -(-len(unseen) // _ROWS_AT_ONCE)  # Each has rows of all classes, and its scores fit in memory.
+        for numbers in (unseen[part::parts] for part in range(parts)):
+            margins, labels = model.margins(features[numbers]), rows.labels[numbers]
+            probabilities = task.probabilities(fit_calibration(task, margins, labels).apply(task, margins))
+            predicted[numbers], doubts[numbers] = task.decide(probabilities), _doubt(task, probabilities, labels)
+    return worst_mistakes(task, rows, predicted, doubts, max(_LISTED_ROWS, int(_LISTED_SHARE * len(order))))
 
 
 def _doubt(task: Task, probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:

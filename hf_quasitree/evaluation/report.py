@@ -67,6 +67,7 @@ def write_report(review: Review, path: Path, title: str, table_name: str = REPOR
 
 def _contents(review: Review) -> dict[str, Any]:
     task, rows, probabilities = review.task, review.rows, review.probabilities
+    predicted = review.predictions["model"]
     figures, lead = _figures(review)
     names = dict(_METRICS)
     if task.is_binary:
@@ -81,17 +82,16 @@ def _contents(review: Review) -> dict[str, Any]:
         "metric_names": names,
         "plain_numbers": _PLAIN_NUMBERS,
         "linear_method": linear_method(task),
-        "errors": worst_mistakes(task, rows, probabilities, confidence(task, probabilities, rows.labels), _ERRORS),
+        "errors": worst_mistakes(task, rows, predicted, confidence(task, probabilities, rows.labels), _ERRORS),
     }
     if task.is_score:
         sample = np.random.default_rng(0).permutation(len(probabilities))[:_SCATTERED_ROWS]
         return {**contents, "points": np.column_stack([rows.labels, probabilities])[sample]}
-    predicted = review.predictions["model"]
     counts = count(task, predicted, rows.labels)
-    occurring = np.flatnonzero(counts.true + counts.given)
-    classes = zip(task.labels, counts.true, counts.precision, counts.recall, counts.f1, strict=True)
+    classes = list(zip(task.labels, counts.true, counts.precision, counts.recall, counts.f1, strict=True))
+    occurring = [classes[number] for number in np.flatnonzero(counts.true + counts.given)]
     contents.update(
-        classes=sorted(map(list(classes).__getitem__, occurring), key=lambda row: row[-1]),
+        classes=sorted(occurring, key=lambda row: row[-1]),
         confusions=commonest_confusions(task, rows, probabilities, _CONFUSIONS),
         reliability=reliability(task, probabilities, rows.labels),
         coverage=coverage(task, probabilities, rows.labels),

@@ -16,7 +16,7 @@ from .writers import printable
 WIDTH = 760
 _MARGIN, _GAP, _CHIP, _BAR = 24, 4, 30, 20
 _ROOM = WIDTH - 2 * _MARGIN
-_FOR, _AGAINST, _INK, _SOFT = "#2f74d9", "#e8702a", "#1b2330", "#5d6878"
+_FOR, _AGAINST, _INK, _SOFT = "#12a07a", "#9a55d6", "#1b2330", "#5d6878"
 _SENTIMENTS = dict(zip(LABELS["fine"], ("#ee8f7e", "#f9cdc0", "#ececec", "#c3def1", "#7db8e0"), strict=True))
 _CLASSES = ("#9cc7ee", "#fbd9a5", "#c5e8c0", "#f9cdc0", "#dccdf0", "#f6f0a8", "#bfe8e6")
 
@@ -83,7 +83,7 @@ class _Page:
 
 
 def _draw_words(page: _Page, findings: Findings) -> None:
-    caption = "Blue words raise this score, and orange ones lower it."
+    caption = "Green words raise this score, and purple ones lower it."
     if len(findings.texts) == 2:
         caption += " Underlined words are in both texts."
     page.section("Each word", caption if findings.effects else "A lone word cannot be taken out and weighed.")
@@ -137,7 +137,7 @@ def _draw_tree(page: _Page, findings: Findings) -> None:
             for phrase in level:
                 slots = [slot for slot in line if phrase.start <= slot.number < phrase.end]
                 left, right = min(slot.x for slot in slots), max(slot.x + slot.width for slot in slots)
-                score = score_text(findings, phrase.score)
+                score = score_text(findings, phrase.score, fine=False)
                 verdict = f"{phrase.label} {score}"
                 tip = f"{verdict}: {spell(findings, phrase.start, phrase.end)}"
                 page.box(left, right - left, _BAR, colours[phrase.label], tip=tip)

@@ -22,7 +22,7 @@ from .predictor import Predictor
 
 _MAX_RUNS = 150  # The model reads a text again for each run of words that is taken out.
 _LONGEST_PHRASE = 3
-_STRONGEST = 5
+_STRONGEST, _LEAST_SHARE = 5, 0.05
 _MAX_PHRASE_WORK = 500_000  # Phrases times words.
 
 
@@ -144,7 +144,8 @@ def _strongest(effects: Sequence[Effect]) -> list[Effect]:
             chosen.append(effect)
         if len(chosen) == _STRONGEST:
             break
-    return sorted(chosen, key=lambda one: -abs(one.weight))
+    chosen.sort(key=lambda one: -abs(one.weight))
+    return [one for one in chosen if abs(one.weight) >= _LEAST_SHARE * abs(chosen[0].weight)]
 
 
 def _phrases(predictor: Predictor, tree: Tree, learned_phrases: bool) -> tuple[Phrase, ...]:

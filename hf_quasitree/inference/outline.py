@@ -37,11 +37,11 @@ def rivals(findings: Findings) -> str:
     return f"Others: {', '.join(others[:_RIVALS])}" if others else ""
 
 
-def score_text(findings: Findings, score: float) -> str:
-    """Near certainty a whole percentage would hide what a word changes."""
+def score_text(findings: Findings, score: float, *, fine: bool = True) -> str:
+    """`fine` adds a digit near 0 and 1, where a whole percentage would hide what a word changes."""
     if len(findings.label_names) == 1:
         return f"{score:.2f}"
-    return f"{score:.1%}" if score > 0.99 else f"{score:.0%}"
+    return f"{score:.1%}" if fine and not 0.01 < score < 0.99 else f"{score:.0%}"
 
 
 def spell(findings: Findings, start: int, end: int, side: int = 0) -> str:
@@ -80,6 +80,8 @@ def _word_lines(findings: Findings) -> Iterator[str]:
     for effect in findings.effects:
         word = findings.texts[effect.side][effect.start]
         if effect.side != side:
+            if side is not None:
+                yield ""
             side = effect.side
             yield _heading(
                 f"{'' if word.gate is None else 'gate  '}text {side + 1} (=: in both)" if is_pair else "word"
@@ -98,7 +100,7 @@ def _tree_lines(findings: Findings) -> Iterator[str]:
     while stack:
         node, branch, trunk = stack.pop()
         phrase = findings.phrases[node]
-        verdict = f"{phrase.label:>{width}} {score_text(findings, phrase.score):>6}"
+        verdict = f"{phrase.label:>{width}} {score_text(findings, phrase.score, fine=False):>4}"
         yield f"{verdict}  {branch}{spell(findings, phrase.start, phrase.end)}"
         trunk = trunk[-3 * _MAX_INDENT :]
         for rank, child in enumerate(reversed(children.get(node, []))):
