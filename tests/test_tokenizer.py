@@ -115,6 +115,13 @@ def test_splitting_without_offsets_gives_the_same_words(text, limit):
     assert [words for words, _ in quick] == [words for words, _ in plain]
 
 
+@given(st.lists(st.lists(st.sampled_from(SNIPPETS)).map(lambda parts: "a" + "".join(parts))), st.integers(1, 9))
+def test_chains_are_encoded_as_their_trees_are(texts, limit):
+    chains = shared_tokenizer(tuple(WORDS), parser="chain", tree="dependency", open_words=True)
+    options = {"truncation": True, "max_length": limit}
+    assert chains(texts, **options) == chains(chains.parse(texts), **options)
+
+
 def test_offsets_count_invisible_characters():
     assert tokenizer("\u200bgo\xadod film", return_offsets_mapping=True)["offset_mapping"] == [[1, 6], [7, 11], [1, 11]]
 

@@ -77,7 +77,32 @@ class Parser(ABC):
         if noun_chunks and not self.gives_noun_chunks:
             raise ValueError(f"This model needs noun chunks, and the {self.name} parser gives none. {OTHER_PARSERS}")
         needs_model = kind is not None or noun_chunks
-        sentence_limit = self.max_sentence_words if needs_model else MAX_SENTENCE_WORDS
+        documents = self.split(
+            texts,
+            max_words=max_words,
+            sentence_limit=self.max_sentence_words if needs_model else MAX_SENTENCE_WORDS,
+            truncation=truncation,
+            offsets=offsets,
+            is_known=is_known,
+        )
+        sentences = [sentence for document in documents for sentence in document]
+        if needs_model and sentences:
+            trees = iter(self._parse(sentences, kind, noun_chunks))
+        else:
+            trees = map(_unconnected, sentences)
+        return [Tree.join(list(islice(trees, len(document)))) for document in documents]
+
+    def split(
+        self,
+        texts: Sequence[str | Sequence[str]],
+        *,
+        max_words: int,
+        sentence_limit: int = MAX_SENTENCE_WORDS,
+        truncation: bool,
+        offsets: bool,
+        is_known: Callable[[str], bool],
+    ) -> list[list[Sentence]]:
+        """The first half of `parse`: each text's sentences, within the limits."""
         strings = [text for text in texts if isinstance(text, str)]
         if offsets or self.needs_offsets:
             split = iter(self._split(strings, max_words + 1))
@@ -85,16 +110,15 @@ class Parser(ABC):
             split = (split_without_offsets(text, max_words + 1) for text in strings)
         documents = []
         for index, text in enumerate(texts):
-            found = (
-                [rejoin(each, is_known) for each in next(split)] if isinstance(text, str) else [Sentence(list(text))]
-            )
-            documents.append(self._fit(index, found, max_words, sentence_limit, truncation))
-        sentences = [sentence for document in documents for sentence in document]
-        if needs_model and sentences:
-            trees = iter(self._parse(sentences, kind, noun_chunks))
-        else:
-            trees = map(_unconnected, sentences)
-        return [next(trees) if len(found) == 1 else Tree.join(list(islice(trees, len(found)))) for found in documents]
+            sentences = next(split) if isinstance(text, str) else [Sentence(list(text))]
+            if not sentences or not sentences[0].words:
+                raise TextError(index, "has no words. Remove empty and blank texts.")
+            if sentences[0].offsets:
+                sentences = [rejoin(sentence, is_known) for sentence in sentences]
+            if len(sentences) > 1 or len(sentences[0].words) > min(max_words, sentence_limit):
+                sentences = self._fit(index, sentences, max_words, sentence_limit, truncation)
+            documents.append(sentences)
+        return documents
 
     @abstractmethod
     def _parse(self, sentences: list[Sentence], kind: TreeKind | None, noun_chunks: bool) -> list[Tree]:
@@ -106,10 +130,6 @@ class Parser(ABC):
     def _fit(
         self, index: int, sentences: list[Sentence], max_words: int, sentence_limit: int, truncation: bool
     ) -> list[Sentence]:
-        if not sentences or not sentences[0].words:
-            raise TextError(index, "has no words. Remove empty and blank texts.")
-        if sum([len(words) for words, _ in sentences]) <= min(max_words, sentence_limit):
-            return sentences
         fitted, room = [], max_words
         for words, offsets in sentences:
             keep = min(room, sentence_limit)

@@ -46,6 +46,8 @@ class TextReader:
 
         With `truncate`, the longer text of a pair gives way first, unless `only_side` says which.
         """
+        if self._reads_chains and len(sides) == 1 and not offsets and all(isinstance(text, str) for text in sides[0]):
+            return self._encode_chains(sides[0], limit, truncate)
         by_side = [
             self.trees(side, limit=limit, truncate=truncate, allow_words=allow_words, offsets=offsets) for side in sides
         ]
@@ -99,6 +101,30 @@ class TextReader:
                 raise TextError(list(raw)[error.index], error.problem) from None
             trees.update(zip(raw, parsed, strict=True))
         return [trees[index] for index in range(len(texts))]
+
+    @property
+    def _reads_chains(self) -> bool:
+        return self.parser.name == "chain" and self.tree == "dependency" and not (self.relations or self.noun_chunks)
+
+    def _encode_chains(self, texts: Sequence[str], limit: int, truncate: bool) -> Rows:
+        """What `trees` and `_encode` would give. Making the trees would take as long as all the rest."""
+        knows = self.vocabulary.knows
+        words: list[str] = []
+        parents: list[int] = []
+        sizes = []
+        for sentences in self.parser.split(texts, max_words=limit, truncation=truncate, offsets=False, is_known=knows):
+            size = 0
+            for sentence, _ in sentences:
+                words += sentence
+                parents += (*range(size + 2, size + len(sentence) + 1), 0)
+                size += len(sentence)
+            sizes.append(size)
+        fields = self.vocabulary.look_up(words)
+        fields["attention_mask"] = np.ones(len(words), np.int64)
+        fields["word_positions"] = _join([range(1, size + 1) for size in sizes])
+        fields["parents"] = np.array(parents, np.int64)
+        fields["vocabulary_id"] = fields["attention_mask"] * self.vocabulary_id
+        return Rows(fields, np.array(sizes, np.int64))
 
     def _words_in(self, nodes: int) -> int:
         """The most words that are sure to fit in so many nodes."""
