@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hf_quasitree.training.building import build_model
+from hf_quasitree.training.model_setup import build_model
 
 from .baselines import Baseline, BiMPM, DecAtt, MatchPyramid, SiameseCNN, SiameseLSTM
 from .runs import Data, Run, grid_arguments, read_results, train_all, write_results, write_table

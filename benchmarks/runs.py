@@ -13,7 +13,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from hf_quasitree.training.building import build_model
+from hf_quasitree.training.model_setup import build_model
 from hf_quasitree.training.run import run
 from hf_quasitree.training.settings import Settings
 

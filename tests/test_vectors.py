@@ -16,7 +16,7 @@ from hf_quasitree import QuasiTreeTokenizer
 from hf_quasitree.data import encoder_vectors
 from hf_quasitree.data.vectors import build_vocabulary
 from hf_quasitree.formats.vector_files import read_vectors
-from hf_quasitree.training.building import narrow
+from hf_quasitree.training.model_setup import narrow
 
 ROWS = "the 1 2\n. . . 3 4\n8\xa01/2 5 6e-1\n1999 -7 .8\n"
 EXPECTED = {"the": [1, 2], ". . .": [3, 4], "8\xa01/2": [5, 0.6], "1999": [-7, 0.8]}

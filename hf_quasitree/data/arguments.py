@@ -43,14 +43,17 @@ class DataArguments(ReadingArguments):
     language: str | None = flag(None, "The language's code. Default: detected for custom, else en.")
     tree: Literal["constituency", "dependency"] | None = flag(None, "The kind of tree. The recipe has a default.")
     parser: str | None = flag(
-        None, "Makes the trees that the data lacks: stanza, spacy[:NAME_OR_PATH], builtin or balanced."
+        None, "Makes the trees that the data lacks: stanza, spacy[:NAME_OR_PATH], builtin, chain or balanced."
     )
     inference_parser: str | None = flag(
         None, "The checkpoint's parser. Default: builtin for sst and for data with trees, else --parser."
     )
     distill_parser: bool = flag(False, "Teach a builtin parser from --parser's trees, and save it in the checkpoint.")
     reparse: bool = flag(False, "Ignore the data's own trees, and use --parser's.")
-    vectors: str | None = flag(None, "glove-6b, glove-840b, a file, spacy:NAME_OR_PATH, hub:MODEL or random.")
+    vectors: str | None = flag(
+        None,
+        "glove-6b, glove-840b, a file, spacy:NAME_OR_PATH, hub:MODEL, random or, for any word, base or pieces:MODEL.",
+    )
     vector_words: int = flag(50_000, "How many of the vectors' most frequent words join the training words.")
     do_lower_case: bool = flag(True, "Look words up in lower case.")
     max_train_samples: int | None = flag(None, "Train on a fixed random subset of this size.")

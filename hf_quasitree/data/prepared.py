@@ -160,7 +160,7 @@ def prepare(
         "label_names": list(corpus.label_names),
         "multi_label": corpus.task.is_multi_label,
         "trees": "given" if has_trees else parsing.parser,
-        "vectors": "the base model's" if given else portable(vectors),
+        "vectors": portable(arguments.vectors or "the base model's") if given else portable(vectors),
         "parser_agreement": agreed,
         **({"outline": corpus.outline} if dataset == "custom" else {}),
     }
@@ -170,7 +170,7 @@ def prepare(
 def portable(source: str) -> str:
     """The name of vectors or of a model, with no local folder in it."""
     family, _, name = source.partition(":")
-    if family in ("spacy", "hub"):
+    if family in ("spacy", "hub", "pieces"):
         return f"{family}:{portable(name)}"
     return Path(source).resolve().name if Path(source).exists() else source
 

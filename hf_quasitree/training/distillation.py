@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Sequence
+from copy import copy
+from random import Random
 from typing import Any
 
 import numpy as np
@@ -14,23 +17,14 @@ from transformers import PrinterCallback, ProgressCallback, TrainingArguments
 from ..models.configuration_quasitree import QuasiTreeConfig
 from ..models.modeling_quasitree import QuasiTreeModel
 from ..models.text_special_tokens import SPECIAL_TOKENS
+from ..models.text_words import split_sentences
 from ..models.tokenization_quasitree import QuasiTreeTokenizer
 from .noise import Greeter, NoisyRows
-from .pieces import make_piece_table
+from .pieces import choose_pieces, count_words, piece_table
+from .recipes import BASE
 from .teachers import EncoderTeacher
 from .trainer import QuasiTreeTrainer
 
-BASE = {
-    "word_inputs": "open",
-    "embedding_size": 256,
-    "unknown_word_rate": 0.0,
-    "tree": "dependency",
-    "word_window": 3,
-    "hidden_size": 96,
-    "num_hidden_layers": 2,
-    "layer_norm": True,
-    "pooling": "weighted",
-}
 SCHEDULE = {
     "optim": "adamw_torch",
     "learning_rate": 3e-3,
@@ -41,26 +35,61 @@ SCHEDULE = {
     "per_device_train_batch_size": 128,
     "per_device_eval_batch_size": 128,
     "prediction_loss_only": True,
-    "report_to": "none",
+    "report_to": [],
+}
+TABLE_RATE = 1e-2
+_QUICK_TEXTS, _QUICK_CROPS = 4000, 6000
+_QUICK_SCHEDULE = {
+    **{"num_train_epochs": 3, "max_steps": -1, "per_device_train_batch_size": 64, "gradient_accumulation_steps": 1},
+    **{"lr_scheduler_type": "linear", "label_smoothing_factor": 0.0, "train_sampling_strategy": "random"},
+    **{"eval_strategy": "no", "save_strategy": "no", "load_best_model_at_end": False, "push_to_hub": False},
 }
 
 
+def new_tokenizer(teacher: EncoderTeacher, words: Counter[str], *, language: str, pieces: int) -> QuasiTreeTokenizer:
+    tokens = [*SPECIAL_TOKENS, *choose_pieces(teacher, words, pieces)]
+    vocabulary = {token: number for number, token in enumerate(tokens)}
+    return QuasiTreeTokenizer(vocabulary, tree="dependency", parser="chain", language=language, open_words=True)
+
+
 def new_base(
-    teacher: EncoderTeacher, texts: Sequence[str], *, language: str, pieces: int, overrides: Mapping[str, Any] = {}
-) -> tuple[QuasiTreeModel, QuasiTreeTokenizer]:
+    teacher: EncoderTeacher, tokenizer: QuasiTreeTokenizer, words: Counter[str], **overrides: Any
+) -> QuasiTreeModel:
     """A model that starts as a static embedding: the mean of the teacher's vectors for a text's pieces."""
-    fields = {**BASE, **overrides}
-    table = make_piece_table(teacher, texts, size=pieces, width=fields["embedding_size"])
-    vocabulary = {piece: number for number, piece in enumerate([*SPECIAL_TOKENS, *table.pieces])}
-    tokenizer = QuasiTreeTokenizer(vocabulary, tree=fields["tree"], parser="chain", language=language, open_words=True)
-    fields["sentence_size"], fields["embedding_size"] = table.way_back.shape
-    model = QuasiTreeModel(QuasiTreeConfig(**fields, vocab_size=len(tokenizer), vocabulary_id=tokenizer._vocabulary_id))
+    fields = {**BASE, **overrides, "vocab_size": len(tokenizer), "vocabulary_id": tokenizer._vocabulary_id}
+    vectors, way_back = piece_table(teacher, tokenizer._vocabulary, words, fields["embedding_size"])
+    fields["sentence_size"], fields["embedding_size"] = way_back.shape
+    model = QuasiTreeModel(QuasiTreeConfig(**fields))
     assert model.pooling is not None
     with torch.no_grad():
-        model.get_input_embeddings().weight.copy_(F.pad(table.vectors, (0, 0, len(SPECIAL_TOKENS), 0)))
-        model.pooling.embed.weight.zero_()[:, : fields["embedding_size"]] = table.way_back
+        model.get_input_embeddings().weight.copy_(F.pad(vectors, (0, 0, len(SPECIAL_TOKENS), 0)))
+        model.pooling.embed.weight.zero_()[:, : fields["embedding_size"]] = way_back
         model.pooling.weigh.weight.zero_()
-    return model, tokenizer
+    return model
+
+
+def quick_base(
+    teacher: EncoderTeacher, tokenizer: QuasiTreeTokenizer, texts: Sequence[str], training: TrainingArguments
+) -> QuasiTreeModel:
+    """A base from a few thousand texts. The teacher also reads runs of their words, which shows what each adds."""
+    random = Random(0)
+    some = random.sample(texts, min(len(texts), _QUICK_TEXTS))
+    crops = [_crop(random.choice(texts), random) for _ in range(min(_QUICK_CROPS, 12 * len(texts)))]
+    with training.main_process_first(desc="asking the teacher"):  # The others then find the answers in the cache.
+        model = new_base(teacher, tokenizer, count_words(texts))
+        vectors = [teacher.answers(some)] * 2 + [teacher.answers(crops)]
+    arguments = copy(training)  # New arguments would set accelerate up again, under the run's own.
+    vars(arguments).update(SCHEDULE, **_QUICK_SCHEDULE)
+    trainer = distillation_trainer(model, tokenizer, 2 * some + crops, np.concatenate(vectors), arguments, held_out=0)
+    trainer.train()
+    return model
+
+
+def _crop(text: str, random: Random) -> str:
+    (words, spans), length = random.choice(list(split_sentences(text))), random.randint(2, 9)
+    first = random.randrange(max(1, len(words) - length + 1))
+    assert spans is not None
+    return text[spans[first][0] : spans[min(first + length, len(words)) - 1][1]]
 
 
 def distillation_trainer(
@@ -71,7 +100,7 @@ def distillation_trainer(
     arguments: TrainingArguments,
     *,
     held_out: int,
-    table_rate: float,
+    table_rate: float = TABLE_RATE,
 ) -> QuasiTreeTrainer:
     """The model reads noisy texts, and learns the teacher's `vectors` for the clean ones. The loss is 1 - cosine.
 

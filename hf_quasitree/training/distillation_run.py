@@ -20,9 +20,10 @@ from ..hub.base_cards import make_base_card
 from ..messages import no_library_bars, say
 from ..models.text_words import split_sentences
 from .devices import device_flags
-from .distillation import SCHEDULE, distillation_trainer, new_base
+from .distillation import SCHEDULE, TABLE_RATE, distillation_trainer, new_base, new_tokenizer
 from .flags import FlagParser, fields_for, read_overrides
 from .output import Output
+from .pieces import count_words
 from .teachers import EncoderTeacher
 
 logger = logging.getLogger(__name__)
@@ -43,7 +44,7 @@ class DistillArguments:
     max_train_samples: int | None = flag(None, "Use a fixed random subset of this many texts.")
     pieces: int = flag(28_000, "How many of the teacher's word pieces to keep.")
     config_overrides: str = flag("", "Config fields to change, as in hidden_size=128,num_hidden_layers=3.")
-    embedding_learning_rate: float = flag(1e-2, "The learning rate of the tables of pieces and n-grams.")
+    embedding_learning_rate: float = flag(TABLE_RATE, "The learning rate of the tables of pieces and n-grams.")
     overwrite_output_dir: bool = flag(False, "Replace the checkpoints in --output_dir.")
 
 
@@ -59,8 +60,9 @@ def distill(argv: Sequence[str]) -> dict[str, Any]:
         set_seed(training.seed)
         teacher = EncoderTeacher(str(flags.teacher), device=training.device, bf16=training.bf16)
         with training.main_process_first(desc="asking the teacher"):  # The others then find the answers in the cache.
-            overrides = read_overrides(flags.config_overrides)
-            model, tokenizer = new_base(teacher, texts, language=language, pieces=flags.pieces, overrides=overrides)
+            words = count_words(texts)
+            tokenizer = new_tokenizer(teacher, words, language=language, pieces=flags.pieces)
+            model = new_base(teacher, tokenizer, words, **read_overrides(flags.config_overrides))
             vectors = teacher.answers(texts)
         trainer = distillation_trainer(
             model, tokenizer, texts, vectors, training, held_out=held_out, table_rate=flags.embedding_learning_rate
@@ -79,9 +81,8 @@ def distill(argv: Sequence[str]) -> dict[str, Any]:
         )
         if training.should_save:
             output.save(trainer, make_base_card(results), results)
-            say(
-                f"Cosine with the teacher on held-out text: {results['eval_cosine']:.3f}\nThe base is in {output.folder}."
-            )
+            cosine = results["eval_cosine"]
+            say(f"Cosine with the teacher on held-out text: {cosine:.3f}\nThe base is in {output.folder}.")
     output.publish_if_asked(trainer)
     return results
 
@@ -106,7 +107,9 @@ def _read_flags(argv: Sequence[str]) -> tuple[DistillArguments, TrainingArgument
 
 def _read_texts(flags: DistillArguments) -> list[str]:
     """The distinct lines that have a word, in a fixed random order."""
-    lines = dict.fromkeys(line.strip() for file in flags.text or () for _, line in TextFile.open(file).lines())
+    lines = dict.fromkeys(
+        line.strip() for file in flags.text or () for _, line in TextFile.open(file, flags.encoding).lines()
+    )
     texts = [text for text in lines if text[:1].isalnum() or any(split_sentences(text, max_words=1))]
     texts = [texts[number] for number in np.random.default_rng(0).permutation(len(texts))[: flags.max_train_samples]]
     if len(texts) < _FEWEST_TEXTS:

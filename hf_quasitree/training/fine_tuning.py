@@ -6,43 +6,50 @@ import logging
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 
 from ..inference.predictor import Predictor
-from ..models.configuration_base import own_fields
+from ..models.configuration_base import CALIBRATION_FIELDS, own_fields
 from ..models.tokenization_quasitree import QuasiTreeTokenizer
 from .recipes import Recipe
 
 logger = logging.getLogger(__name__)
 
-_TABLE, _UNKNOWN = "model.inputs.words.table.weight", "model.inputs.words.unknown"
+_WORDS = "model.inputs.words."
+_TABLE, _UNKNOWN = f"{_WORDS}table.weight", f"{_WORDS}unknown"
 _OUTPUT = ("head.output.weight", "head.output.bias")
+_PROJECTION = "model.inputs.context.projection.weight"
+_FITTED_ANEW = ("format_version", "score_mean", "score_deviation", "score_bins", "linear_buckets", *CALIBRATION_FIELDS)
+_LEFT_TO_THE_TASK = (
+    *("pairs", "alignment", "exact_match_size", "matching", "classifier_hidden_size", "text_loss_weight"),
+    *("unknown_word_rate", "embedding_dropout", "hidden_dropout", "output_dropout"),
+)
 
 
 def inherit(base: Predictor, chosen: Any) -> Recipe:
-    """The checkpoint's config fields, and the flags that it fixes."""
+    """The checkpoint's config fields, and the flags that it fixes. A base leaves open what depends on the task."""
     config, tokenizer = base.model.config, base.tokenizer
     flags = {"model": getattr(config, "encoder", "") if tokenizer.tree else "mcsm", "tree": tokenizer.tree}
     for name, value in {**flags, "vectors": None}.items():
         if getattr(chosen, name) not in (None, value):
             raise ValueError(f"--{name} cannot change in fine-tuning: --model_name_or_path decides it. Leave it out.")
     flags.update(language=chosen.language or tokenizer.language, do_lower_case=tokenizer.do_lower_case)
-    refitted = ("format_version", "score_mean", "score_deviation")
-    return Recipe({name: getattr(config, name) for name in own_fields(config) if name not in refitted}, flags)
+    flags.update(open_words=tokenizer.open_words, reparse=chosen.reparse or tokenizer.parser == "chain")
+    left_out = _FITTED_ANEW + (() if base.has_head else _LEFT_TO_THE_TASK)
+    return Recipe({name: getattr(config, name) for name in own_fields(config) if name not in left_out}, flags)
 
 
 @torch.no_grad()
-def load_base(model: Any, tokenizer: QuasiTreeTokenizer, base: Predictor) -> None:
+def load_classifier(model: Any, tokenizer: QuasiTreeTokenizer, base: Predictor) -> None:
     """Words and labels keep their rows, by name. A new word starts as the unknown word, and a new label at random."""
     new, old = model.state_dict(), base.model.state_dict()
     for name, weight in new.items():
         by_row = name == _TABLE or name in _OUTPUT
         if name not in old or old[name].shape[by_row:] != weight.shape[by_row:]:
-            raise ValueError(
-                f"--config_overrides changes {name}, so the checkpoint's weights do not fit. Leave it out."
-            )
+            raise _does_not_fit(name)
         if not by_row:
             weight.copy_(old[name])
-    new[_TABLE].copy_(old[_UNKNOWN])
+    new[_TABLE].copy_(old.get(_UNKNOWN, torch.zeros(())))
     kept_words = _copy_rows(new[_TABLE], tokenizer.get_vocab(), old[_TABLE], base.tokenizer.get_vocab())
     new_labels, old_labels = _output_rows(model.config), _output_rows(base.model.config)
     for name in _OUTPUT:
@@ -50,6 +57,24 @@ def load_base(model: Any, tokenizer: QuasiTreeTokenizer, base: Predictor) -> Non
     logger.info(
         f"Fine-tuning with {len(tokenizer) - kept_words:,} new words and {len(new_labels) - kept_labels} new labels."
     )
+
+
+@torch.no_grad()
+def load_encoder(model: Any, base: Any, *, only_words: bool = False) -> None:
+    """From a model with no head and the same tokens. What a pair adds to it starts as it was initialised."""
+    new = model.state_dict()
+    for name, weight in base.state_dict(prefix="model.").items():
+        if only_words and not name.startswith(_WORDS):
+            continue
+        if name == _PROJECTION and name in new:  # Its inputs may now end with more features.
+            weight = F.pad(weight, (0, model.config.exact_match_size))
+        if name not in new or new[name].shape != weight.shape:
+            raise _does_not_fit(name)
+        new[name].copy_(weight)
+
+
+def _does_not_fit(name: str) -> ValueError:
+    return ValueError(f"--config_overrides changes {name}, so the checkpoint's weights do not fit. Leave it out.")
 
 
 def _output_rows(config: Any) -> dict[str, int]:

@@ -7,12 +7,14 @@ from collections.abc import Mapping, Sequence
 from random import Random
 from typing import Any
 
+import datasets
 import numpy as np
 import regex
 from torch.utils.data import Dataset
 
 from ..models.text_words import spellings
 from ..models.tokenization_quasitree import QuasiTreeTokenizer
+from .batches import to_array
 
 _TYPO_RATE = 0.1
 _GREETING_RATE = 0.2
@@ -131,3 +133,15 @@ class NoisyRows(Dataset[dict[str, Any]]):
     def _noisy(self, text: str, random: Random) -> str:
         text = _LONG_WORD.sub(lambda word: mistype(word[0], random) if random.random() < _TYPO_RATE else word[0], text)
         return self.greeter(text, random) if self.greeter and random.random() < _GREETING_RATE else text
+
+
+def with_noise(split: datasets.Dataset, tokenizer: QuasiTreeTokenizer) -> NoisyRows:
+    """A training split, of which only the texts and labels are kept."""
+    if "node_labels" in split.column_names:
+        raise ValueError("--text_noise would change the phrases that this data labels. Pass --text_noise false.")
+    stored = split.with_format("arrow")
+    texts, labels = stored["texts"][:].to_pylist(), to_array(stored["labels"][:])
+    greeter = None if tokenizer.pairs else Greeter(tokenizer.language, [text for (text,) in texts])
+    return NoisyRows(
+        texts, {"labels": labels.astype(np.float32 if labels.dtype.kind == "f" else np.int64)}, tokenizer, greeter
+    )

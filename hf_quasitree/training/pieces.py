@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from itertools import chain
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping
+from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 import regex
@@ -24,40 +24,42 @@ _FREQUENT = 1e-3
 """A piece with this share of the text starts at half its length (Arora, Liang and Ma 2017)."""
 
 
-class PieceTable(NamedTuple):
-    pieces: list[str]
-    vectors: Tensor
-    """`[pieces, width]`: the principal components of the teacher's vectors for them."""
-    way_back: Tensor
-    """`[the teacher's width, width]`: from those components to the teacher's space."""
+def count_words(texts: Iterable[str]) -> Counter[str]:
+    return Counter(chain.from_iterable(map(spellings, islice(texts, _MOST_TEXTS))))
 
 
-def make_piece_table(teacher: EncoderTeacher, texts: Sequence[str], *, size: int, width: int) -> PieceTable:
-    """At most `size` pieces: those that the texts use, and then those that look most like their language.
+def choose_pieces(teacher: EncoderTeacher, words: Counter[str], size: int) -> list[str]:
+    """At most `size` pieces: those that `words` use, and then those that look most like their language.
 
     A real word that would be taken for a typo, as "latte" for "late", becomes a piece of its own.
     """
-    words = Counter(chain.from_iterable(map(spellings, texts[:_MOST_TEXTS])))
     ids = teacher_pieces(teacher.tokenizer)
-    vocabulary, uses = OpenVocabulary(ids, lower=True), Counter[int]()
+    vocabulary = OpenVocabulary(ids, lower=True)
     repeated = (word for word, count in words.most_common() if count > 1 and word not in ids)
     own_words = list(filter(vocabulary.one_slip_away, repeated))[: size // 10]
-    for word, count in words.items():
-        uses.update(dict.fromkeys(vocabulary.pieces(word), count))
-    known = set(chain.from_iterable(_trigrams(f" {word} ") for word in words))
+    uses, known = _count_uses(vocabulary, words), set(chain.from_iterable(_trigrams(f" {word} ") for word in words))
     ranked = sorted(ids, key=lambda piece: (-uses[ids[piece]], -_likeness(piece, known)))
-    pieces = sorted(ranked[: size - len(own_words)], key=ids.__getitem__)
+    return sorted(ranked[: size - len(own_words)], key=ids.__getitem__) + own_words
 
-    parts = [teacher.piece_vectors([ids[piece] for piece in pieces])]
-    if own_words:
+
+def piece_table(
+    teacher: EncoderTeacher, vocabulary: OpenVocabulary, words: Counter[str], width: int
+) -> tuple[Tensor, Tensor]:
+    """The principal components of the teacher's vector for each piece, and the way back to the teacher's space.
+
+    They are `[pieces, width]`, in the order of the pieces' ids, and `[the teacher's width, width]`.
+    """
+    ids, pieces = teacher_pieces(teacher.tokenizer), sorted(vocabulary.ids, key=vocabulary.ids.__getitem__)
+    parts = [teacher.piece_vectors([ids[piece] for piece in pieces if piece in ids])]
+    if own_words := [piece for piece in pieces if piece not in ids]:  # They come last.
         parts.append(teacher.answers(own_words))
     vectors = torch.from_numpy(np.concatenate(parts)).float()
     vectors -= vectors.mean(0)
     way_back = torch.linalg.eigh(vectors.T @ vectors).eigenvectors.flip(1)[:, :width]
     vectors = vectors @ way_back
-    shares = torch.tensor([uses[ids[piece]] for piece in pieces] + [words[word] for word in own_words]) / uses.total()
-    vectors *= VECTOR_DEVIATION / vectors.std() * _FREQUENT / (_FREQUENT + shares[:, None])
-    return PieceTable(pieces + own_words, vectors, way_back)
+    uses = _count_uses(vocabulary, words)
+    shares = torch.tensor([uses[vocabulary.ids[piece]] for piece in pieces]) / uses.total()
+    return vectors * VECTOR_DEVIATION / vectors.std() * _FREQUENT / (_FREQUENT + shares[:, None]), way_back
 
 
 def teacher_pieces(tokenizer: Any) -> Mapping[str, int]:
@@ -78,6 +80,13 @@ def teacher_pieces(tokenizer: Any) -> Mapping[str, int]:
         if piece[:-1] == CONTINUES:  # In a script without spaces, every character is a word.
             pieces.setdefault(piece[-1], number)
     return pieces
+
+
+def _count_uses(vocabulary: OpenVocabulary, words: Counter[str]) -> Counter[int]:
+    uses: Counter[int] = Counter()
+    for word, count in words.items():
+        uses.update(dict.fromkeys(vocabulary.pieces(word), count))
+    return uses
 
 
 def _trigrams(text: str) -> list[str]:

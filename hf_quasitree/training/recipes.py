@@ -10,11 +10,29 @@ TASKS = {
     "qqp": ("paraphrase",),
     "custom": ("auto", "classification", "multi_label", "regression"),
 }
+BASE = {
+    "word_inputs": "open",
+    "embedding_size": 256,
+    "unknown_word_rate": 0.0,
+    "tree": "dependency",
+    "word_window": 3,
+    "hidden_size": 96,
+    "num_hidden_layers": 2,
+    "layer_norm": True,
+    "pooling": "weighted",
+}
+"""The shape of a base, and so of a model that starts from one."""
+PIECES = "pieces:"
 
 
 class Recipe(NamedTuple):
     config: dict[str, Any]
     flags: dict[str, Any]
+
+
+def are_pieces(vectors: str | None) -> bool:
+    """Whether this `--vectors` gives open word inputs: the packaged base's, or the pieces of a Hub encoder."""
+    return vectors == "base" or str(vectors).startswith(PIECES)
 
 
 def find_recipe(dataset: str, task: str, model: str | None, name: str, tree: str | None) -> Recipe:

@@ -24,8 +24,9 @@ from ..hub.cards import make_card
 from ..inference.predictor import Predictor
 from ..messages import no_library_bars, say
 from .batches import Stream
-from .building import build_model, fit_config, load_vectors, make_config
-from .fine_tuning import load_base
+from .linear_fits import add_linear_path
+from .model_setup import build_model, fit_config, load_weights, make_config, open_tokenizer
+from .noise import with_noise
 from .optimizers import parse_ladder
 from .output import Output
 from .settings import Settings
@@ -43,7 +44,7 @@ _FIXED_FLAGS = (
     *("adam_beta1", "adam_beta2", "adam_epsilon", "max_grad_norm", "optimizer_ladder", "average_decay"),
     *("per_device_train_batch_size", "gradient_accumulation_steps", "train_sampling_strategy", "streaming"),
     *("seed", "data_seed", "class_weights", "label_smoothing_factor", "metric_for_best_model"),
-    *("early_stopping_patience", "teacher_labels"),
+    *("early_stopping_patience", "teacher_labels", "text_noise"),
 )
 """Those that a resume cannot change. Any other takes effect, such as `--num_train_epochs`."""
 
@@ -65,6 +66,8 @@ def run(settings: Settings, build: Build = build_model, callbacks: Sequence[Any]
             lessons = make_lessons(settings, prepared) if settings.model.teacher else None
         trainer = make_trainer(settings, prepared, build, callbacks, lessons)
         results = output.train(trainer, _what_a_resume_keeps(settings, prepared, lessons))
+        if settings.model.linear_path:
+            results.update(add_linear_path(trainer.model, prepared))
         figures, logits = _evaluate(settings, prepared, trainer)
         results.update(
             figures, **describe_run(settings, prepared, trainer), **({"teacher": lessons.facts} if lessons else {})
@@ -91,6 +94,7 @@ def prepare_data(settings: Settings) -> Prepared:
             corpus=settings.corpus,
             released_split=settings.is_old_run,
             base=settings.base.tokenizer if settings.base else None,
+            tokenizer=open_tokenizer(settings),
         )
 
 
@@ -104,21 +108,24 @@ def make_trainer(
     flags, task, train = settings.model, prepared.task, lessons.rows if lessons else prepared.splits["train"]
     if flags.tune_threshold and not (task.is_binary or task.is_multi_label):
         raise ValueError("--tune_threshold is for two classes, or for several labels a row. Leave it out.")
+    if flags.linear_path and not prepared.tokenizer.open_words:
+        raise ValueError("--linear_path needs open word inputs. Add --vectors base, or leave it out.")
     if flags.early_stopping_patience:
         if settings.training.eval_strategy == "no":
             raise ValueError("--early_stopping_patience watches dev, so --eval_strategy cannot be no.")
         callbacks = [*callbacks, EarlyStoppingCallback(flags.early_stopping_patience)]
     set_seed(settings.training.seed)
     model = build(fit_config(settings, prepared), prepared.tokenizer)
-    if settings.base:
-        load_base(model, prepared.tokenizer, settings.base)
-    else:
-        load_vectors(model, prepared)
+    load_weights(model, settings, prepared)
+    if settings.data.streaming:
+        train = Stream(train, settings.training.seed)
+    elif flags.text_noise:
+        train = with_noise(train, prepared.tokenizer)
     kind = partial(TaughtTrainer, lessons=lessons) if lessons and not task.is_score else QuasiTreeTrainer
     return kind(
         model=model,
         args=settings.training,
-        train_dataset=Stream(train, settings.training.seed) if settings.data.streaming else train,
+        train_dataset=train,
         eval_dataset=prepared.splits["validation"],
         processing_class=prepared.tokenizer,
         compute_metrics=lambda output: measure(task, output.predictions, output.label_ids),

@@ -18,7 +18,7 @@ from ..inference.predictor import Predictor
 from .devices import device_flags
 from .fine_tuning import inherit
 from .flags import FlagParser, fields_for, read_overrides
-from .recipes import TASKS, Recipe, find_recipe
+from .recipes import TASKS, Recipe, are_pieces, find_recipe
 from .recipes_custom import custom_recipe
 from .resuming import resumes_first_release
 
@@ -42,11 +42,13 @@ class ModelArguments:
     tune_threshold: bool = flag(False, "Choose thresholds on dev. Default: on for a rare class or several labels.")
     calibrate: bool = flag(False, "Fit the scores on dev, so that 0.9 is right nine times in ten. Default: for custom.")
     teacher: str | None = flag(None, "Learn from this classifier's answers too: a Hub repo or a folder.")
-    unlabelled: list[str] | None = flag(None, "Files of texts, or pairs, for the teacher to label.")  # noqa: RUF009
+    unlabelled: list[str] | None = flag(None, "Files of texts, or pairs, for the teacher to label.")
     augmented_copies: int | None = flag(
         None, "Altered copies of each row to label. Default: up to 5, with no --unlabelled."
     )
-    teacher_labels: list[str] | None = flag(None, "The data's label for each of the teacher's.")  # noqa: RUF009
+    teacher_labels: list[str] | None = flag(None, "The data's label for each of the teacher's.")
+    text_noise: bool = flag(False, "Add typos and greetings to the training texts. Default: on from a base.")
+    linear_path: bool = flag(False, "Add a linear model over n-grams, weighed on dev. Default: on from a base.")
     skip_baselines: bool = flag(False, "Leave out the majority and TF-IDF baselines.")
     overwrite_output_dir: bool = flag(False, "Replace the checkpoints in --output_dir.")
 
@@ -103,9 +105,10 @@ def _make_settings(dataset: str, given: dict[str, Any], splits: Mapping[str, Any
     (config, recipe_flags), corpus = _choose_recipe(dataset, chosen, splits)
     defaults = _common_flags(dataset, chosen) | recipe_flags
     if inherited:
-        config = {**inherited.config, "score_bins": config.get("score_bins", 0)}
+        config = {**config, **inherited.config}
         defaults.update(inherited.flags, vectors=None, parser=None)
-    if chosen.data == "sample":  # A few hundred rows need small batches, and have no pretrained vectors to freeze.
+    if chosen.data == "sample" and not are_pieces(chosen.vectors or recipe_flags.get("vectors")):
+        # A few hundred rows need small batches, and have no pretrained vectors to freeze.
         defaults.update(per_device_train_batch_size=16, num_train_epochs=8)
         defaults.update({} if base else {"parser": "builtin", "vectors": "random"})
     if chosen.teacher and chosen.recipe == "best":  # An epoch then has several times as many rows.
@@ -124,6 +127,7 @@ def _choose_recipe(dataset: str, chosen: Any, splits: Mapping[str, Any] | None) 
         facts = Prepared.read_manifest(Path(chosen.data))["facts"]
         if (made_for := facts["dataset"]) != "custom":
             raise ValueError(f"{chosen.data} was prepared for {made_for}. Run `hf-quasitree train {made_for}`.")
+        chosen.vectors = chosen.vectors or facts["vectors"]
         return custom_recipe(Outline(*facts["outline"]), chosen), None
     corpus = read_corpus(dataset, DataArguments(**fields_for(DataArguments, vars(chosen))), splits)
     return custom_recipe(corpus.outline, chosen), corpus

@@ -68,7 +68,9 @@ class Teacher:
         return np.concatenate(blocks)
 
     def _path(self, block: list[Any]) -> Path:
-        return cache_folder() / f"{cache_key(type(self).__name__, self.name, self.revision, block)}.npy"
+        return (
+            cache_folder() / f"{cache_key(type(self).__name__, self.name, self.revision, str(self.dtype), block)}.npy"
+        )
 
     @torch.inference_mode()
     def _run(self, fields: dict[str, list[Any]]) -> np.ndarray:
