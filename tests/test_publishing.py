@@ -58,7 +58,7 @@ def client(hub, home):
 def said(hub, train, tmp_path_factory):
     work = tmp_path_factory.mktemp("publishing")
     trees = shutil.copytree(train("sst"), work / "trees")
-    for stray in ("training_args.bin", "train.csv", "notes.py"):
+    for stray in ("training_args.bin", "train.csv", "notes.py", "report.html", "mislabelled.csv"):
         (trees / stray).write_text("private")
     output = run_python("-c", PUBLISH, trees, train("qqp", "--recipe=paper"), cwd=work, **client(hub, work / "home"))
     return json.loads(output.splitlines()[-1])
