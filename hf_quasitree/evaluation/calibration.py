@@ -6,6 +6,7 @@ it into the logits, and changes only the scores that lie between the threshold a
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -102,10 +103,12 @@ def _fit_scale(logits: np.ndarray, labels: np.ndarray) -> float:
     The loss of the true class would let a few mislabelled rows lower every score.
     """
     right = _soften(logits.argmax(axis=1) == labels)
-    gaps = np.sort(logits - logits.max(axis=1, keepdims=True), axis=1)[:, :-1]
+    ranked = np.sort(logits, axis=1)
+    leads, behind_second = ranked[:, -1] - ranked[:, -2], (ranked[:, :-1] - ranked[:, -2:-1]).astype(np.float32)
 
     def loss(log_scale: float) -> float:
-        log_odds = -special.logsumexp(np.exp(log_scale) * gaps, axis=1)
+        scale = math.exp(log_scale)
+        log_odds = scale * leads - np.log(np.exp(scale * behind_second).sum(axis=1, dtype=np.float64))
         return _log_loss(log_odds, right) + (log_scale / _SCALE_PRIOR) ** 2 / 2
 
     limit = np.log(_SCALE_LIMIT)

@@ -20,7 +20,7 @@ from .rows import Rows
 _EXAMPLES = 3
 _FOLDS = 3
 _LISTED_SHARE, _LISTED_ROWS = 0.1, 50
-_ROWS_AT_ONCE = 4000
+_ROWS_AT_ONCE = 2000
 
 
 class Mistake(NamedTuple):
@@ -94,13 +94,15 @@ def find_mislabelled(baseline: Baseline, held_out: Rows | None = None) -> list[M
     if not task.is_multi_label:  # Dealt out in the order of their labels, so that every fold has each class.
         order = order[np.argsort(rows.labels[order], kind="stable")]
     predicted, doubts = np.empty(rows.labels.shape, float if task.is_score else int), np.empty(len(order))
+    calibration = None
     for fold in range(_FOLDS):
         unseen, seen = order[fold::_FOLDS], np.delete(order, slice(fold, None, _FOLDS))
         model = LinearModel(task, features[seen], rows.labels[seen], baseline.strength)
         parts = -(-len(unseen) // _ROWS_AT_ONCE)  # Each has rows of all classes, and its scores fit in memory.
         for numbers in (unseen[part::parts] for part in range(parts)):
             margins, labels = model.margins(features[numbers]), rows.labels[numbers]
-            probabilities = task.probabilities(fit_calibration(task, margins, labels).apply(task, margins))
+            calibration = calibration or fit_calibration(task, margins, labels)
+            probabilities = task.probabilities(calibration.apply(task, margins))
             predicted[numbers], doubts[numbers] = task.decide(probabilities), _doubt(task, probabilities, labels)
     return worst_mistakes(task, rows, predicted, doubts, max(_LISTED_ROWS, int(_LISTED_SHARE * len(order))))
 
