@@ -53,6 +53,8 @@ def fit_config(settings: Settings, prepared: Prepared) -> SentenceModelConfig:
     wanted = make_config(settings)
     if tokenizer.open_words and not settings.base:
         fitted.update(word_inputs="open", embedding_size=BASE["embedding_size"])
+    if tokenizer.tree:
+        fitted["phrase_labels"] = "node_labels" in prepared.splits["train"].column_names and not settings.is_old_run
     if task.is_score and not wanted.score_bins:
         scores = prepared.labels("train")
         fitted.update(score_mean=float(scores.mean()), score_deviation=float(scores.std()) or 1.0)
