@@ -277,7 +277,15 @@ def test_save_load_pickle_and_override(tmp_path):
     assert type(QuasiTreeTokenizer.from_pretrained(tmp_path).backend_tokenizer.model).__name__ == "WordLevel"
 
 
-def test_added_words_are_found():
+def test_truncating_on_the_left_is_refused_also_when_set_later():
+    left = QuasiTreeTokenizer(WORDS)
+    left.truncation_side = "left"
+    with pytest.raises(ValueError, match="on the left"):
+        left("not bad at all", truncation=True, max_length=3)
+
+
+def test_added_words_are_found(caplog):
     grown = QuasiTreeTokenizer(WORDS)
-    grown.add_tokens(["splendid"])
+    grown.add_tokens(["<url>", "splendid"])
+    assert caplog.messages == ["Raw text never gives the added token '<url>': it is split into ['<', 'url', '>']."]
     assert grown("Splendid")["input_ids"] == [len(grown) - 1]

@@ -20,6 +20,7 @@ from .modeling_linear_path import LinearPath
 _SPELLING = ("piece_ids", "character_ids")
 _TASK_WEIGHTS = ("head.", "linear_path.")
 _PLAIN_TYPES = (nn.LayerNorm, nn.ModuleList, nn.Identity)
+_PLAIN_WEIGHTS = {nn.Parameter, type(None)}
 
 
 class Batch(NamedTuple):
@@ -133,13 +134,15 @@ class SentenceClassifier(SentencePreTrainedModel):
 def plain_modules(model: nn.Module, device: torch.device) -> list[nn.Module] | None:
     """A model's modules, if a shortcut may stand in for them.
 
-    That is so in inference on a CPU, unless one is hooked, or replaced, as by an adapter or by quantisation.
+    That is so in inference on a CPU, unless a module is hooked, or it or a weight is replaced, as by an adapter.
     """
     if is_static(device) or torch.is_grad_enabled() or torch.is_autocast_enabled("cpu") or torch.jit.is_tracing():
         return None
     modules: list[Any] = [model]
     for module in modules:  # Several times as fast as `model.modules()`.
         if module.training or module._forward_hooks or module._forward_pre_hooks or not _is_plain(type(module)):
+            return None
+        if not _PLAIN_WEIGHTS.issuperset(map(type, module._parameters.values())):
             return None
         modules += [child for child in module._modules.values() if child is not None]
     return modules

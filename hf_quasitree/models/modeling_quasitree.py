@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -245,3 +246,5 @@ class QuasiTreeForSequenceClassification(_TreePreTrainedModel, SentenceClassifie
             node_logits = forest.unpack(by_node) if output_node_logits else None
         hidden_states = unpack_all(forest, layers) if wants_layers else None
         return TreeClassifierOutput(loss=loss, logits=logits, node_logits=node_logits, hidden_states=hidden_states)
+
+    forward.__signature__ = inspect.signature(forward)  # A pipeline asks at every call. This saves it a twentieth.

@@ -23,7 +23,7 @@ from .text_reader import TextReader, is_tree
 from .text_special_tokens import INNER_ID, SPECIAL_TOKENS
 from .text_tree import Tree, TreeKind
 from .text_vocabulary import ClosedVocabulary, OpenVocabulary, spell
-from .text_words import normalize
+from .text_words import normalize, spellings
 
 logger = logging.getLogger(__name__)
 
@@ -158,7 +158,8 @@ class QuasiTreeTokenizer(TokenizersBackend):
         _require_one_of("truncation", truncation, _TRUNCATIONS)
         if truncation is None:  # As in any tokenizer, max_length alone truncates.
             truncation = max_length is not None and padding is False
-        truncate = truncation not in (False, "do_not_truncate")
+        if truncate := truncation not in (False, "do_not_truncate"):
+            _refuse_left(self.truncation_side)
         limit = min(max_length or self.model_max_length, self.model_max_length) if truncate else self.model_max_length
         self._warn_of_changed_parser(sides[0])
         rows = self._reader().encode(
@@ -280,6 +281,9 @@ class QuasiTreeTokenizer(TokenizersBackend):
     def _add_tokens(self, new_tokens: Any, special_tokens: bool = False) -> int:
         added = super()._add_tokens(new_tokens, special_tokens)
         self._index_words()
+        for token in map(str, new_tokens if added else ()):
+            if token not in SPECIAL_TOKENS and len(spellings(token)) > 1:
+                logger.warning(f"Raw text never gives the added token {token!r}: it is split into {spellings(token)}.")
         return added
 
     def _index_words(self) -> None:
