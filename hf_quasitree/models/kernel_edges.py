@@ -42,6 +42,11 @@ class Edges:
         return self.steps == 0
 
     @computed_once
+    def is_child(self) -> Tensor:
+        """`[nodes, 1]`: 0.0 for a root and otherwise 1.0. Multiplying by it is several times faster than masking."""
+        return self.steps.sign()[:, None].float()
+
+    @computed_once
     def child_counts(self) -> Tensor:
         return self._add_up(self.steps.sign())
 

@@ -44,4 +44,5 @@ def tree_scan(
     edges = Edges(
         steps_to_parents(parents).flatten(), parents.shape[1], binary=False, is_static=is_static(values.device)
     )
-    return scan(values.flatten(0, 1), gates.flatten(0, 1), edges, reverse, backend).view(values.shape)
+    gates = gates.flatten(0, 1).masked_fill(edges.is_root[:, None], 0)  # Not even a NaN there has an effect.
+    return scan(values.flatten(0, 1), gates, edges, reverse, backend).view(values.shape)

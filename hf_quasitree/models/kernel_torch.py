@@ -8,40 +8,49 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from .inputs_packing import full_precision
 from .kernel_edges import Edges, Term
+
+
+_PLAIN_ROUNDS = 5  # In an exported graph, these come before the loop, whose every turn costs as much as they do.
 
 
 def scan_torch(values: Tensor, gates: Tensor, edges: Edges, reverse: bool) -> Tensor:
     """Pointer doubling: round r carries states over paths of 2^r edges, so a tree of depth d takes log2(d) rounds."""
-    states, gates, ancestors = values, gates.masked_fill(edges.is_root[:, None], 0), edges.parents
-    reach = 1
-    while reach < edges.width:
+
+    def double(states: Tensor, gates: Tensor, ancestors: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         if reverse:
-            states = torch.addcmul(states, gates, states.index_select(0, ancestors))
+            states = states + gates * states.index_select(0, ancestors)
         else:
             states = states.index_add(0, ancestors, gates * states)
-        gates = gates * gates.index_select(0, ancestors)
-        if not edges.is_static and not gates.any():
-            break
-        ancestors, reach = ancestors.index_select(0, ancestors), 2 * reach
-    return states
+        return states, gates * gates.index_select(0, ancestors), ancestors.index_select(0, ancestors)
+
+    carried = values, gates * edges.is_child, edges.parents
+    if torch.compiler.is_exporting():  # The graph must serve any depth.
+        for _ in range(_PLAIN_ROUNDS):
+            carried = double(*carried)
+        return torch.while_loop(lambda states, gates, ancestors: gates.abs().sum() > 0, double, carried)[0]
+    reach = 1
+    while reach < edges.width and (edges.is_static or carried[1].any()):
+        carried, reach = double(*carried), 2 * reach
+    return carried[0]
 
 
 def cell_torch(terms: Sequence[Term], edges: Edges) -> Tensor:
     """`kernel_dispatch.quasi_cell` describes the terms."""
-    own, at_parent, first, second = map(_by_node, terms)
-    size, dtype = at_parent.shape[1], own.dtype
-    exact = torch.promote_types(dtype, torch.float32)
-    messages = torch.where(edges.child_sides[:, None] == 0, first, second) if edges.binary else first
-    messages = messages.masked_fill(edges.is_root[:, None], 0).to(exact)
-    sums = torch.zeros_like(messages).index_add(0, edges.parents, messages)
+    own, at_parent, first, second = (full_precision(_by_node(term)) for term in terms)
+    size = at_parent.shape[1]
     if edges.binary:
-        by_side = sums[:, 3 * size :].reshape(-1, size)
-        second = by_side.index_select(0, 2 * edges.parents + edges.child_sides)
-    forget = at_parent.index_select(0, edges.parents).to(exact) + second
-    input_gate, output_gate, update = (own + sums[:, : 3 * size]).chunk(3, dim=1)
+        is_right = edges.child_sides[:, None]
+        messages = first * (edges.is_child - is_right) + second * is_right
+        gates, by_side = F.pad(own, (0, 2 * size)).index_add(0, edges.parents, messages).split(3 * size, dim=1)
+        from_children = by_side.reshape(-1, size).index_select(0, 2 * edges.parents + edges.child_sides)
+    else:
+        gates, from_children = own.index_add(0, edges.parents, first * edges.is_child), second
+    forget = at_parent.index_select(0, edges.parents) + from_children
+    input_gate, output_gate, update = gates.split(size, dim=1)
     cells = scan_torch(input_gate.sigmoid() * update.tanh(), forget.sigmoid(), edges, reverse=False)
-    return (output_gate.sigmoid() * cells.tanh()).to(dtype)
+    return (output_gate.sigmoid() * cells.tanh()).to(terms[0].products.dtype)
 
 
 def _by_node(term: Term) -> Tensor:

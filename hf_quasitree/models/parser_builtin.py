@@ -8,32 +8,27 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
 import safetensors.torch
 import torch
 
-from .parser_base import OTHER_PARSERS, Parser
+from .parser_base import OTHER_PARSERS
+from .parser_gaps import GapParser
 from .parser_network import ParserNetwork
-from .text_tree import Tree, TreeKind
-from .text_tree_building import heads_from_splits, split_at_gaps
-from .text_words import Sentence
 
 PARSER_FILE = "parser.safetensors"
-_BATCH_WORDS = 2048  # Its activations then stay in the cache.
 
 
-class BuiltinParser(Parser):
+class BuiltinParser(GapParser):
     """Made from the bytes of a `parser.safetensors`: half-precision weights, and one tensor of JSON."""
-
-    name = "builtin"
 
     def __init__(self, content: bytes) -> None:
         self.content = content
         try:
-            self.description = json.loads(safetensors.torch.load(content)["description"].numpy().tobytes())
+            description = json.loads(safetensors.torch.load(content)["description"].numpy().tobytes())
         except (safetensors.SafetensorError, KeyError) as error:
             raise ValueError(f"{PARSER_FILE} is damaged ({error}). Copy or download the checkpoint again.") from error
-        super().__init__(self.description["language"])
-        self.gives_noun_chunks = "noun_chunks" in self.description["skills"]
+        super().__init__(description)
         self._version = hashlib.sha256(content).hexdigest()[:12]
 
     @classmethod
@@ -65,8 +60,8 @@ class BuiltinParser(Parser):
         return self._version
 
     @property
-    def _network(self) -> ParserNetwork:
-        if not self._loaded:
+    def network(self) -> ParserNetwork:
+        if "network" not in self._loaded:
             weights = safetensors.torch.load(self.content)
             with torch.device("meta"):
                 network = ParserNetwork(self.description["words"], self.description["relations"])
@@ -74,46 +69,10 @@ class BuiltinParser(Parser):
             self._loaded["network"] = network.eval()
         return self._loaded["network"]
 
-    def _parse(self, sentences: list[Sentence], kind: TreeKind | None, noun_chunks: bool) -> list[Tree]:
-        skills = self.description["skills"]
-        if kind == "dependency" and kind not in skills:
-            raise ValueError(f"This builtin parser was not taught dependency trees. {OTHER_PARSERS}")
-        source = kind if kind in skills else kind and "dependency"
-        trees, start, words = [], 0, 0
-        for end, sentence in enumerate(sentences, 1):
-            words += len(sentence.words)
-            if words >= _BATCH_WORDS or end == len(sentences):
-                trees += self._parse_batch(sentences[start:end], source, noun_chunks)
-                start, words = end, 0
-        return trees if source == kind else [tree.binarize() for tree in trees]
-
-    def _parse_batch(self, sentences: list[Sentence], kind: TreeKind | None, noun_chunks: bool) -> list[Tree]:
-        network, lengths = self._network, [len(words) for words, _ in sentences]
+    def _score(self, features: np.ndarray, sentences: np.ndarray) -> Sequence[np.ndarray]:
         with torch.no_grad(), torch.autocast("cpu", enabled=False):
-            scores = network(network.features([words for words, _ in sentences]), torch.tensor(lengths))
-        # Rounded, so that gaps which tie are not told apart by the last bits, which depend on the batch.
-        ranks = (
-            (-(scores.constituency_gap if kind == "constituency" else scores.dependency_gap)).round(decimals=3).tolist()
-        )
-        in_chunk = (scores.in_noun_chunk > 0).tolist() if noun_chunks else []
-        head_is_left, relations = [], []
-        if kind == "dependency":
-            head_is_left = (scores.head_is_left > 0).tolist()
-            relations = (
-                [network.relations[best] for best in scores.relation.argmax(1).tolist()] if network.relations else []
-            )
-        trees, end = [], 0
-        for words, offsets in sentences:
-            start, end = end, end + len(words)
-            chunks, nodes = in_chunk[start:end] or None, split_at_gaps(ranks[start : end - 1])
-            if kind == "constituency":
-                trees.append(Tree._unchecked(words, nodes, "constituency", noun_chunks=chunks, offsets=offsets))
-            else:
-                heads = heads_from_splits(nodes, head_is_left[start:end]) if kind else [0] * len(words)
-                trees.append(
-                    Tree.from_heads(words, heads, relations[start:end] or None, noun_chunks=chunks, offsets=offsets)
-                )
-        return trees
+            scores = self.network.score(torch.from_numpy(features), torch.from_numpy(sentences))
+        return [each.numpy() for each in scores]
 
 
 def packaged_checkpoint(name: str = "sentiment") -> Path:
