@@ -23,7 +23,8 @@ if missing := [name for name in ("onnx", "onnxscript", "onnxruntime") if not fin
     raise ImportError(f'Exporting needs {", ".join(missing)}: run `pip install "hf_quasitree[export]"`.')
 
 from . import exported
-from .export_graphs import model_graph, parser_graph, save_graph, words_graph
+from .export_graphs import model_graph, parser_graph, words_graph
+from .export_weights import WEIGHTS, save_graph
 
 TOLERANCE = 1e-4
 INT8_TOLERANCE = 0.05
@@ -31,8 +32,7 @@ INT8_TOLERANCE = 0.05
 
 _PARSERS = ("builtin", "chain", "balanced")
 _GRAPHS = (exported.MODEL_GRAPH, exported.WORDS_GRAPH, exported.PARSER_GRAPH)
-_NAMES = {exported.SETTINGS, exported.VOCABULARY, exported.PARSER, "exported", "__init__.py"}
-_NAMES |= {*_GRAPHS, *(f"{name}.data" for name in _GRAPHS)}
+_NAMES = {exported.SETTINGS, exported.VOCABULARY, exported.PARSER, *_GRAPHS, WEIGHTS, "exported", "__init__.py"}
 _RELATIVE_IMPORT = re.compile(r"^from (\.\.models)?\.(\w+) import", re.MULTILINE)
 
 

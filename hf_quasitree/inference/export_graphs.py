@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
+from onnx_ir.passes.common import ClearMetadataAndDocStringPass
+from onnxscript import opset18
 from torch import Tensor, nn
 
 from ..models.inputs_words import Words
@@ -94,11 +96,24 @@ def _trace(owner: nn.Module, compute: Callable[[Fields], Fields], inputs: Fields
             output_names[:] = outputs
             return tuple(outputs.values())
 
-    graph, sizes = Graph().eval(), {axis: torch.export.Dim(name) for axis, name in enumerate(axes)}
-    graph.owner = owner
-    arguments = {"kwargs": {"fields": {name: field.clone() for name, field in inputs.items()}}}
-    shapes = {"dynamic_shapes": {"fields": dict.fromkeys(inputs, sizes)}}
+    graph, example = Graph().eval(), {"fields": {name: field.clone() for name, field in inputs.items()}}
+    graph.owner, any_size = owner, dict.fromkeys(range(len(axes)), torch.export.Dim.DYNAMIC)
     with torch.no_grad():
-        program = torch.export.export(graph, (), **arguments, **shapes)
-    names = {"input_names": list(inputs), "output_names": output_names}
-    return torch.onnx.export(program, (), **arguments, **shapes, **names, opset_version=18, verbose=False).model_proto
+        program = torch.export.export(graph, (), example, dynamic_shapes={"fields": dict.fromkeys(inputs, any_size)})
+    traced = torch.onnx.export(
+        program,
+        input_names=list(inputs),
+        output_names=output_names,
+        dynamic_shapes={"fields": dict.fromkeys(inputs, dict(enumerate(axes)))},
+        custom_translation_table={torch.ops.aten.index_select.default: _gather},
+        opset_version=18,
+        verbose=False,
+    )
+    assert traced is not None
+    ClearMetadataAndDocStringPass()(traced.model)  # They hold local paths.
+    return traced.model_proto
+
+
+def _gather(data: Any, dim: int, index: Any) -> Any:
+    """The stock translation also reshapes the index. On one text, time goes by the number of operations."""
+    return opset18.Gather(data, index, axis=dim)

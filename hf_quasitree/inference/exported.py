@@ -85,7 +85,7 @@ class _Graph:
         self.outputs = [each.name for each in self.session.get_outputs()]
 
     def run(self, fields: Mapping[str, np.ndarray], outputs: list[str] | None = None) -> list[np.ndarray]:
-        return self.session.run(outputs, {name: fields[name] for name in self.inputs})
+        return self.session.run(outputs or self.outputs, {name: fields[name] for name in self.inputs})
 
 
 class _ComputedWords(OpenVocabulary):
@@ -96,35 +96,27 @@ class _ComputedWords(OpenVocabulary):
 
     def __init__(self, ids: Mapping[str, int], graph: _Graph, *, lower: bool) -> None:
         super().__init__(ids, lower=lower)
-        self.graph = graph
-        self._start_again(_REMEMBERED_WORDS)
+        self.graph, self.capacity = graph, _REMEMBERED_WORDS
+        self.rows: dict[str | None, int] = {}
+        self.tables: dict[str, np.ndarray] = {}
 
-    def look_up(self, words: Sequence[str]) -> dict[str, np.ndarray]:
+    def look_up(self, words: Sequence[str | None]) -> dict[str, np.ndarray]:
         if new := list(set(words).difference(self.rows)):
             if len(self.rows) + len(new) > self.capacity:
                 new = list(set(words))
-                self._start_again(max(_REMEMBERED_WORDS, len(new)))
+                self.rows, self.tables, self.capacity = {}, {}, max(_REMEMBERED_WORDS, len(new))
             for start in range(0, len(new), _BATCH_WORDS):
                 self._add(new[start : start + _BATCH_WORDS])
-        return {"input_ids": np.array([0, *map(self.rows.__getitem__, words)], np.int64)}
+        return {"input_ids": np.fromiter(map(self.rows.__getitem__, words), np.int64, len(words))}
 
-    def _start_again(self, capacity: int) -> None:
-        """Row 0 is that of a node with no word."""
-        self.capacity, self.rows = capacity, dict[str, int]()
-        self.tables = {}
-        for name, no_word in self._compute([]).items():
-            self.tables[name] = np.empty((1 + capacity, *no_word.shape[1:]), no_word.dtype)
-            self.tables[name][0] = no_word[0]
-
-    def _add(self, words: list[str]) -> None:
-        start, end = 1 + len(self.rows), 1 + len(self.rows) + len(words)
-        for name, found in self._compute(words).items():
-            self.tables[name][start:end] = found[1:]
-        self.rows.update(zip(words, range(start, end), strict=True))
-
-    def _compute(self, words: list[str]) -> dict[str, np.ndarray]:
+    def _add(self, words: list[str | None]) -> None:
+        start, end = len(self.rows), len(self.rows) + len(words)
         spelling = {name: field.astype(np.int64) for name, field in super().look_up(words).items()}
-        return dict(zip(self.graph.outputs, self.graph.run(spelling), strict=True))
+        for name, found in zip(self.graph.outputs, self.graph.run(spelling), strict=True):
+            if name not in self.tables:
+                self.tables[name] = np.empty((self.capacity, *found.shape[1:]), found.dtype)
+            self.tables[name][start:end] = found
+        self.rows.update(zip(words, range(start, end), strict=True))
 
 
 class _ExportedParser(GapParser):

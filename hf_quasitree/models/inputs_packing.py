@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .kernel_backend import is_static
+from .kernel_backend import is_static, without_autocast
 from .kernel_edges import computed_once
 
 
@@ -77,8 +77,10 @@ class Packing:
     @computed_once
     def ranks(self) -> Tensor:
         """`[nodes]`: each node's 0-based place in its text."""
-        first_lengths = (self.mask & ~self.is_second).sum(1, keepdim=True)
-        return self.pack(torch.arange(self.width, device=self.device) - first_lengths * self.is_second)
+        places = torch.arange(self.width, device=self.device)
+        if self._types is None:
+            return self.pack(places.expand(self.batch, -1))
+        return self.pack(places - (self.mask & ~self.is_second).sum(1, keepdim=True) * self.is_second)
 
     def by_text(self, per_segment: Tensor) -> Tensor:
         """`[3 * batch, channels]` to `[batch, texts in a row, channels]`."""
@@ -87,24 +89,30 @@ class Packing:
     def pool(self, states: Tensor, mode: str) -> Tensor:
         """The "max", "mean" or "sum" of each text's states: `[batch, texts in a row, channels]`."""
         states = full_precision(states)
-        if self.is_static:
-            rows = states.reshape(self.batch, 1, self.width, states.shape[1])
-            if mode == "max":
-                return torch.where(self._members, rows, -torch.inf).amax(2)
-            sums = (rows * self._members).sum(2)
-            return sums if mode == "sum" else sums / self._members.sum(2)
-        return self.by_text(F.embedding_bag(self.numbers, states, self.segment_starts, mode=mode))
+        if not self.is_static:
+            return self.by_text(F.embedding_bag(self.numbers, states, self.segment_starts, mode=mode))
+        if mode == "max":
+            rows = states.reshape(-1, 1, self.width, states.shape[1])
+            return torch.where(self._members[..., None], rows, -torch.inf).amax(2)
+        return self.sum(states) if mode == "sum" else self.sum(states) / self._members.sum(2, keepdim=True)
 
     def sum(self, values: Tensor, weights: Tensor | None = None) -> Tensor:
         """The sum of each text's values, each times its entry of `weights`: `[batch, texts in a row, channels]`."""
-        return self.pool(values if weights is None else full_precision(values) * weights.view(-1, 1), "sum")
+        values = full_precision(values)
+        if not self.is_static:
+            return self.pool(values if weights is None else values * weights.view(-1, 1), "sum")
+        shares = self._members.to(values.dtype)
+        if weights is not None:
+            shares = shares * weights.view(-1, 1, self.width)
+        with without_autocast(self.device):
+            return shares @ values.reshape(-1, self.width, values.shape[1])
 
     @computed_once
     def _members(self) -> Tensor:
-        """`[batch, texts in a row, width, 1]`: which nodes belong to each text."""
+        """`[batch, texts in a row, width]`: which nodes belong to each text."""
         if self._types is None:
-            return self.mask[:, None, :, None]
-        return torch.stack([self.mask & ~self.is_second, self.is_second], dim=1)[..., None]
+            return self.mask[:, None]
+        return torch.stack([self.mask & ~self.is_second, self.is_second], dim=1)
 
     def _find_real_nodes(self) -> Tensor | None:
         """Checks the masks, in NumPy, whose calls cost less. Returns None if nothing is padding."""

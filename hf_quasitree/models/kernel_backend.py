@@ -7,7 +7,8 @@ follow from the batch's shape alone and they read no value on the host, so a GPU
 from __future__ import annotations
 
 import os
-from typing import Literal, cast, get_args
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, Literal, cast, get_args
 
 import torch
 
@@ -47,6 +48,12 @@ def require(holds: torch.Tensor, problem: str) -> None:
 
 def autocast_input(inputs: torch.Tensor) -> torch.Tensor:
     """Cast now what a matrix product would cast later, before it is copied several times over."""
-    device = inputs.device.type
-    is_on = device != "meta" and torch.is_autocast_enabled(device)
-    return inputs.to(torch.get_autocast_dtype(device)) if is_on else inputs
+    return inputs.to(torch.get_autocast_dtype(inputs.device.type)) if _autocasts(inputs.device) else inputs
+
+
+def without_autocast(device: torch.device) -> AbstractContextManager[Any]:
+    return torch.autocast(device.type, enabled=False) if _autocasts(device) else nullcontext()
+
+
+def _autocasts(device: torch.device) -> bool:
+    return device.type != "meta" and torch.is_autocast_enabled(device.type)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -12,28 +13,29 @@ from .inputs_packing import full_precision
 from .kernel_edges import Edges, Term
 
 
-_PLAIN_ROUNDS = 5  # In an exported graph, these come before the loop, whose every turn costs as much as they do.
+_PLAIN_REACH = 32  # An exported graph enters its loop, whose turns are slow, only for rows of more nodes.
 
 
 def scan_torch(values: Tensor, gates: Tensor, edges: Edges, reverse: bool) -> Tensor:
     """Pointer doubling: round r carries states over paths of 2^r edges, so a tree of depth d takes log2(d) rounds."""
 
-    def double(states: Tensor, gates: Tensor, ancestors: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def carry(states: Tensor, gates: Tensor, ancestors: Tensor) -> Tensor:
         if reverse:
-            states = states + gates * states.index_select(0, ancestors)
-        else:
-            states = states.index_add(0, ancestors, gates * states)
-        return states, gates * gates.index_select(0, ancestors), ancestors.index_select(0, ancestors)
+            return states + gates * states.index_select(0, ancestors)
+        return states.index_add(0, ancestors, gates * states)
 
-    carried = values, gates * edges.is_child, edges.parents
-    if torch.compiler.is_exporting():  # The graph must serve any depth.
-        for _ in range(_PLAIN_ROUNDS):
-            carried = double(*carried)
-        return torch.while_loop(lambda states, gates, ancestors: gates.abs().sum() > 0, double, carried)[0]
-    reach = 1
-    while reach < edges.width and (edges.is_static or carried[1].any()):
-        carried, reach = double(*carried), 2 * reach
-    return carried[0]
+    def double(reach: Any, states: Tensor, gates: Tensor, ancestors: Tensor) -> tuple[Any, Tensor, Tensor, Tensor]:
+        gates, ancestors = gates * gates.index_select(0, ancestors), ancestors.index_select(0, ancestors)
+        return 2 * reach, carry(states, gates, ancestors), gates, ancestors
+
+    gates, ancestors, is_exporting = gates * edges.is_child, edges.parents, torch.compiler.is_exporting()
+    reach, states = 2, carry(values, gates, ancestors)  # All paths shorter than `reach` are done.
+    while reach < (_PLAIN_REACH if is_exporting else edges.width) and (edges.is_static or gates.any()):
+        reach, states, gates, ancestors = double(reach, states, gates, ancestors)
+    if is_exporting:
+        width = torch.full((), edges.width)
+        _, states, *_ = torch.while_loop(lambda far, *_: far < width, double, (torch.tensor(reach), states, gates, ancestors))
+    return states
 
 
 def cell_torch(terms: Sequence[Term], edges: Edges) -> Tensor:
