@@ -42,14 +42,21 @@ def _quantise_tables(graph: onnx.GraphProto) -> None:
         scales = np.maximum(np.abs(table).max(axis=0) / 127, np.finfo(np.float32).tiny)
         tensor.CopyFrom(numpy_helper.from_array((table / scales).round().astype(np.int8), name))
         graph.initializer.append(numpy_helper.from_array(scales, f"{name}.scales"))
-    nodes = []
+    nodes, unscaled = [], {}
     for node in graph.node:
         nodes.append(node)
+        result, table_name = node.output[0], None
         if node.op_type == "Gather" and node.input[0] in tables:
-            rows = node.output[0]
-            node.output[0] = f"{rows}.int8"
-            nodes.append(helper.make_node("Cast", [f"{rows}.int8"], [f"{rows}.float"], to=onnx.TensorProto.FLOAT))
-            nodes.append(helper.make_node("Mul", [f"{rows}.float", f"{node.input[0]}.scales"], [rows]))
+            node.output[0], table_name = f"{result}.int8", node.input[0]
+            nodes.append(helper.make_node("Cast", node.output, [f"{result}.unscaled"], to=onnx.TensorProto.FLOAT))
+            unscaled[result] = table_name
+        elif node.op_type == "MatMul" and node.input[1] in unscaled:  # A sum of rows, which is less to scale.
+            table_name = unscaled[node.input[1]]
+            node.input[1], node.output[0] = f"{node.input[1]}.unscaled", f"{result}.unscaled"
+        if table_name:
+            nodes.append(helper.make_node("Mul", [f"{result}.unscaled", f"{table_name}.scales"], [result]))
+    read = {name for node in nodes for name in node.input} | {output.name for output in graph.output}
+    nodes = [node for node in nodes if node.op_type != "Mul" or node.output[0] in read]
     graph.ClearField("node")
     graph.node.extend(nodes)
     graph.ClearField("value_info")  # It still says that the tables are floats.

@@ -79,7 +79,6 @@ class _Graph:
     def __init__(self, path: Path, threads: int) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
-        options.enable_mem_pattern = False  # It plans memory anew for every shape, and ours seldom repeat.
         self.session = onnxruntime.InferenceSession(_found(path), options, providers=["CPUExecutionProvider"])
         self.inputs = [each.name for each in self.session.get_inputs()]
         self.outputs = [each.name for each in self.session.get_outputs()]

@@ -76,10 +76,10 @@ class BiLSTM(nn.Module):
 
 def run_lstm(lstm: nn.LSTM, states: Tensor, packing: Packing) -> Tensor:
     """Run over each text apart, with no padding: step by step, and within a step from the longest text down."""
-    lengths = packing.segments.bincount()
+    lengths, ranks = packing.segments.bincount(), packing.numbers - packing.segment_starts[packing.segments]
     longest_first = lengths.argsort(descending=True, stable=True).argsort()
-    order = (packing.ranks * len(lengths) + longest_first[packing.segments]).argsort()
-    outputs, _ = lstm(PackedSequence(states.index_select(0, order), packing.ranks.bincount().cpu()))
+    order = (ranks * len(lengths) + longest_first[packing.segments]).argsort()
+    outputs, _ = lstm(PackedSequence(states.index_select(0, order), ranks.bincount().cpu()))
     return outputs.data.index_select(0, order.argsort())
 
 

@@ -126,6 +126,8 @@ def steps_to_parents(parents: Tensor, mask: Tensor | None = None) -> Tensor:
     width = parents.shape[1]
     if is_static(parents.device):
         places = torch.arange(1, width + 1, device=parents.device)
+        if torch.compiler.is_exporting():  # ONNX cannot assert, and its runtime checks every index itself.
+            return (parents - places).clamp(min=0)
         steps, valid = _measure(parents, places, width if mask is None else mask.sum(1, keepdim=True))
         require(valid, "parents must be 0, or a later node of the same row")
         return steps

@@ -76,7 +76,7 @@ class Packing:
 
     @computed_once
     def ranks(self) -> Tensor:
-        """`[nodes]`: each node's 0-based place in its text."""
+        """`[nodes]`: each node's 0-based place in its text. That of padding means nothing."""
         places = torch.arange(self.width, device=self.device)
         if self._types is None:
             return self.pack(places.expand(self.batch, -1))
@@ -100,7 +100,9 @@ class Packing:
         """The sum of each text's values, each times its entry of `weights`: `[batch, texts in a row, channels]`."""
         values = full_precision(values)
         if not self.is_static:
-            return self.pool(values if weights is None else values * weights.view(-1, 1), "sum")
+            factors = None if weights is None else weights.flatten().to(values.dtype)
+            sums = F.embedding_bag(self.numbers, values, self.segment_starts, mode="sum", per_sample_weights=factors)
+            return self.by_text(sums)
         shares = self._members.to(values.dtype)
         if weights is not None:
             shares = shares * weights.view(-1, 1, self.width)
