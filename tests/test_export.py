@@ -12,7 +12,6 @@ from functools import cache
 import numpy as np
 import onnx
 import pytest
-import torch
 from helpers import LIKE_THE_BASE, OPEN, OTHERS, ROOT, TEXTS, WORDS, needs_data, skip_unless, tiny
 
 from hf_quasitree import load, read_trees
@@ -68,7 +67,7 @@ def test_answers_match_alone_in_batches_and_on_a_long_sentence(name, folders):
     np.testing.assert_allclose(copy.predict_proba(texts), expected, atol=1e-4, rtol=0)
     np.testing.assert_allclose([copy.predict_proba([text])[0] for text in texts], expected, atol=1e-4, rtol=0)
     np.testing.assert_allclose(copy.embed(texts), original.embed(texts), atol=1e-4, rtol=1e-4)
-    found, wanted = ([[*answer.values()][0] for answer in model.predict(texts)] for model in (copy, original))
+    found, wanted = ([answer.get("label") or answer["labels"] for answer in model.predict(texts)] for model in (copy, original))
     assert found == wanted
     assert copy.labels == original.labels
     assert copy.predict([]) == []
@@ -119,7 +118,11 @@ def test_graphs_are_valid_documented_and_hold_no_local_path(name, folders):
 
 @pytest.mark.parametrize(
     ("fields", "name"),
-    [({"encoder": "treelstm"}, "treelstm"), ({"family": "mcsm", "encoder": "bilstm"}, "bilstm"), ({"parser": "stanza"}, "stanza")],
+    [
+        ({"encoder": "treelstm"}, "treelstm"),
+        ({"family": "mcsm", "encoder": "bilstm"}, "bilstm"),
+        ({"parser": "stanza"}, "stanza"),
+    ],
 )
 def test_what_cannot_be_exported_is_refused_by_name(fields, name, tmp_path):
     with pytest.raises(ValueError, match=f"{name} (encoder|parser) cannot be exported"):
@@ -169,7 +172,7 @@ def answer_in(python, folder, prelude=""):
 
 @pytest.mark.parametrize("name", ["like the base", "quasi"])
 def test_the_folder_imports_nothing_heavy(name, folders):
-    absent = "torch transformers hf_quasitree tokenizers onnx numba safetensors".split()
+    absent = ["torch", "transformers", "hf_quasitree", "tokenizers", "onnx", "numba", "safetensors"]
     answer_in(sys.executable, folders(name)[1], f"import sys; sys.modules.update(dict.fromkeys({absent}))")
 
 

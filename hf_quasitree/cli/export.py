@@ -21,7 +21,7 @@ def main(argv: Sequence[str]) -> None:
         comparison = export(arguments.checkpoint, arguments.output_dir, int8=arguments.int8, parser=arguments.parser)
     say(
         f"Exported to {arguments.output_dir}. On {comparison.rows} trial texts, its answers differ from the "
-        f"checkpoint's by {comparison.mean_difference:.1g} on average and {comparison.largest_difference:.1g} at most.\n"
-        "To use it, run `pip install numpy onnxruntime regex`, and in that folder:\n"
+        f"checkpoint's by {comparison.mean_difference:.1g} on average and {comparison.largest_difference:.1g} at most."
+        "\nTo use it, run `pip install numpy onnxruntime regex`, and in that folder:\n"
         "    import exported; model = exported.load()"
     )

@@ -51,7 +51,9 @@ def export(
     folder = Path(output_dir)
     present = {name for name in _NAMES if (folder / name).exists()}
     if present and exported.SETTINGS not in present:
-        raise FileExistsError(f"{folder} holds {min(present)}, which export would replace. Choose another --output_dir.")
+        raise FileExistsError(
+            f"{folder} holds {min(present)}, which export would replace. Choose another --output_dir."
+        )
     predictor = Predictor.load(checkpoint, parser=parser, device="cpu", add_head=False)
     predictor.model.float()
     _check_exportable(predictor)

@@ -68,7 +68,10 @@ def _take_words_as_given(model: Any, fields: dict[str, Tensor]) -> dict[str, Ten
         hashes, scores = (fields.pop(name).flatten(0, 1) for name in ("word_hashes", "word_scores"))
         if model.config.pairs:
             matches = fields["exact_match"].flatten() > 0
-            hashes, scores = hashes[:, 1].where(matches, hashes[:, 0]), scores[:, 1].where(matches[:, None], scores[:, 0])
+            hashes, scores = (
+                hashes[:, 1].where(matches, hashes[:, 0]),
+                scores[:, 1].where(matches[:, None], scores[:, 0]),
+            )
         model.linear_path.of_words = lambda characters, exact_match: (hashes, scores)
     zeros = torch.zeros_like(fields["attention_mask"])
     return {**fields, "input_ids": zeros, "piece_ids": zeros[..., None], "character_ids": zeros[..., None]}
@@ -104,7 +107,7 @@ def _trace(owner: nn.Module, compute: Callable[[Fields], Fields], inputs: Fields
         program,
         input_names=list(inputs),
         output_names=output_names,
-        dynamic_shapes={"fields": dict.fromkeys(inputs, dict(enumerate(axes)))},
+        dynamic_shapes={"fields": {name: dict(enumerate(axes)) for name in inputs}},
         custom_translation_table={torch.ops.aten.index_select.default: _gather},
         opset_version=18,
         verbose=False,

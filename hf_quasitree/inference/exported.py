@@ -1,4 +1,4 @@
-"""An exported model, on NumPy, ONNX Runtime and regex alone. Its folder carries this file, and those that it imports."""
+"""An exported model, on NumPy, ONNX Runtime and regex alone. Its folder carries this file and its imports."""
 
 from __future__ import annotations
 
@@ -54,7 +54,9 @@ class ExportedModel(TextModel):
         if settings["parser"] == "builtin":
             parser = _ExportedParser(_read_json(folder / PARSER), _Graph(folder / PARSER_GRAPH, threads))
         vocabulary = self._words or ClosedVocabulary(ids, lower=settings["do_lower_case"])
-        self._reader = TextReader(parser, vocabulary, 0, settings["tree"], settings["noun_chunks"], settings["relations"])
+        self._reader = TextReader(
+            parser, vocabulary, 0, settings["tree"], settings["noun_chunks"], settings["relations"]
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ExportedModel, self._arguments

@@ -40,7 +40,7 @@ class Packing:
     def unpack(self, packed: Tensor) -> Tensor:
         """`[nodes, channels]` back to `[batch, width, channels]`, with zeros for padding."""
         if self.is_static:
-            packed = torch.where(self.mask.reshape(-1, 1), packed, packed.new_zeros(()))
+            packed = packed * self.mask.reshape(-1, 1)
         elif self._kept is not None:
             packed = packed.new_zeros(self.mask.numel(), packed.shape[1]).index_copy_(0, self._kept, packed)
         return packed.reshape(self.batch, self.width, packed.shape[1])

@@ -12,7 +12,6 @@ from torch import Tensor
 from .inputs_packing import full_precision
 from .kernel_edges import Edges, Term
 
-
 _PLAIN_REACH = 32  # An exported graph enters its loop, whose turns are slow, only for rows of more nodes.
 
 
@@ -34,7 +33,9 @@ def scan_torch(values: Tensor, gates: Tensor, edges: Edges, reverse: bool) -> Te
         reach, states, gates, ancestors = double(reach, states, gates, ancestors)
     if is_exporting:
         width = torch.full((), edges.width)
-        _, states, *_ = torch.while_loop(lambda far, *_: far < width, double, (torch.tensor(reach), states, gates, ancestors))
+        _, states, *_ = torch.while_loop(
+            lambda far, *_: far < width, double, (torch.tensor(reach), states, gates, ancestors)
+        )
     return states
 
 
