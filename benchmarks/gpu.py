@@ -265,6 +265,7 @@ def main(argv: list[str] | None = None) -> int:
         parser.error("On a CPU, Triton's kernels are interpreted, which is very slow. Add --quick.")
     if not torch.get_device_module(arguments.device).is_available():
         parser.error(f"There is no {arguments.device} device here. To try the command, pass --device cpu --quick.")
+    transformers.logging.disable_progress_bar()
     bench, start = Bench(torch.empty(0, device=arguments.device).device, arguments.quick), time.monotonic()
     machine = torch.cuda.get_device_name() if arguments.device == "cuda" else arguments.device
     about = {

@@ -43,7 +43,10 @@ BATCH_SIZE = 25
 def trees_a_second(
     name: str, work: str, tokenizer: QuasiTreeTokenizer, trees: Sequence[Tree], warm_up: Sequence[Tree], seconds: float
 ) -> float:
-    """Over one pass through `trees`, or as much of it as fits in `seconds`. Precomputing counts, and making batches not."""
+    """Over one pass through `trees`, or as much as fits in `seconds`. Making batches is not timed.
+
+    Precomputing is, and is spread over the whole pass.
+    """
     model = CONTENDERS[name](tokenizer).train(work == "training")
     step = training_step(model) if model.training else torch.inference_mode()(model)
     for batch in batches_of(warm_up):
@@ -57,7 +60,7 @@ def trees_a_second(
             prepared, start = model.prepare(batch), time.perf_counter()
             step(prepared)
             done, spent = done + len(batch), spent + time.perf_counter() - start
-            if spent > seconds:
+            if spent > seconds and name != PRECOMPUTED:
                 break
     return done / spent
 

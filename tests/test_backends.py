@@ -226,3 +226,12 @@ print(json.dumps([is_loaded[100], is_loaded[-1], len(_forward.signatures), _forw
 """
     found = run_python("-c", code, cwd=ROOT, NUMBA_CACHE_LOCATOR_CLASSES="IPythonCacheLocator")
     assert json.loads(found) == [False, True, 1, None]
+
+
+@needs_triton
+def test_the_gpu_command_passes_on_a_cpu(tmp_path):
+    """In a process of its own, since deterministic training sets environment variables."""
+    run_python("-m", "benchmarks.gpu", "--device=cpu", "--quick", f"--output={tmp_path / 'gpu.json'}", cwd=ROOT)
+    results = json.loads((tmp_path / "gpu.json").read_bytes())["results"]
+    assert {result["status"] for result in results.values()} == {"passed"}
+    assert results["time quasi at 2, compiled"]["rows_a_second"] > 0

@@ -67,7 +67,9 @@ def test_answers_match_alone_in_batches_and_on_a_long_sentence(name, folders):
     np.testing.assert_allclose(copy.predict_proba(texts), expected, atol=1e-4, rtol=0)
     np.testing.assert_allclose([copy.predict_proba([text])[0] for text in texts], expected, atol=1e-4, rtol=0)
     np.testing.assert_allclose(copy.embed(texts), original.embed(texts), atol=1e-4, rtol=1e-4)
-    found, wanted = ([answer.get("label") or answer["labels"] for answer in model.predict(texts)] for model in (copy, original))
+    found, wanted = (
+        [answer.get("label") or answer["labels"] for answer in model.predict(texts)] for model in (copy, original)
+    )
     assert found == wanted
     assert copy.labels == original.labels
     assert copy.predict([]) == []

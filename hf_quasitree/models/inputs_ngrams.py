@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from transformers import initialization as init
 
-from .kernel_backend import is_static, without_autocast
+from .kernel_backend import is_static
 from .text_vocabulary import MAX_CHARACTERS
 
 PRIME = 2**31 - 1
@@ -35,9 +35,7 @@ class Bags(NamedTuple):
     def sum(self, table: Tensor, *, sparse: bool = False) -> Tensor:
         """`[nodes, the table's width]`."""
         if self.rows.ndim == 3:
-            shares = self.used.to(table.dtype)[..., None].expand_as(self.rows).flatten(1)
-            with without_autocast(table.device):  # As a product, which ONNX Runtime does faster than a sum.
-                return (shares[:, None] @ F.embedding(self.rows.flatten(1), table, sparse=sparse)).squeeze(1)
+            return (F.embedding(self.rows, table, sparse=sparse).sum(2) * self.used[..., None]).sum(1)
         counts = self.used.sum(1) * self.rows.shape[1]
         return F.embedding_bag(self.rows.flatten(), table, counts.cumsum(0) - counts, mode="sum", sparse=sparse)
 
