@@ -21,8 +21,9 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from hf_quasitree import Tree, read_trees
 from hf_quasitree.data.corpora.sst import LABELS
+from hf_quasitree.data.examples import Example
 from hf_quasitree.evaluation import metrics
-from hf_quasitree.inference.predictor import Item, Predictor, freeze_garbage_collector
+from hf_quasitree.inference.predictor import Predictor, freeze_garbage_collector
 from hf_quasitree.models.task import Task
 
 from .peers import DISTILBERT
@@ -37,7 +38,7 @@ def typed(tree: Tree) -> str:
 
 
 def ours(predictor: Predictor) -> Classify:
-    return lambda texts: np.array([logits for _, logits in predictor.predict(Item("", (text,)) for text in texts)])
+    return lambda texts: np.array([logits for _, logits in predictor.predict(Example("", (text,)) for text in texts)])
 
 
 def distilbert() -> Classify:

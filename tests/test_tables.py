@@ -87,6 +87,7 @@ def test_what_pandas_writes(tmp_path, table, form):
         ("Lovely\nIt was good\n", {"header": "false"}, ["Lovely", "It was good"]),
         ("Lovely\nIt was good\n", {"header": "true"}, ["It was good"]),
         ("Great stay,1\nIt was good,0\n", {}, ["Great stay", "It was good"]),
+        ("2024-01-01,It was good\n2024-01-02,It was bad\n", {}, ["It was good", "It was bad"]),
         ("0,1\nIt was good,1\n", {}, ["It was good"]),
         ('id, text\n1, "Good, yes"\n', {}, ["Good, yes"]),
         ("id~text\n1~Good, yes\n", {"delimiter": "~"}, ["Good, yes"]),

@@ -101,10 +101,13 @@ def _named_texts(table: Table, arguments: ReadingArguments, pairs: bool | None) 
     if (name := _usual_text(table)) not in table.columns:
         return []
     others = [other for other in table.columns if other != name and _holds_texts(table, other)]
+    wordy = [other for other in others if _share(table, other, _is_sentence) > 0.25]
     if others and filled_cells(table, name) and _share(table, name, lambda cell: count_words(str(cell))) < 0.1:
         return []  # As where `review` is the review's number.
-    seconds = [other for other in others if name == "question" or _SECOND_TEXT.fullmatch(other)]
-    if pairs is None and (seconds := [other for other in seconds if _share(table, other, _is_sentence) > 0.25]):
+    if wordy and filled_cells(table, name) and _share(table, name, _is_phrase) < 0.1:
+        raise ValueError(f"{table.source}: {name} has single words, and {wordy[0]} sentences. Pass --text_column.")
+    seconds = [other for other in wordy if name == "question" or _SECOND_TEXT.fullmatch(other)]
+    if pairs is None and seconds:
         raise ValueError(
             f"{table.source}: {name} and {seconds[0]} may be a pair. For pairs, pass --text_pair_column {seconds[0]}. "
             f"For single texts, pass --text_column {name}."
@@ -160,14 +163,14 @@ def _is_sentence(cell: Any) -> bool:
     return isinstance(cell, str) and is_sentence(cell)
 
 
+def _is_phrase(cell: Any) -> bool:
+    is_spaced = isinstance(cell, str) and (" " in cell.strip() or not cell.isascii())
+    return is_spaced and count_words(cell) > 1 and not cell.startswith(("http", "['", '["'))
+
+
 def _holds_texts(table: Table, name: str) -> bool:
     """Sentences, or phrases that seldom repeat."""
-
-    def is_phrase(cell: Any) -> bool:
-        is_spaced = isinstance(cell, str) and (" " in cell.strip() or not cell.isascii())
-        return is_spaced and count_words(cell) > 1 and not cell.startswith(("http", "['", '["'))
-
-    if _share(table, name, is_phrase) <= 0.25:
+    if _share(table, name, _is_phrase) <= 0.25:
         return False
     cells = list(map(str, filled_cells(table, name)))
     return 2 * len(set(cells)) > len(cells) or _share(table, name, _is_sentence) > 0.25 or len(set(cells)) > 100

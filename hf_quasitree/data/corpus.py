@@ -59,7 +59,7 @@ class Store:
             with pa.OSFile(str(draft), "wb") as sink, pa.ipc.new_stream(sink, _SCHEMA) as writer:
                 while batch := list(islice(examples, BATCH)):
                     rows = [list(map(_words, one.texts)) if words_only else one.texts for one in batch]
-                    columns = {
+                    columns: dict[str, list[Any]] = {
                         "place": [one.place.encode(errors="replace").decode() for one in batch],
                         "texts": [list(map(to_json, texts)) for texts in rows],
                         "phrases": [[number for phrase in one.phrases for number in phrase] for one in batch],

@@ -145,7 +145,7 @@ class _Encoder:
         options = {"limit": self.tokenizer.model_max_length, "truncate": self.arguments.truncation, "allow_words": True}
 
         def encode(chosen: Sequence[int]) -> Rows:
-            sides = [[texts[at * width + side] for at in chosen] for side in range(width)]
+            sides: list[list[Any]] = [[texts[at * width + side] for at in chosen] for side in range(width)]
             sides = [reader.trees(sides[0], **options)] if with_nodes else sides
             encoded = reader.encode(sides, **options)
             if with_nodes:

@@ -22,6 +22,7 @@ _IMBALANCE = 4
 _SEPARATORS = "|;,"
 _ITEM = r"""'([^']*)'|"([^"]*)"|(-?[\d.]+)"""
 _PRINTED_LIST = re.compile(rf"\[\s*(?:(?:{_ITEM})(?:[,\s]+|(?=\])))*\]")
+_NAME_OF_CODES = re.compile("class|categor|code|topic|section")
 _UNLABELLED = "-1"
 """How the Hub marks a row that has no label."""
 
@@ -69,7 +70,13 @@ def choose_task(counts: Counter[Written], column: LabelColumn, kind: str) -> Tas
         sizes = {len(names) for names in _name_lists(lists, None).values()} - {0}
         is_several = column.separator or max(sizes, default=1) > 1 or (lists and column.classes and () in lists)
         is_several = is_several or (not column.classes and _are_separated(texts, column))
-        kind = "multi_label" if is_several else "regression" if _are_scores(texts, column) else "classification"
+        kind = (
+            "multi_label"
+            if is_several
+            else "regression"
+            if _are_scores(texts, counts.total(), column)
+            else "classification"
+        )
     if kind == "regression":
         _check_commas(texts, column)
         return Task("regression")
@@ -184,7 +191,7 @@ def _are_separated(texts: set[str], column: LabelColumn) -> bool:
     return False
 
 
-def _are_scores(texts: set[str], column: LabelColumn) -> bool:
+def _are_scores(texts: set[str], rows: int, column: LabelColumn) -> bool:
     """Fractions are scores, and a few whole numbers classes. Beyond that, only the column's name can tell."""
     numbers = [number for text in set(map(label_text, texts)) if (number := as_number(text)) is not None]
     if column.classes or 2 * len(numbers) <= len(set(map(label_text, texts))):
@@ -193,7 +200,8 @@ def _are_scores(texts: set[str], column: LabelColumn) -> bool:
     if column.name in SCORE_NAMES:
         return has_fractions or len(numbers) > 2
     if has_fractions:  # Codes such as 1.1 and 1.10 are no numbers.
-        is_doubtful = len(set(numbers)) < len(numbers) or re.search("class|categor|code|topic|section", column.name)
+        are_few = len(numbers) <= min(_FEW, rows // 4) and min(numbers) > 1 and any(number % 0.25 for number in numbers)
+        is_doubtful = are_few or len(set(numbers)) < len(numbers) or bool(_NAME_OF_CODES.search(column.name))
     else:
         is_doubtful = len(numbers) > _FEW and column.name not in CLASS_NAMES
     if is_doubtful:

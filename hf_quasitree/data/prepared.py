@@ -138,7 +138,8 @@ def prepare(
     has_trees = bool(corpus.outline.tree and parsing.tree)
     _check_language(corpus, None if has_trees else parsing, vectors, given)
 
-    parses, table, agreed = None, None, {}
+    parses, table = None, None
+    agreed: dict[str, float] = {}
     if tokenizer is None:
         parses = parse_corpus(corpus, parsing, arguments)
         words, relations, table = _vocabulary(corpus, parses, arguments, vectors, base)

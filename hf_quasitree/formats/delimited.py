@@ -10,6 +10,7 @@ from collections import Counter, deque
 from collections.abc import Collection, Iterator
 from itertools import islice
 from statistics import mode
+from typing import Any
 
 from .rows import SAMPLE, as_number, column_key
 from .text_files import LONGEST_LINE, Lines, TextFile
@@ -34,7 +35,7 @@ def find_delimiter(file: TextFile, known: Collection[str]) -> str:
     head = file.head.replace("\0", "")
     dialects = [SimpleDialect(mark, '"', "") for mark in DELIMITERS if mark in head or mark == ONE_COLUMN]
     scores = ConsistencyDetector().compute_consistency_scores(head[: csv.field_size_limit()], dialects)
-    delimiter = max(dialects, key=lambda dialect: scores[dialect].Q or 0).delimiter
+    delimiter = str(max(dialects, key=lambda dialect: scores[dialect].Q or 0).delimiter)
     return ONE_COLUMN if _is_punctuation(delimiter, head, known) else delimiter
 
 
@@ -65,7 +66,7 @@ def _cut(lines: Lines, delimiter: str, quoted: bool, spaced: bool = False) -> It
         taken.append(numbered)
         return numbered[1]
 
-    dialect = {"delimiter": delimiter, "quoting": csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE}
+    dialect: dict[str, Any] = {"delimiter": delimiter, "quoting": csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE}
     while True:
         try:
             for cells in csv.reader(iter(next_line, None), strict=True, skipinitialspace=spaced, **dialect):
@@ -104,10 +105,10 @@ def _uses_quoting(file: TextFile, delimiter: str) -> bool:
     if not any('"' in line for _, line in file.raw_lines()):
         return False
     quoted, bare = (
-        Counter(cells and len(cells) for _, cells in _cut(file.raw_lines(), delimiter, way) if cells != [])
+        Counter(len(cells or ()) for _, cells in _cut(file.raw_lines(), delimiter, way) if cells != [])
         for way in (True, False)
     )
-    if quoted[None]:
+    if quoted[0]:
         return False
     width = mode(quoted.elements())
     merges_rows = bare.total() > quoted.total() and bare.total() - bare[width] <= quoted.total() - quoted[width]

@@ -10,7 +10,7 @@ from itertools import chain, islice
 from statistics import mode
 
 from .delimited import Cells
-from .rows import SAMPLE, Row, Table, as_number, column_key, count_words, harmless, is_sentence
+from .rows import SAMPLE, Row, Table, column_key, count_words, harmless, is_sentence
 
 logger = logging.getLogger(__name__)
 
@@ -109,8 +109,8 @@ def _is_header(first: list[str], below: list[list[str]], known: Collection[str],
         return True
     if [top for top, _ in columns] == list(map(str, range(len(columns)))):  # What pandas calls unnamed columns.
         return True
-    if over_numbers := [top for top, column in columns if column and None not in map(as_number, column)]:
-        return None in map(as_number, over_numbers)
+    if over_numbers := [top for top, column in columns if column and not any(map(count_words, column))]:  # Or dates.
+        return any(map(count_words, over_numbers))
     if all(map(is_sentence, first)) or any(top in column for top, column in columns):
         return False
     if any(0 < 4 * len(set(column)) <= len(column) and not any(map(is_sentence, column)) for _, column in columns):

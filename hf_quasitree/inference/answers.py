@@ -80,6 +80,8 @@ class TextModel(ABC):
         return [self._row(*numbered) for numbered in enumerate([texts] if is_one_pair or _is_text(texts) else texts)]
 
     def _row(self, index: int, row: Any) -> Sequence[Any]:
+        if isinstance(row, str) and not self.pairs:
+            return (row,)
         if isinstance(row, Mapping):  # As a pipeline takes it.
             row = [row[name] for name in ("text", "text_pair") if name in row]
         texts = row if isinstance(row, tuple | list | np.ndarray) else [row]
@@ -88,7 +90,7 @@ class TextModel(ABC):
             raise ValueError(f"The row at index {index} has {len(texts)} text(s), and this model {wanted}.")
         if wrong := [text for text in texts if not _is_text(text)]:
             raise ValueError(f"The text at index {index} is {wrong[0]!r:.40}, not a string. Drop or fill such rows.")
-        return texts
+        return tuple(texts)
 
 
 def batches_by_length(lengths: np.ndarray, budget: int) -> Iterator[np.ndarray]:

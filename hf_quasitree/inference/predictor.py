@@ -21,18 +21,13 @@ from ..models.text_padding import Rows
 from ..models.tokenization_quasitree import QuasiTreeTokenizer
 from .answers import CHUNK, batches_by_length
 
-_BATCH_NODES = {"cpu": 4096, "cuda": 65_536}
-Item = Example
+_BATCH_NODES = {"cpu": 2048, "cuda": 65_536}
 
 
 class Prediction(NamedTuple):
     example: Example
     logits: list[float]
     """Empty if the example has a problem. It is passed through, so that results line up with the input."""
-
-    @property
-    def item(self) -> Example:
-        return self.example
 
 
 @dataclass(frozen=True)
