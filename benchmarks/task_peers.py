@@ -1,0 +1,185 @@
+"""What a user might train in place of `train custom`. Each takes texts and class numbers, and returns a classifier.
+
+Those with settings to choose hold out a tenth of the rows for that.
+"""
+
+from __future__ import annotations
+
+import copy
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import train_test_split
+from sklearn.preprocessing import normalize
+from torch import Tensor, nn
+from transformers import BertForSequenceClassification, BertTokenizer, get_linear_schedule_with_warmup
+
+from hf_quasitree.evaluation.baselines import Baseline
+from hf_quasitree.evaluation.rows import Rows
+from hf_quasitree.models.task import Task
+from hf_quasitree.models.text_words import spellings
+from hf_quasitree.training.recipes_custom import ENGLISH_ENCODER, MULTILINGUAL_ENCODER
+from hf_quasitree.training.teachers import EncoderTeacher
+
+from .serving_peers import minilm_int8
+
+Classify = Callable[[Sequence[str]], np.ndarray]
+BERT_TINY = "google/bert_uncased_L-2_H-128_A-2"
+
+
+class Problem(NamedTuple):
+    texts: list[str]
+    labels: np.ndarray
+    language: str
+    seed: int
+    folder: Path
+    later_texts: list[str]
+    """Those that will be asked about. They only limit which rows of a static embedding are worth making."""
+
+    @property
+    def classes(self) -> int:
+        return int(self.labels.max()) + 1
+
+    def hold_out(self) -> list[np.ndarray]:
+        """The numbers of the rows to train on, and of those to choose on."""
+        return train_test_split(np.arange(len(self.texts)), test_size=0.1, stratify=self.labels, random_state=0)
+
+    def of(self, rows: np.ndarray) -> list[str]:
+        return [self.texts[row] for row in rows]
+
+
+def tf_idf(problem: Problem) -> Classify:
+    baseline = Baseline(Task("classification", tuple(map(str, range(problem.classes)))), Rows(*problem[:2]))
+    return lambda texts: baseline.logits(texts).argmax(1)
+
+
+def fast_text(problem: Problem) -> Classify:
+    """With word pairs, and with character n-grams if they help."""
+    import fasttext
+
+    def fit(rows: np.ndarray, longest: int) -> Classify:
+        with tempfile.TemporaryDirectory() as folder:
+            lines = (f"__label__{problem.labels[row]} {' '.join(spellings(problem.texts[row]))}\n" for row in rows)
+            (file := Path(folder, "train.txt")).write_text("".join(lines), encoding="utf-8")
+            sizes = {"dim": 32, "bucket": 200_000, "wordNgrams": 2, "minn": min(2, longest), "maxn": longest}
+            # With fewer threads, its wheel leaves part of the table uninitialised.
+            model = fasttext.train_supervised(
+                str(file), lr=1.0, epoch=50, thread=12, seed=problem.seed, verbose=0, **sizes
+            )
+
+        def classify(texts: Sequence[str]) -> np.ndarray:
+            found, _ = model.predict([" ".join(spellings(text)) for text in texts])
+            return np.array([int(label.removeprefix("__label__")) for (label,) in found])
+
+        return classify
+
+    train, dev = problem.hold_out()
+    best = max((0, 5), key=lambda longest: (fit(train, longest)(problem.of(dev)) == problem.labels[dev]).mean())
+    return fit(np.random.default_rng(problem.seed).permutation(len(problem.texts)), best)
+
+
+def static_embedding(problem: Problem) -> Classify:
+    """As model2vec does it: the teacher's vector for each token, narrowed by PCA and weighed by Zipf's law, and then
+    trained with a hidden layer on their mean."""
+    teacher = _teacher(problem.language)
+    tokenizer = teacher.tokenizer.backend_tokenizer
+
+    def token_ids(texts: Sequence[str]) -> list[list[int]]:
+        return [found.ids for found in tokenizer.encode_batch_fast(list(texts), add_special_tokens=False)]
+
+    used = np.unique(np.concatenate(token_ids(problem.texts + problem.later_texts))).astype(int)
+    vectors = torch.from_numpy(teacher.piece_vectors(used.tolist())).float()
+    vectors -= vectors.mean(0)
+    zipf = 1 / (used + 2) / np.log(len(teacher.tokenizer))
+    vectors = vectors @ torch.linalg.eigh(vectors.T @ vectors).eigenvectors[:, -256:]
+    table = nn.EmbeddingBag.from_pretrained(
+        vectors * torch.tensor(1e-4 / (1e-4 + zipf[:, None])).float(), False, sparse=True
+    )
+    head = nn.Sequential(nn.Linear(256, 512), nn.ReLU(), nn.Linear(512, problem.classes))
+
+    def logits(texts: Sequence[str]) -> Tensor:
+        ids = token_ids(texts)
+        starts = torch.tensor([0, *map(len, ids[:-1])]).cumsum(0)
+        return head(F.normalize(table(torch.from_numpy(used.searchsorted(np.concatenate(ids))), starts)))
+
+    optimizers = [
+        torch.optim.Adam(head.parameters(), 2e-3, fused=True),
+        torch.optim.SparseAdam(table.parameters(), 2e-3),
+    ]
+    return _fit(nn.ModuleList([table, head]), logits, optimizers, problem, max(8, 20_000 // len(problem.texts)), 1024)
+
+
+def bert_tiny(problem: Problem) -> Classify:
+    tokenizer = BertTokenizer.from_pretrained(BERT_TINY)
+    model = BertForSequenceClassification.from_pretrained(BERT_TINY, num_labels=problem.classes)
+
+    def logits(texts: Sequence[str]) -> Tensor:
+        return model(
+            **tokenizer(list(texts), padding=True, truncation=True, max_length=128, return_tensors="pt")
+        ).logits
+
+    rate, rows_to_see = (1e-3, 25_000) if problem.classes > 10 else (3e-4, 12_000)
+    optimizer = torch.optim.AdamW(model.parameters(), rate, fused=True)
+    return _fit(model, logits, [optimizer], problem, max(5, rows_to_see // len(problem.texts)), 64)
+
+
+def frozen_teacher(problem: Problem) -> Classify:
+    """MiniLM in int8 on ONNX Runtime, or for other languages the multilingual MiniLM, with a logistic regression."""
+    embed = minilm_int8() if problem.language == "en" else _teacher(problem.language).answers
+    features, (train, dev) = normalize(embed(problem.texts).astype(np.float32)), problem.hold_out()
+
+    def fit(rows: Any, strength: float) -> LogisticRegression:
+        return LogisticRegression(C=strength, max_iter=300).fit(features[rows], problem.labels[rows])
+
+    model = fit(slice(None), max((100, 10, 1), key=lambda c: fit(train, c).score(features[dev], problem.labels[dev])))
+    return lambda texts: model.predict(normalize(embed(texts).astype(np.float32)))
+
+
+@cache
+def _teacher(language: str) -> EncoderTeacher:
+    return EncoderTeacher(ENGLISH_ENCODER if language == "en" else MULTILINGUAL_ENCODER)
+
+
+def _fit(
+    model: nn.Module,
+    logits: Callable[[Sequence[str]], Tensor],
+    optimizers: list[Any],
+    problem: Problem,
+    epochs: int,
+    rows_at_once: int,
+) -> Classify:
+    """Keeps the epoch that is best on the held-out rows."""
+
+    @torch.inference_mode()
+    def classify(texts: Sequence[str]) -> np.ndarray:
+        order = np.argsort(list(map(len, texts)))
+        found = [logits([texts[row] for row in rows]).argmax(1) for rows in _runs(order, rows_at_once)]
+        return torch.cat(found).numpy()[order.argsort()]
+
+    (train, dev), random, best = problem.hold_out(), np.random.default_rng(problem.seed), (-1.0, {})
+    steps, lengths = epochs * -(-len(train) // 32), np.array(list(map(len, problem.texts)))
+    schedules = [get_linear_schedule_with_warmup(optimizer, steps // 10, steps) for optimizer in optimizers]
+    for _ in range(epochs):
+        model.train()
+        batches = list(_runs(train[np.argsort(lengths[train] * random.uniform(0.7, 1.3, len(train)))], 32))
+        for rows in (batches[number] for number in random.permutation(len(batches))):
+            F.cross_entropy(logits(problem.of(rows)), torch.from_numpy(problem.labels[rows])).backward()
+            for part in (*optimizers, *schedules):
+                part.step()
+            model.zero_grad()
+        model.eval()
+        if (accuracy := (classify(problem.of(dev)) == problem.labels[dev]).mean()) >= best[0]:
+            best = accuracy, copy.deepcopy(model.state_dict())
+    model.load_state_dict(best[1])
+    return classify
+
+
+def _runs(rows: np.ndarray, size: int) -> Iterator[np.ndarray]:
+    return (rows[start : start + size] for start in range(0, len(rows), size))
