@@ -201,6 +201,14 @@ def test_changed_labels_are_listed_first_with_their_lines(task):
     assert all(name in mistake.texts[0] for mistake in found[:4] for name in mistake.predicted)
 
 
+def test_the_search_takes_each_row_of_the_training_file_once_and_no_other_file():
+    rows = tickets(BINARY, 200)
+    rows.labels[[3, 190]] = 1 - rows.labels[[3, 190]]
+    baseline, other = Baseline(BINARY, rows.take(np.arange(180))), rows._replace(places=["test.csv, line 2"] * 200)
+    found = find_mislabelled(baseline, rows, rows, other)
+    assert sorted(mistake.place for mistake in found) == ["tickets.csv, line 192", "tickets.csv, line 5"]
+
+
 def test_confusions_are_counted_with_their_surest_rows_first():
     rows = Rows([("a",), ("b",), ("c",), ("d",)], np.array([0, 0, 0, 1]))
     found = commonest_confusions(BINARY, rows, np.array([[0.4, 0.6], [0.9, 0.1], [0.2, 0.8], [0.7, 0.3]]), 5)

@@ -15,7 +15,7 @@ from .baselines import Baseline, LinearModel
 from .calibration import fit_calibration
 from .imbalance import class_sizes
 from .metrics import is_right
-from .rows import Rows
+from .rows import Rows, split_place
 
 _EXAMPLES = 3
 _FOLDS = 3
@@ -79,15 +79,16 @@ def confidence(task: Task, probabilities: np.ndarray, labels: np.ndarray) -> np.
     return probabilities.max(axis=1) if task.kind == "classification" else _doubt(task, probabilities, labels)
 
 
-def find_mislabelled(baseline: Baseline, held_out: Rows | None = None) -> list[Mistake]:
-    """The baseline's training rows, and any that were `held_out` of them, that most likely have a wrong label.
+def find_mislabelled(baseline: Baseline, *others: Rows) -> list[Mistake]:
+    """The baseline's training rows, and `others` that were held out of their files, that most likely have a wrong label.
 
     A model learns the wrong labels that it is trained on. So each row is scored by a copy of the baseline that saw only
     other rows, and ranked by how little chance that gives to the row's own label (Northcutt et al. 2021).
     """
     task, rows, features = baseline.task, baseline.train, baseline.train_features
-    if held_out is not None:
-        rows, features = rows.join(held_out), sparse.vstack([features, baseline.features(held_out.texts)], format="csr")
+    for held_out in others:
+        if (more := _from_the_same_files(held_out, rows)).texts:
+            rows, features = rows.join(more), sparse.vstack([features, baseline.features(more.texts)], format="csr")
     if len(rows.labels) < 2 * _FOLDS:
         return []
     order = np.random.default_rng(0).permutation(len(rows.labels))
@@ -105,6 +106,15 @@ def find_mislabelled(baseline: Baseline, held_out: Rows | None = None) -> list[M
             probabilities = task.probabilities(calibration.apply(task, margins))
             predicted[numbers], doubts[numbers] = task.decide(probabilities), _doubt(task, probabilities, labels)
     return worst_mistakes(task, rows, predicted, doubts, max(_LISTED_ROWS, int(_LISTED_SHARE * len(order))))
+
+
+def _from_the_same_files(candidates: Rows, rows: Rows) -> Rows:
+    """Those that `rows` lacks. A separate test file is left alone: mending it to suit a model would bias it."""
+    places = set(rows.places)
+    files = {split_place(place)[0] for place in places}
+    return candidates.take(
+        np.flatnonzero([at not in places and split_place(at)[0] in files for at in candidates.places])
+    )
 
 
 def _doubt(task: Task, probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -6,7 +6,6 @@ Both hold the users' text. It is escaped, and neither file is ever published wit
 from __future__ import annotations
 
 import csv
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,6 +19,7 @@ from .baselines import linear_method
 from .metrics import count, reliability
 from .mistakes import Mistake, commonest_confusions, confidence, worst_mistakes
 from .review import Review
+from .rows import split_place
 
 REPORT_FILES = ("report.html", "mislabelled.csv")
 
@@ -38,7 +38,6 @@ _METRICS = {
 }
 _PLAIN_NUMBERS = ("auc", "average_precision", "calibration_error", "pearson", "spearman", "mse")
 _CONFUSIONS, _ERRORS, _MATRIX_CLASSES, _SCATTERED_ROWS = 12, 15, 8, 1500
-_PLACE = re.compile(r"(.*?),? (?:line|row) (\d+)", re.DOTALL)
 
 
 class Figure(NamedTuple):
@@ -130,7 +129,7 @@ def _write_table(mistakes: Sequence[Mistake], path: Path) -> None:
         writer = csv.writer(file)
         writer.writerow(["file", "line", *text_names, "label", "suggested", "doubt"])
         for place, texts, labels, predicted, doubt in mistakes:
-            source, line = match.groups() if (match := _PLACE.fullmatch(place)) else (place, "")
+            source, line = split_place(place)
             writer.writerow(
                 map(spreadsheet_cell, [source, line, *texts, "|".join(labels), "|".join(predicted), round(doubt, 6)])
             )

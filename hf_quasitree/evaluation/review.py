@@ -95,5 +95,7 @@ def review(
         figures={name: measure(task, found, scored.labels) for name, found in answers.items()},
         predictions={name: task.decide(task.probabilities(found)) for name, found in answers.items()},
         baseline_rows=len(baseline.train.labels) if baseline else 0,
-        mislabelled=mistakes.find_mislabelled(baseline, dev) if baseline and find_mislabelled else None,
+        mislabelled=mistakes.find_mislabelled(baseline, scored, dev or scored)
+        if baseline and find_mislabelled
+        else None,
     )

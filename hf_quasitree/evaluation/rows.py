@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+
+_PLACE = re.compile(r"(.*?),? (?:line|row) (\d+)", re.DOTALL)
 
 
 class Rows(NamedTuple):
@@ -23,3 +26,9 @@ class Rows(NamedTuple):
     def join(self, other: Rows) -> Rows:
         places = [*self.places, *other.places] if len(self.places) and len(other.places) else ()
         return Rows([*self.texts, *other.texts], np.concatenate([self.labels, other.labels]), places)
+
+
+def split_place(place: str) -> tuple[str, str]:
+    """The file and the number in "FILE, line N". A place of another form has no number."""
+    match = _PLACE.fullmatch(place)
+    return (match[1], match[2]) if match else (place, "")

@@ -97,7 +97,7 @@ def _explain(predictor: Predictor, trees: list[Tree], label: str | None) -> Expl
         for row, span in enumerate(spans, 1)
     ]
     # Checkpoints from before `phrase_labels` can be told only by SST's five classes.
-    learned_phrases = len(trees) == 1 and (getattr(config, "phrase_labels", False) or task.labels == SST_LABELS["fine"])
+    learned_phrases = len(trees) == 1 and (config.phrase_labels or task.labels == SST_LABELS["fine"])
     return Explanation(
         label=task.labels[number],
         score=float(scores[0, number]),
