@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from transformers import initialization as init
 
-from .kernel_backend import is_static
+from .kernel_backend import is_static, without_autocast
 from .text_vocabulary import MAX_CHARACTERS
 
 PRIME = 2**31 - 1
@@ -35,7 +35,9 @@ class Bags(NamedTuple):
     def sum(self, table: Tensor, *, sparse: bool = False) -> Tensor:
         """`[nodes, the table's width]`."""
         if self.rows.ndim == 3:
-            return (F.embedding(self.rows, table, sparse=sparse).sum(2) * self.used[..., None]).sum(1)
+            shares = self.used.to(table.dtype)[..., None].expand_as(self.rows).flatten(1)
+            with without_autocast(table.device):  # As a product, which ONNX Runtime does faster than a sum.
+                return (shares[:, None] @ F.embedding(self.rows.flatten(1), table, sparse=sparse)).squeeze(1)
         counts = self.used.sum(1) * self.rows.shape[1]
         return F.embedding_bag(self.rows.flatten(), table, counts.cumsum(0) - counts, mode="sum", sparse=sparse)
 
@@ -55,7 +57,7 @@ class Hasher(nn.Module):
 
     def words(self, characters: Tensor) -> Tensor:
         """`[nodes]` from `[nodes, MAX_CHARACTERS]`: below 2^31, and 0 for a node with no word."""
-        return (characters * self.factors).sum(1) % PRIME
+        return (characters * self.factors).cumsum(1)[:, -1] % PRIME  # ONNX Runtime rounds a plain sum above 2^53.
 
     def ngrams(self, characters: Tensor, shortest: int, longest: int, buckets: int) -> Bags:
         """Each word's n-grams, as rows of a table. One that would pass the word's end stops there."""
