@@ -1,4 +1,4 @@
-"""Peak memory of preparing and of predicting, at a tenth of a million rows and at a million.
+"""Peak memory and processor time of preparing and of predicting, at a tenth of a million rows and at a million.
 
 Writes a table into docs/results.md. Memory is the process's own, without the files that it maps from the cache,
 which the system can drop at any time. Linux only, since only there is that figure cheap to read.
@@ -31,23 +31,25 @@ def write_rows(path: Path, size: int) -> None:
         file.writelines(f"{' '.join(draw.choices(words, k=4))}\t{row % 5}\n" for row in range(size))
 
 
-def peak_megabytes(folder: Path, *arguments: str) -> float:
-    environment = {**os.environ, "HF_DATASETS_CACHE": str(folder / "cache")}
+def measure(folder: Path, *arguments: str) -> dict[str, float]:
+    environment = {**os.environ, "OMP_NUM_THREADS": "1", "HF_DATASETS_CACHE": str(folder / "cache")}
     process = psutil.Popen(
         [sys.executable, "-m", "hf_quasitree", *arguments], env=environment, stdout=subprocess.DEVNULL
     )
-    peak = 0
+    peak, before = 0, os.times()
     while process.poll() is None:
         memory = process.memory_info()
         peak = max(peak, memory.rss - memory.shared)
         time.sleep(0.05)
     if process.returncode:
         raise RuntimeError(f"hf-quasitree {arguments[0]} failed with status {process.returncode}.")
-    return peak / 1e6
+    after = os.times()
+    seconds = after.children_user + after.children_system - before.children_user - before.children_system
+    return {"megabytes": peak / 1e6, "seconds": seconds}
 
 
 def main() -> None:
-    results: dict[str, dict[str, float]] = {"Prepare": {}, "Predict": {}}
+    results: dict[str, dict[str, dict[str, float]]] = {"Prepare": {}, "Predict": {}}
     for size in SIZES:
         with tempfile.TemporaryDirectory() as name:
             folder, rows = Path(name), Path(name, "rows.tsv")
@@ -55,11 +57,12 @@ def main() -> None:
             sample = SAMPLES / "sentiment.tsv"
             prepare = "train sst --prepare_only --parser=balanced --vectors=random --preprocessing_num_workers=1"
             files = [f"--train_file={rows}", f"--validation_file={sample}", f"--output_dir={folder / 'out'}"]
-            results["Prepare"][f"{size:,}"] = peak_megabytes(folder, *prepare.split(), *files)
-            results["Predict"][f"{size:,}"] = peak_megabytes(folder, "predict", f"--file={rows}")
+            results["Prepare"][f"{size:,}"] = measure(folder, *prepare.split(), *files)
+            results["Predict"][f"{size:,}"] = measure(folder, "predict", f"--file={rows}")
     write_results("memory", results)
-    rows_of_table = [[name, *(f"{peak:,.0f}" for peak in peaks.values())] for name, peaks in results.items()]
-    write_table("memory", ["Peak MB", *(f"{size:,} rows" for size in SIZES)], rows_of_table)
+    cell = "{megabytes:,.0f} MB, {seconds:,.0f} s".format_map
+    rows_of_table = [[name, *map(cell, runs.values())] for name, runs in results.items()]
+    write_table("memory", ["On one core", *(f"{size:,} rows" for size in SIZES)], rows_of_table)
 
 
 if __name__ == "__main__":

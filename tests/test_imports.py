@@ -6,7 +6,10 @@ from importlib.util import resolve_name
 
 from helpers import ROOT
 
-LAYERS = ["models", "messages", "formats", "hub.downloads", "data", "inference", "evaluation", "hub", "training", "cli"]
+LAYERS = [
+    *("models", "messages", "formats", "hub.downloads", "hub.folders"),
+    *("data", "inference", "evaluation", "hub", "training", "cli"),
+]
 """A module may import from its own layer, and from those before it."""
 
 

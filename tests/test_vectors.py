@@ -11,6 +11,7 @@ import torch
 from helpers import ROOT, needs_downloads
 from hypothesis import given
 from hypothesis import strategies as st
+from transformers import AutoModel, AutoTokenizer
 
 from hf_quasitree import QuasiTreeTokenizer
 from hf_quasitree.data import encoder_vectors
@@ -121,10 +122,14 @@ def test_spacy_vectors_go_by_key_order_and_are_scaled(tmp_path):
 @needs_downloads
 def test_a_table_from_a_hub_encoder():
     counts = Counter(["excellent", "superb", "tractor", "unpronounceability"])
-    words, table = build_vocabulary("hub:sentence-transformers/all-MiniLM-L6-v2", counts, extra_words=300, lower=True)
-    unit = torch.nn.functional.normalize(torch.from_numpy(table[3:]))
+    name = "sentence-transformers/all-MiniLM-L6-v2"
+    words, table = build_vocabulary(f"hub:{name}", counts, extra_words=300, lower=True)
     assert (len(words), table.shape[1]) == (304, 384)
-    assert words[1 + (unit[1:] @ unit[0]).argmax()] == "superb"
+    tokenizer, encoder = AutoTokenizer.from_pretrained(name), AutoModel.from_pretrained(name)
+    states = [encoder(**tokenizer(word, return_tensors="pt")).last_hidden_state[0].mean(0) for word in words[:4]]
+    for row in (1, 2, 3):  # Centring and scaling keep the direction from one word to another.
+        found = torch.from_numpy(table[3 + row] - table[3])
+        assert torch.cosine_similarity(found, states[row] - states[0], dim=0) > 0.9999
 
 
 def test_narrowing_keeps_the_widest_direction():
