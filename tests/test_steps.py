@@ -1,5 +1,7 @@
 """A training step as a GPU takes it, on the static backend: it never waits for the host, and it compiles."""
 
+import sys
+
 import pytest
 import torch
 from helpers import DATA, needs_data
@@ -14,6 +16,7 @@ from hf_quasitree.training.settings import Settings
 NO_NOISE = {"embedding_dropout": 0, "hidden_dropout": 0, "output_dropout": 0, "unknown_word_rate": 0}
 ONLY_STEPS = {"eval_strategy": "no", "save_strategy": "no", "load_best_model_at_end": False, "optimizer_ladder": ""}
 RECIPES = [
+    ("custom", {"config_overrides": None}),  # Which starts from the packaged base.
     *(("sst", {}), ("sick", {}), ("sick", {"task": "relatedness"}), ("qqp", {}), ("custom", {"class_weights": True})),
     *(("sst", {"recipe": "paper"}), ("sst", {"recipe": "paper", "model": "tbcnn"}), ("qqp", {"recipe": "paper"})),
 ]
@@ -61,7 +64,8 @@ class Conversions(TorchFunctionMode):
         self.found = found
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
-        if function.__name__ in ("tolist", "numpy", "cpu", "__array__"):
+        is_sampler = sys._getframe(1).f_globals["__name__"] == "torch.utils.data.sampler"  # Its order is on the host.
+        if function.__name__ in ("tolist", "numpy", "cpu", "__array__") and not is_sampler:
             self.found.append(function.__name__)
         return function(*args, **(kwargs or {}))
 

@@ -54,7 +54,7 @@ class ModelArguments:
 
 
 _MAX_TAUGHT_EPOCHS = 6
-_KINDS = (ModelArguments, DataArguments, TrainingArguments)
+_KINDS: tuple[Any, ...] = (ModelArguments, DataArguments, TrainingArguments)
 
 
 @dataclass(frozen=True)

@@ -159,7 +159,7 @@ def _accuracy(task: Task, groups: Groups, logits: np.ndarray, labels: np.ndarray
     probabilities = _probabilities(task, groups, logits)
     if task.is_multi_label:
         return float(((probabilities > 0.5) == (labels @ groups.ours.T > 0)).all(axis=1).mean())
-    is_right, is_shared = groups.ours[probabilities.argmax(axis=1), labels], groups.ours.any(axis=0)[labels]
+    is_right, is_shared = groups.ours[probabilities.argmax(axis=1), labels], groups.ours[:, labels].any(axis=0)
     return float(is_right.sum() / max(is_shared.sum(), 1))
 
 
