@@ -53,6 +53,10 @@ def fit_config(settings: Settings, prepared: Prepared) -> SentenceModelConfig:
     wanted = make_config(settings)
     if tokenizer.open_words and not settings.base:
         fitted.update(word_inputs="open", embedding_size=BASE["embedding_size"])
+        if teacher := _pieces_teacher(settings, prepared):
+            width = teacher.config.hidden_size
+            fitted["embedding_size"] = min(width, fitted["embedding_size"])
+            fitted.update({"sentence_size": width} if tokenizer.tree else {})
     if tokenizer.tree:
         fitted["phrase_labels"] = "node_labels" in prepared.splits["train"].column_names and not settings.is_old_run
     if task.is_score and not wanted.score_bins:
@@ -134,14 +138,23 @@ def load_weights(model: SentencePreTrainedModel, settings: Settings, prepared: P
 
 
 def _find_base(settings: Settings, prepared: Prepared) -> Any:
-    if (vectors := prepared.facts["vectors"]) == "base":
+    if not (teacher := _pieces_teacher(settings, prepared)):
         return QuasiTreeModel.from_pretrained(packaged_checkpoint("base"))
-    teacher = _teacher(settings.data.vectors if are_pieces(settings.data.vectors) else vectors, settings)
     tokens, language = prepared.tokenizer.get_vocab(), prepared.tokenizer.language
     tokenizer = QuasiTreeTokenizer(tokens, tree="dependency", parser="chain", language=language, open_words=True)
     logger.info(f"Learning this language's words from {teacher.name}.")
     texts = [text for row in some_rows(prepared.splits["train"])["texts"] for text in row]
     return quick_base(teacher, tokenizer, texts, settings.training)
+
+
+def _pieces_teacher(settings: Settings, prepared: Prepared) -> EncoderTeacher | None:
+    """The encoder that `--vectors pieces:MODEL` names, in this run or in the one that prepared its data."""
+    vectors = settings.data.vectors if are_pieces(settings.data.vectors) else prepared.facts["vectors"]
+    if vectors.startswith(PIECES):
+        return _teacher(vectors, settings)
+    if vectors != "base":
+        raise ValueError(f"{settings.data.data} was prepared for fine-tuning. Repeat its --model_name_or_path.")
+    return None
 
 
 def _teacher(vectors: Any, settings: Settings) -> EncoderTeacher:

@@ -23,7 +23,7 @@ ENGLISH_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _TINY = 1000
 _LARGE = 50_000
-_ROWS_TO_SEE = 30_000
+_ROWS_TO_SEE, _ROWS_TO_SEE_FROM_A_BASE = 30_000, 20_000
 _NAME_A_MODEL = {"model", "recipe", "tree"}
 _NAME_ITS_PARTS = {"config_overrides", "inference_parser", "distill_parser", "vector_words", "do_lower_case"}
 
@@ -58,7 +58,7 @@ def _from_a_base(outline: Outline) -> Recipe:
     config = {**BASE, "pairs": outline.pairs, "unknown_word_rate": 0.1, "output_dropout": 0.2}
     if outline.pairs:
         config.update(alignment=True, exact_match_size=16, classifier_hidden_size=128, hidden_dropout=0.1)
-    epochs = min(max(round(_ROWS_TO_SEE / outline.rows), 3), 8)
+    epochs = min(max(round(_ROWS_TO_SEE_FROM_A_BASE / outline.rows), 3), 8)
     flags = adamw(batch_size=32 if outline.rows < _LARGE else 128, epochs=epochs) | {
         "model": "quasi",
         "tree": "dependency",

@@ -13,6 +13,7 @@ from transformers import TrainerCallback
 from transformers.trainer_callback import ExportableState
 
 from ..hub.folders import CONFIG
+from ..models.task import Task
 
 logger = logging.getLogger(__name__)
 
@@ -62,7 +63,7 @@ class RunRecord(TrainerCallback, ExportableState):
     def check(self, checkpoint: Path, config: Mapping[str, Any]) -> None:
         """Refuses a checkpoint of other labels, data, flags or config fields, naming those."""
         saved = json.loads((checkpoint / CONFIG).read_bytes())
-        labels = {"the labels": [saved["id2label"][str(number)] for number in range(len(saved["id2label"]))]}
+        labels = {"the labels": list(Task.from_config(saved).labels)}
         before = labels | (_read_record(checkpoint) or _recover_record(checkpoint)) | saved
         changes = [
             f"{name} changed" + ("" if name.endswith(("rows", "_id")) else f" from {before[name]} to {value}")
