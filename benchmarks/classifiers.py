@@ -28,7 +28,7 @@ CHANGED_SHARE = 0.03
 
 def train(task: Path, folder: Path) -> dict[str, Any]:
     files = {"train_file": "train.csv.gz", "validation_file": "dev.csv.gz", "test_file": "test.csv.gz"}
-    flags = {flag: task / name for flag, name in files.items() if (task / name).exists()}
+    flags: dict[str, Any] = {flag: task / name for flag, name in files.items() if (task / name).exists()}
     start, start_cpu = time.perf_counter(), sum(os.times()[:4])
     results = hf_quasitree.train(flags.pop("train_file"), **flags, output_dir=folder)
     return {

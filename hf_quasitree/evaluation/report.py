@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from sklearn.metrics import confusion_matrix
 
 from ..inference.writers import printable, spreadsheet_cell
 from .abstaining import coverage
@@ -98,8 +99,7 @@ def _contents(review: Review) -> dict[str, Any]:
         matrix=None,
     )
     if not task.is_multi_label and len(task.labels) <= _MATRIX_CLASSES:
-        contents["matrix"] = np.zeros((len(task.labels),) * 2, dtype=int)
-        np.add.at(contents["matrix"], (rows.labels, predicted), 1)
+        contents["matrix"] = confusion_matrix(rows.labels, predicted, labels=range(len(task.labels)))
     return contents
 
 

@@ -93,8 +93,8 @@ def _explain(predictor: Predictor, trees: list[Tree], label: str | None) -> Expl
     number = int(logits[0].argmax()) if label is None else task.labels.index(label)
     evidence = _log_odds(task, logits, number)
     effects = [
-        Effect(*span, float(evidence[0] - evidence[row]), float(scores[row, number]))
-        for row, span in enumerate(spans, 1)
+        Effect(side, start, end, float(evidence[0] - evidence[row]), float(scores[row, number]))
+        for row, (side, start, end) in enumerate(spans, 1)
     ]
     # Checkpoints from before `phrase_labels` can be told only by SST's five classes.
     learned_phrases = len(trees) == 1 and (config.phrase_labels or task.labels == SST_LABELS["fine"])
