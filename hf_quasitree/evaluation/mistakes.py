@@ -80,7 +80,7 @@ def confidence(task: Task, probabilities: np.ndarray, labels: np.ndarray) -> np.
 
 
 def find_mislabelled(baseline: Baseline, *others: Rows) -> list[Mistake]:
-    """The baseline's training rows, and `others` that were held out of their files, that most likely have a wrong label.
+    """The rows that most likely have a wrong label, of the baseline's and of any `others` from the same files.
 
     A model learns the wrong labels that it is trained on. So each row is scored by a copy of the baseline that saw only
     other rows, and ranked by how little chance that gives to the row's own label (Northcutt et al. 2021).
