@@ -21,7 +21,6 @@ from hf_quasitree.training.optimizers import LadderOptimizer
 
 WIDTH = 300
 CLASSES = 5
-DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 
 
 class Contender(nn.Module):
