@@ -76,7 +76,8 @@ def measure(data: Path, seconds: float) -> dict[str, Any]:
     gold = train + dev[: 6 * BATCH_SIZE]
     parsed = make_parser("builtin").parse([tree.words for tree in gold], "dependency")
     results: dict[str, Any] = {"instruction_set": torch.backends.cpu.get_cpu_capability()}
-    for kind, trees in (("dependency", parsed), ("constituency", gold)):
+    for trees in (parsed, gold):
+        kind = trees[0].kind
         tokenizer = QuasiTreeTokenizer([word.lower() for tree in train for word in tree.words], tree=kind)
         results["vocabulary"] = len(tokenizer)
         for work, name in product(("training", "inference"), CONTENDERS):

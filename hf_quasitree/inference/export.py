@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -102,7 +102,7 @@ def _write_graphs(predictor: Predictor, folder: Path, int8: bool) -> None:
     if tokenizer.open_words:
         save_graph(words_graph(model, batch), folder / exported.WORDS_GRAPH, int8=int8)
     if _parser_name(tokenizer) == "builtin":  # Never in int8: a small change of a score is another tree.
-        parser: BuiltinParser = tokenizer._parser
+        parser = cast("BuiltinParser", tokenizer._parser)
         save_graph(parser_graph(parser.network), folder / exported.PARSER_GRAPH, int8=False)
         _write_json(folder / exported.PARSER, parser.description)
 
