@@ -28,10 +28,9 @@ from hf_quasitree.models.text_words import spellings
 from hf_quasitree.training.recipes_custom import ENGLISH_ENCODER, MULTILINGUAL_ENCODER
 from hf_quasitree.training.teachers import EncoderTeacher
 
-from .serving_peers import minilm_int8
+from .serving import BERT_TINY, minilm
 
 Classify = Callable[[Sequence[str]], np.ndarray]
-BERT_TINY = "google/bert_uncased_L-2_H-128_A-2"
 
 
 class Problem(NamedTuple):
@@ -132,14 +131,14 @@ def bert_tiny(problem: Problem) -> Classify:
 
 def frozen_teacher(problem: Problem) -> Classify:
     """MiniLM in int8 on ONNX Runtime, or for other languages the multilingual MiniLM, with a logistic regression."""
-    embed = minilm_int8() if problem.language == "en" else _teacher(problem.language).answers
+    embed = minilm().label if problem.language == "en" else _teacher(problem.language).answers
     features, (train, dev) = normalize(embed(problem.texts).astype(np.float32)), problem.hold_out()
 
     def fit(rows: Any, strength: float) -> LogisticRegression:
         return LogisticRegression(C=strength, max_iter=300).fit(features[rows], problem.labels[rows])
 
     model = fit(slice(None), max((100, 10, 1), key=lambda c: fit(train, c).score(features[dev], problem.labels[dev])))
-    return lambda texts: model.predict(normalize(embed(texts).astype(np.float32)))
+    return lambda texts: model.predict(normalize(embed(list(texts)).astype(np.float32)))
 
 
 @cache
