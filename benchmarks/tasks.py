@@ -212,7 +212,8 @@ def main() -> None:
     if arguments.time:
         write_results("tasks/speed", measure_speeds(arguments.data / "tasks"))
     write_tables()
-    plot()
+    if read_results("tasks/speed"):
+        plot()
 
 
 if __name__ == "__main__":

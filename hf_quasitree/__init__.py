@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from .formats.tree_files import read_trees, write_trees
     from .inference.explanation import explain
     from .inference.loading import load
+    from .inference.word_products import precomputed_words
     from .training.api import train
     from .training.trainer import QuasiTreeTrainer
 
@@ -39,6 +40,7 @@ __all__ = [
     "Tree",
     "explain",
     "load",
+    "precomputed_words",
     "read_trees",
     "train",
     "tree_scan",
@@ -50,6 +52,7 @@ _LATER = {
     "QuasiTreeTrainer": "training.trainer",
     "explain": "inference.explanation",
     "load": "inference.loading",
+    "precomputed_words": "inference.word_products",
     "read_trees": "formats.tree_files",
     "train": "training.api",
     "write_trees": "formats.tree_files",

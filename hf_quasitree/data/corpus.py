@@ -106,6 +106,7 @@ class Corpus:
     """The numbers of each split's rows in the store."""
     values: np.ndarray
     """The value of each of the store's different labels."""
+    dev_is_held_out: bool
 
     @classmethod
     def build(cls, source: Source, arguments: DataArguments, *, released_split: bool = False) -> Corpus:
@@ -133,7 +134,7 @@ class Corpus:
         outline = Outline(
             store.hashes.shape[1] == 2, len(train), class_sizes, store.tree, language, task.is_multi_label
         )
-        if "validation" not in splits:
+        if dev_is_held_out := "validation" not in splits:
             names = SPLITS[: 2 if "test" in splits else 3]
             if released_split:
                 parts = hold_out_as_released(store.texts(train), len(names) - 1)
@@ -144,7 +145,8 @@ class Corpus:
             logger.info(f"Of {len(train):,} rows, holding out {held}.")
         if arguments.max_train_samples is not None:
             splits["train"] = _filled("train", sample(splits["train"], arguments.max_train_samples))
-        return cls(source.name, task, outline, store, {name: splits[name] for name in SPLITS if name in splits}, values)
+        in_order = {name: splits[name] for name in SPLITS if name in splits}
+        return cls(source.name, task, outline, store, in_order, values, dev_is_held_out)
 
     @property
     def pairs(self) -> bool:

@@ -163,6 +163,7 @@ def prepare(
         "trees": "given" if has_trees else parsing.parser,
         "vectors": portable(arguments.vectors or "the base model's") if given else portable(vectors),
         "parser_agreement": agreed,
+        "dev_is_held_out": corpus.dev_is_held_out,
         **({"outline": corpus.outline} if dataset == "custom" else {}),
     }
     return Prepared(encode_corpus(corpus, parses, tokenizer, arguments), tokenizer, table, facts)

@@ -1,36 +1,31 @@
-"""The two parts of a classifier that are fitted in one go: the head's starting point, and the linear path."""
+"""What is fitted in one go before and after training: the head's starting point, and the linear path."""
 
 from __future__ import annotations
 
 import logging
-import warnings
-from collections.abc import Iterator
 from typing import Any
 
 import datasets
 import numpy as np
 import torch
-from scipy import optimize, sparse, special
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.svm import LinearSVC, LinearSVR
+import torch.nn.functional as F
+from scipy import optimize
+from torch import Tensor
 
 from ..data.prepared import Prepared
-from ..inference.answers import batches_by_length
 from ..inference.predictor import Predictor
+from ..models.configuration_base import CALIBRATION_FIELDS
 from ..models.encoder_text_pooling import EMBEDDING_LENGTH
-from ..models.inputs_packing import Packing
-from ..models.modeling_linear_path import LinearPath
 from ..models.task import Task
 from ..models.text_padding import NODE_FIELDS, Rows
 from .batches import ArrayCollator
+from .ngram_svm import NgramSVM
 
 logger = logging.getLogger(__name__)
 
 _MOST_ROWS, _MOST_ROWS_FOR_THE_HEAD = 100_000, 10_000
 _MOST_LABELS = 500
-_MOST_BUCKETS, _MOST_WEIGHTS = 2**18, 2**22
 _HEAD_PENALTY = 3.0
-_SVM_COST = 0.3
 
 
 def some_rows(split: datasets.Dataset, limit: int = _MOST_ROWS) -> datasets.Dataset:
@@ -44,55 +39,106 @@ def some_rows(split: datasets.Dataset, limit: int = _MOST_ROWS) -> datasets.Data
 
 def start_head(model: Any, prepared: Prepared) -> None:
     """As a logistic regression on the sentence embeddings, so that training starts from all that the base knows."""
-    head, config = model.head, model.config
-    if getattr(config, "pooling", None) != "weighted" or config.pairs or config.classifier_hidden_size:
-        return
-    rows, labels = _arrays(some_rows(prepared.splits["train"], _MOST_ROWS_FOR_THE_HEAD))
-    embeddings = EMBEDDING_LENGTH * torch.tensor(Predictor(model.eval(), prepared.tokenizer).compute(rows, embed=True))
-    mean, targets, output = embeddings.mean(0), torch.from_numpy(labels), head.output
-    # Centred features converge in a few dozen steps. The later ones are zeros, and so their weights stay.
-    features = torch.nn.functional.pad(embeddings - mean, (0, output.in_features - len(mean)))
-    torch.nn.init.zeros_(output.weight)
-    optimizer = torch.optim.LBFGS(output.parameters(), max_iter=40, line_search_fn="strong_wolfe")
-    losses_a_row = len(prepared.task.labels) if prepared.task.is_multi_label else 1
+    if _reads_embeddings(model):
+        rows, labels = _arrays(some_rows(prepared.splits["train"], _MOST_ROWS_FOR_THE_HEAD))
+        torch.nn.init.zeros_(model.head.output.weight)
+        embeddings = Predictor(model.eval(), prepared.tokenizer).compute(rows, embed=True)
+        start = np.zeros((len(labels), len(prepared.task.labels)), np.float32)
+        _move_head(model, embeddings, start, _standardised(model, labels))
 
-    def objective() -> torch.Tensor:
+
+class LinearFit:
+    """Adds the linear path to a trained model: it is fitted to the training rows, then weighed on dev."""
+
+    def __init__(self, model: Any, prepared: Prepared) -> None:
+        self.model, self.task, self.predictor = model.eval(), prepared.task, Predictor(model, prepared.tokenizer)
+        self.train, self.labels = _arrays(some_rows(prepared.splits["train"]))
+        self.dev, self.dev_labels = _arrays(some_rows(prepared.splits["validation"]))
+        self.labels, self.dev_labels = _standardised(model, self.labels), _standardised(model, self.dev_labels)
+        svm = NgramSVM(self.task, [self.train], self.labels)
+        weights = _weigh(self._logits(self.dev), svm.margins(self.dev), self.dev_labels, self.task)
+        self.network_weight, self.weight, offset = weights
+        with torch.no_grad():
+            model.head.output.weight *= self.network_weight
+            model.head.output.bias.mul_(self.network_weight).add_(offset)
+        self.biases: Any = 0.0
+        self._build_in(svm)
+
+    @staticmethod
+    def suits(model: Any) -> bool:
+        if model.config.num_labels > _MOST_LABELS or model.config.score_bins:
+            logger.info(f"The linear path is left out: it is for up to {_MOST_LABELS} labels, and not for score_bins.")
+            return False
+        return True
+
+    def learn_from_dev(self) -> None:
+        """Once dev has served to choose and to measure, its rows teach the linear path and the head too."""
+        config, head = self.model.config, self.model.head
+        calibration = [getattr(config, name) for name in CALIBRATION_FIELDS]
+        head.calibrate()
+        self._build_in(NgramSVM(self.task, [self.train, self.dev], np.concatenate([self.labels, self.dev_labels])))
+        if _reads_embeddings(self.model):
+            # The network's own logits. On the training rows it is held to what it says now.
+            path, self.model.linear_path = self.model.linear_path, None
+            train, dev = (self._logits(rows) - self.biases for rows in (self.train, self.dev))
+            self.model.linear_path = path
+            are_classes = self.task.kind == "classification"
+            truth = np.eye(train.shape[1])[self.dev_labels] if are_classes else self.dev_labels.reshape(dev.shape)
+            embeddings = np.concatenate([self.predictor.compute(rows, embed=True) for rows in (self.train, self.dev)])
+            targets = np.concatenate([self.task.probabilities(train), truth]).astype(np.float32)
+            _move_head(self.model, embeddings, np.concatenate([train, dev]).astype(np.float32), targets)
+        head.calibrate(*calibration)
+
+    def _logits(self, rows: Rows) -> np.ndarray:
+        return _standardised(self.model, self.predictor.compute(rows))
+
+    @torch.no_grad()
+    def _build_in(self, svm: NgramSVM) -> None:
+        model, biases = self.model, self.weight * svm.biases
+        model.head.output.bias += torch.from_numpy(biases - self.biases).to(model.head.output.bias)
+        model.linear_path, self.biases = svm.as_path(self.weight).to(model.device), biases
+        model.config.linear_buckets = len(model.linear_path.table)
+
+
+def _reads_embeddings(model: Any) -> bool:
+    """Whether the logits are a linear function of features that start with the sentence embedding."""
+    config = model.config
+    is_linear = not (config.pairs or config.classifier_hidden_size or config.score_bins)
+    return is_linear and config.pooling == "weighted"
+
+
+def _standardised(model: Any, values: np.ndarray) -> np.ndarray:
+    """Scores in standard deviations from their mean, which is how the head computes them. Anything else as it is."""
+    return (values - model.config.score_mean) / model.config.score_deviation if model.head.task.is_score else values
+
+
+def _move_head(model: Any, embeddings: np.ndarray, logits: np.ndarray, labels: np.ndarray) -> None:
+    """Change the head's bias and its weights on the embeddings a little, to bring `logits` nearer to `labels`."""
+    task, output, features = model.head.task, model.head.output, EMBEDDING_LENGTH * torch.from_numpy(embeddings)
+    mean, start, targets = features.mean(0), torch.from_numpy(logits), torch.from_numpy(labels)
+    features = features - mean  # Centred, they converge in a few dozen steps.
+    weight, bias = (torch.zeros(shape, requires_grad=True) for shape in ((start.shape[1], len(mean)), start.shape[1]))
+    optimizer = torch.optim.LBFGS([weight, bias], max_iter=40, line_search_fn="strong_wolfe")
+
+    def objective() -> Tensor:
         optimizer.zero_grad()
-        loss = losses_a_row * head(features, targets)[1] + _HEAD_PENALTY * output.weight.square().sum() / len(features)
+        loss = _total_loss(task, start + F.linear(features, weight, bias), targets)
+        loss = (loss + _HEAD_PENALTY * weight.square().sum()) / len(features)
         loss.backward()
         return loss
 
     optimizer.step(objective)
-    optimizer.zero_grad()
     with torch.no_grad():
-        output.bias -= output.weight[:, : len(mean)] @ mean
+        output.weight[:, : len(mean)] += weight.to(output.weight)
+        output.bias += (bias - weight @ mean).to(output.bias)
 
 
-@torch.no_grad()
-def add_linear_path(model: Any, prepared: Prepared) -> dict[str, float]:
-    """Fit it to the training rows, then weigh it and the network on dev. Returns the two weights, as results."""
-    task, config, head = prepared.task, model.config, model.head
-    if len(task.labels) > _MOST_LABELS or config.score_bins:
-        logger.info(f"The linear path is left out: it is for up to {_MOST_LABELS} labels, and not for score_bins.")
-        return {}
-    path = LinearPath(min(_MOST_BUCKETS, _MOST_WEIGHTS // (len(task.labels) + 1)), len(task.labels))
-    (train, labels), (dev, dev_labels) = (_arrays(some_rows(prepared.splits[name])) for name in ("train", "validation"))
-    network = Predictor(model.eval(), prepared.tokenizer).compute(dev)
-    if task.is_score:  # Both parts give the score in standard deviations from its mean.
-        labels, dev_labels, network = (
-            (x - config.score_mean) / config.score_deviation for x in (labels, dev_labels, network)
-        )
-    counts = _count_ngrams(path, train)
-    idf = _inverse_frequencies(counts)
-    weights, biases = _fit_svm(_tf_idf(counts, idf), labels, task)
-    margins = _tf_idf(_count_ngrams(path, dev), idf) @ weights + biases
-    network_weight, linear_weight, offset = _weigh(network, margins, dev_labels, task)
-
-    path.table.copy_(torch.from_numpy(np.column_stack([linear_weight * weights * idf[:, None], idf**2])))
-    head.output.weight *= network_weight
-    head.output.bias.mul_(network_weight).add_(torch.from_numpy(linear_weight * biases + offset).to(head.output.bias))
-    model.linear_path, config.linear_buckets = path.to(model.device), len(path.table)
-    return {"network_weight": network_weight, "linear_path_weight": linear_weight}
+def _total_loss(task: Task, logits: Tensor, labels: Tensor) -> Tensor:
+    if task.is_score:
+        return F.mse_loss(logits, labels.to(logits).view_as(logits), reduction="sum")
+    if task.is_multi_label:
+        return F.binary_cross_entropy_with_logits(logits, labels.to(logits), reduction="sum")
+    return F.cross_entropy(logits, labels, reduction="sum")
 
 
 def _arrays(split: datasets.Dataset) -> tuple[Rows, np.ndarray]:
@@ -101,69 +147,13 @@ def _arrays(split: datasets.Dataset) -> tuple[Rows, np.ndarray]:
     return arrays.rows, arrays.by_row["labels"]
 
 
-def _count_ngrams(path: LinearPath, rows: Rows) -> list[sparse.csr_matrix]:
-    """For each of the path's two parts, `[rows, buckets]`."""
-    batches = list(batches_by_length(rows.lengths, 8192))
-    parts = zip(*(_count_batch(path, rows.pad(numbers)) for numbers in batches), strict=True)
-    return [sparse.vstack(part, format="csr")[np.concatenate(batches).argsort()] for part in parts]
-
-
-def _count_batch(path: LinearPath, arrays: dict[str, np.ndarray]) -> Iterator[sparse.csr_matrix]:
-    batch = {name: torch.from_numpy(field) for name, field in arrays.items()}
-    packing = Packing(batch["attention_mask"], batch.get("token_type_ids"))
-    characters, positions = packing.pack(batch["character_ids"]), packing.pack(batch["word_positions"])
-    matches = packing.pack(batch["exact_match"]) if "exact_match" in batch else None
-    for bags in path.ngrams(characters, positions, matches, packing):
-        buckets = bags.rows[bags.used] if bags.rows.ndim == 3 else bags.rows
-        owners = (packing.segments // 3).repeat_interleave(bags.used.sum(1) * buckets.shape[1])
-        entries = (np.ones(len(owners), np.float32), (owners.numpy(), buckets.flatten().numpy()))
-        yield sparse.csr_matrix(entries, shape=(packing.batch, len(path.table)))
-
-
-def _inverse_frequencies(counts: list[sparse.csr_matrix]) -> np.ndarray:
-    """0 for an n-gram that no row has, so that it does not count."""
-    rows, frequencies = counts[0].shape[0], (counts[0] + counts[1]).getnnz(axis=0)
-    return np.where(frequencies > 0, 1 + np.log((1 + rows) / (1 + frequencies)), 0).astype(np.float32)
-
-
-def _tf_idf(counts: list[sparse.csr_matrix], idf: np.ndarray) -> sparse.csr_matrix:
-    """The features of which the path's logits are a linear function."""
-    first, second = (sparse.diags((part @ idf**2).clip(min=1) ** -0.5) @ part @ sparse.diags(idf) for part in counts)
-    return (first + second).tocsr()
-
-
-def _fit_svm(features: sparse.csr_matrix, labels: np.ndarray, task: Task) -> tuple[np.ndarray, np.ndarray]:
-    """One for each output: weights `[features, outputs]`, and biases."""
-    seen = np.flatnonzero(features.getnnz(axis=0))
-    weights, biases = np.zeros((features.shape[1], len(task.labels)), np.float32), np.zeros(len(task.labels))
-    features = features[:, seen].astype(np.float64)
-    for output in range(int(task.is_binary), len(task.labels)):
-        targets = labels if task.is_score else labels[:, output] > 0.5 if task.is_multi_label else labels == output
-        if (targets == targets[0]).all():
-            biases[output] = 0 if task.is_score else 1 if targets[0] else -1
-            continue
-        svm = (LinearSVR if task.is_score else LinearSVC)(C=_SVM_COST, tol=0.3, dual=True, random_state=0)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            svm.fit(features, targets)
-        weights[seen, output], biases[output] = svm.coef_.ravel(), svm.intercept_[0]
-    if task.is_binary:
-        weights[:, 0], biases[0] = -weights[:, 1], -biases[1]
-    return weights, biases
-
-
 def _weigh(network: np.ndarray, margins: np.ndarray, labels: np.ndarray, task: Task) -> list[float]:
     """The weights of the two and an offset, by their likelihood on dev. A prior decides where dev is small."""
     usual, leeway = np.array([0.7, 0.3 if task.is_score else 1.2, 0]), np.array([0.3, 0.6, 1])
 
     def cost(weights: np.ndarray) -> float:
         logits = weights[0] * network.astype(float) + weights[1] * margins + weights[2]
-        if task.is_score:
-            loss = np.square(logits[:, 0] - labels).sum()
-        elif task.is_multi_label:
-            loss = (np.logaddexp(0, logits) - labels * logits).sum()
-        else:
-            loss = -special.log_softmax(logits, axis=1)[np.arange(len(labels)), labels].sum()
+        loss = _total_loss(task, torch.from_numpy(logits), torch.from_numpy(labels)).item()
         return (loss + np.square((weights - usual) / leeway).sum() / 2) / len(labels)
 
     return optimize.minimize(cost, usual, bounds=[(0, None), (0, None), (None, None)]).x.tolist()

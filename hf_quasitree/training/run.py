@@ -24,7 +24,7 @@ from ..hub.cards import make_card
 from ..inference.predictor import Predictor
 from ..messages import no_library_bars, say
 from .batches import Stream
-from .linear_fits import add_linear_path
+from .linear_fits import LinearFit
 from .model_setup import build_model, fit_config, load_weights, make_config, open_tokenizer
 from .noise import with_noise
 from .optimizers import parse_ladder
@@ -39,6 +39,7 @@ logger = logging.getLogger(__name__)
 Build = Callable[[Any, Any], Any]
 """Makes the model from its config and the tokenizer."""
 
+_FEW_ROWS = 20_000
 _FIXED_FLAGS = (
     *("optim", "learning_rate", "embedding_learning_rate", "lr_scheduler_type", "warmup_steps", "weight_decay"),
     *("adam_beta1", "adam_beta2", "adam_epsilon", "max_grad_norm", "optimizer_ladder", "average_decay"),
@@ -66,8 +67,6 @@ def run(settings: Settings, build: Build = build_model, callbacks: Sequence[Any]
             lessons = make_lessons(settings, prepared) if settings.model.teacher else None
         trainer = make_trainer(settings, prepared, build, callbacks, lessons)
         results = output.train(trainer, _what_a_resume_keeps(settings, prepared, lessons))
-        if settings.model.linear_path:
-            results.update(add_linear_path(trainer.model, prepared))
         figures, logits = _evaluate(settings, prepared, trainer)
         results.update(
             figures, **describe_run(settings, prepared, trainer), **({"teacher": lessons.facts} if lessons else {})
@@ -168,9 +167,11 @@ def _scored_split(prepared: Prepared) -> str:
 
 
 def _evaluate(settings: Settings, prepared: Prepared, trainer: QuasiTreeTrainer) -> tuple[dict[str, Any], np.ndarray]:
-    """On all processes: the results, and the scored split's logits. Any calibration is fitted and built in first."""
+    """On all processes: the results, and the scored split's logits. Any linear path and calibration come first."""
     flags, model, task = settings.model, trainer.model, prepared.task
     results: dict[str, Any] = {"deciding_metric": deciding_metric(task, prepared.labels("train"))}
+    if linear := LinearFit(model, prepared) if flags.linear_path and LinearFit.suits(model) else None:
+        results.update(network_weight=linear.network_weight, linear_path_weight=linear.weight)
     if flags.calibrate or flags.tune_threshold:
         logits, labels, _ = trainer.predict(prepared.splits["validation"])
         metric = results["deciding_metric"] if flags.tune_threshold else None
@@ -181,7 +182,15 @@ def _evaluate(settings: Settings, prepared: Prepared, trainer: QuasiTreeTrainer)
         if split in prepared.splits:
             logits, labels, metrics = trainer.predict(prepared.splits[split], metric_key_prefix=prefix)
             results.update(metrics, **{f"{prefix}_samples": len(labels)})
+        if linear and split == "validation" and _may_learn_from_dev(prepared):
+            linear.learn_from_dev()
+            results["learned_from_dev"] = True
     return results, logits
+
+
+def _may_learn_from_dev(prepared: Prepared) -> bool:
+    """Where the run held dev out itself, and rows are so few that a tenth more matters."""
+    return prepared.facts.get("dev_is_held_out", False) and len(prepared.splits["train"]) < _FEW_ROWS
 
 
 def _review(settings: Settings, prepared: Prepared, logits: np.ndarray, metric: str) -> Review:

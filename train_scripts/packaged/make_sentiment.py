@@ -36,7 +36,7 @@ TEACHERS = (
     "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
     "nlptown/bert-base-multilingual-uncased-sentiment",
 )
-WIDTH, OPINION_WIDTH = 128, 8
+WIDTH, OPINION_WIDTH = 192, 8
 FLAGS = {
     "num_train_epochs": 3,
     "per_device_train_batch_size": 128,
@@ -45,6 +45,7 @@ FLAGS = {
     "average_decay": 0.995,
     "class_weights": False,
     "metric_for_best_model": "binary_accuracy",
+    "linear_path": False,
     "skip_baselines": True,
 }
 CARD = Path(__file__).with_name("sentiment_card.md")
