@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from random import Random
 from typing import Any
 
 import datasets
@@ -20,6 +21,7 @@ from ..models.task import Task
 from ..models.text_padding import NODE_FIELDS, Rows
 from .batches import ArrayCollator
 from .ngram_svm import NgramSVM
+from .noise import Greeter
 
 logger = logging.getLogger(__name__)
 
@@ -48,14 +50,24 @@ def start_head(model: Any, prepared: Prepared) -> None:
 
 
 class LinearFit:
-    """Adds the linear path to a trained model: it is fitted to the training rows, then weighed on dev."""
+    """Adds the linear path to a trained model: it is fitted to the training rows, then weighed on dev.
 
-    def __init__(self, model: Any, prepared: Prepared) -> None:
-        self.model, self.task, self.predictor = model.eval(), prepared.task, Predictor(model, prepared.tokenizer)
-        self.train, self.labels = _arrays(some_rows(prepared.splits["train"]))
+    With `greetings`, a quarter of the texts are also read between a greeting and a signature, so that those count less.
+    """
+
+    def __init__(self, model: Any, prepared: Prepared, *, greetings: bool) -> None:
+        self.model, self.task = model.eval(), prepared.task
+        self.predictor = Predictor(model, prepared.tokenizer, truncation=True)
+        self.train, self.labels = _arrays(train := some_rows(prepared.splits["train"]))
         self.dev, self.dev_labels = _arrays(some_rows(prepared.splits["validation"]))
         self.labels, self.dev_labels = _standardised(model, self.labels), _standardised(model, self.dev_labels)
-        svm = NgramSVM(self.task, [self.train], self.labels)
+        self.lessons = [(self.train, self.labels)]
+        if greetings and not prepared.tokenizer.pairs:
+            texts, random = [text for (text,) in train["texts"][:]], Random(0)
+            greeter = Greeter(prepared.tokenizer.language, texts)
+            greeted = self.predictor.encode([[greeter(text, random) for text in texts[::4]]])
+            self.lessons.append((greeted, self.labels[::4]))
+        svm = NgramSVM(self.task, self.lessons)
         weights = _weigh(self._logits(self.dev), svm.margins(self.dev), self.dev_labels, self.task)
         self.network_weight, self.weight, offset = weights
         with torch.no_grad():
@@ -76,7 +88,7 @@ class LinearFit:
         config, head = self.model.config, self.model.head
         calibration = [getattr(config, name) for name in CALIBRATION_FIELDS]
         head.calibrate()
-        self._build_in(NgramSVM(self.task, [self.train, self.dev], np.concatenate([self.labels, self.dev_labels])))
+        self._build_in(NgramSVM(self.task, [*self.lessons, (self.dev, self.dev_labels)]))
         if _reads_embeddings(self.model):
             # The network's own logits. On the training rows it is held to what it says now.
             path, self.model.linear_path = self.model.linear_path, None

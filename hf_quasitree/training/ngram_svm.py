@@ -22,13 +22,14 @@ _SVM_COST = 0.3
 
 
 class NgramSVM:
-    """It is fitted when it is made, to the rows of all `parts`."""
+    """It is fitted when it is made, to all the rows and labels of `lessons`."""
 
-    def __init__(self, task: Task, parts: list[Rows], labels: np.ndarray) -> None:
+    def __init__(self, task: Task, lessons: list[tuple[Rows, np.ndarray]]) -> None:
         outputs = len(task.labels)
         self.path = LinearPath(min(_MOST_BUCKETS, _MOST_WEIGHTS // (outputs + 1)), outputs)
-        by_kind = zip(*(_count_ngrams(self.path, rows) for rows in parts), strict=True)
+        by_kind = zip(*(_count_ngrams(self.path, rows) for rows, _ in lessons), strict=True)
         counts = [sparse.vstack(matrices, format="csr") for matrices in by_kind]
+        labels = np.concatenate([labels for _, labels in lessons])
         self.idf = _inverse_frequencies(counts)
         self.weights, self.biases = _fit_svm(_tf_idf(counts, self.idf), labels, task)
 

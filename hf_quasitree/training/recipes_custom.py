@@ -23,7 +23,7 @@ ENGLISH_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _TINY = 1000
 _LARGE = 50_000
-_ROWS_TO_SEE, _ROWS_TO_SEE_FROM_A_BASE = 30_000, 20_000
+_ROWS_TO_SEE, _ROWS_TO_SEE_FROM_A_BASE = 30_000, 12_000
 _NAME_A_MODEL = {"model", "recipe", "tree"}
 _NAME_ITS_PARTS = {"config_overrides", "inference_parser", "distill_parser", "vector_words", "do_lower_case"}
 
@@ -55,17 +55,18 @@ def _starts_from_a_base(outline: Outline, chosen: Any) -> bool:
 
 
 def _from_a_base(outline: Outline) -> Recipe:
-    config = {**BASE, "pairs": outline.pairs, "unknown_word_rate": 0.1, "output_dropout": 0.2}
-    if outline.pairs:
+    config = {**BASE, "pairs": outline.pairs, "unknown_word_rate": 0.2, "embedding_dropout": 0.1, "output_dropout": 0.2}
+    if outline.pairs:  # With less noise on the words, since it would blur what alignment compares.
         config.update(alignment=True, exact_match_size=16, classifier_hidden_size=128, hidden_dropout=0.1)
-    epochs = min(max(round(_ROWS_TO_SEE_FROM_A_BASE / outline.rows), 3), 8)
+        config.update(unknown_word_rate=0.1, embedding_dropout=0.0)
+    epochs = min(max(round(_ROWS_TO_SEE_FROM_A_BASE / outline.rows), 4), 6)
     flags = adamw(batch_size=32 if outline.rows < _LARGE else 128, epochs=epochs) | {
         "model": "quasi",
         "tree": "dependency",
         "parser": "chain",
         "vectors": "base" if outline.language == "en" else PIECES + MULTILINGUAL_ENCODER,
-        "learning_rate": 2e-3,
-        "embedding_learning_rate": 3e-3,
+        "learning_rate": 1e-3 if outline.rows < _TINY else 2.5e-3,
+        "embedding_learning_rate": 2e-3,
         "weight_decay": 0.1,
         "warmup_steps": 0.1,
         "max_grad_norm": 0.0,

@@ -170,7 +170,9 @@ def _evaluate(settings: Settings, prepared: Prepared, trainer: QuasiTreeTrainer)
     """On all processes: the results, and the scored split's logits. Any linear path and calibration come first."""
     flags, model, task = settings.model, trainer.model, prepared.task
     results: dict[str, Any] = {"deciding_metric": deciding_metric(task, prepared.labels("train"))}
-    if linear := LinearFit(model, prepared) if flags.linear_path and LinearFit.suits(model) else None:
+    linear = None
+    if flags.linear_path and LinearFit.suits(model):
+        linear = LinearFit(model, prepared, greetings=flags.text_noise)
         results.update(network_weight=linear.network_weight, linear_path_weight=linear.weight)
     if flags.calibrate or flags.tune_threshold:
         logits, labels, _ = trainer.predict(prepared.splits["validation"])
