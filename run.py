@@ -10,7 +10,8 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
-TEXTS = ["A gorgeous, witty film.", "It is never boring.", "The plot isn't very interesting."]
+SAMPLE = "hf_quasitree/data/samples/intents.tsv"
+MESSAGES = ["Hi team, my parcle still isnt here. Thanks, Sam", "can't get into my acount", "You billed me two times"]
 
 
 def python() -> str:
@@ -30,10 +31,9 @@ def module(heading: str, *arguments: str) -> None:
 
 def demo() -> None:
     module("Installing", "pip", "install", "--quiet", "--editable", ".")
-    train = ["train", "sst", "--data=sample", "--output_dir=out/demo", "--overwrite_output_dir"]
-    module("Training on the sample", "hf_quasitree", *train)
-    module("What that tiny model says, reloaded", "hf_quasitree", "predict", "--checkpoint=out/demo", *TEXTS)
-    module("What the packaged model, trained on SST, says", "hf_quasitree", "predict", *TEXTS)
+    train = ["train", "custom", SAMPLE, "--output_dir=out/demo", "--overwrite_output_dir"]
+    module("Training on 180 messages to a shop", "hf_quasitree", *train)
+    module("What it says of new ones", "hf_quasitree", "predict", "--checkpoint=out/demo", "--format=table", *MESSAGES)
 
 
 def test() -> None:

@@ -21,8 +21,6 @@ import hf_quasitree
 
 from .runs import read_results, write_results, write_table
 
-TASKS = ("goemotions", "banking77", "banking77-few", "emotion", "sst2-small")
-"""Those with over 1,000 test rows."""
 CHANGED_SHARE = 0.03
 
 
@@ -56,12 +54,14 @@ def table() -> Iterator[list[str]]:
     if found := read_results("classifiers/goemotions"):
         figures = f"{100 * found['macro_f1']:.1f} (TF-IDF: {100 * found['tfidf_macro_f1']:.1f})"
         yield ["Macro-F1 on goemotions, 28 labels", f"{figures}, in {found['cpu_seconds'] / 60:.1f} processor-minutes"]
-    for task in TASKS:
-        if found := read_results(f"classifiers/{task}"):
-            yield [f"Calibration error on {task}", f"{found['calibration_error']:.3f}"]
+        yield ["Calibration error on goemotions", f"{found['calibration_error']:.3f}"]
     if found := read_results("classifiers/mislabelled"):
         what = f"Of {found['changed']} changed labels in banking77, those in a list as long"
         yield [what, f"{found['found']} ({found['found'] / found['changed']:.0%})"]
+
+
+def write_tables() -> None:
+    write_table("classifiers", ["Measure", "Figure"], table(), page="evaluating")
 
 
 def main() -> None:
@@ -69,12 +69,12 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="The folder that holds tasks/.")
     parser.add_argument("--only", default="", help="Do only the runs whose names match this regular expression.")
     arguments = parser.parse_args()
-    runs = {task: (train, task) for task in TASKS} | {"mislabelled": (find_changed_labels, "banking77")}
+    runs = {"goemotions": (train, "goemotions"), "mislabelled": (find_changed_labels, "banking77")}
     for name, (measure, task) in runs.items():
         if re.search(arguments.only, name) and read_results(f"classifiers/{name}") is None:
             with tempfile.TemporaryDirectory() as folder:
                 write_results(f"classifiers/{name}", measure(arguments.data / "tasks" / task, Path(folder)))
-    write_table("classifiers", ["Measure", "Figure"], table(), page="evaluating")
+    write_tables()
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ import psutil
 
 from hf_quasitree.data.sources import SAMPLES
 
-from .runs import write_results, write_table
+from .runs import read_results, write_results, write_table
 
 SIZES = (100_000, 1_000_000)
 
@@ -48,6 +48,13 @@ def measure(folder: Path, *arguments: str) -> dict[str, float]:
     return {"megabytes": peak / 1e6, "seconds": seconds}
 
 
+def write_tables() -> None:
+    results = read_results("memory") or {}
+    cell = "{megabytes:,.0f} MB, {seconds:,.0f} s".format_map
+    rows_of_table = [[name, *map(cell, runs.values())] for name, runs in results.items()]
+    write_table("memory", ["On one core", *(f"{size:,} rows" for size in SIZES)], rows_of_table, page="performance")
+
+
 def main() -> None:
     results: dict[str, dict[str, dict[str, float]]] = {"Prepare": {}, "Predict": {}}
     for size in SIZES:
@@ -60,9 +67,7 @@ def main() -> None:
             results["Prepare"][f"{size:,}"] = measure(folder, *prepare.split(), *files)
             results["Predict"][f"{size:,}"] = measure(folder, "predict", f"--file={rows}")
     write_results("memory", results)
-    cell = "{megabytes:,.0f} MB, {seconds:,.0f} s".format_map
-    rows_of_table = [[name, *map(cell, runs.values())] for name, runs in results.items()]
-    write_table("memory", ["On one core", *(f"{size:,} rows" for size in SIZES)], rows_of_table)
+    write_tables()
 
 
 if __name__ == "__main__":

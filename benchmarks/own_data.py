@@ -1,6 +1,6 @@
 """`hf-quasitree train custom` with its defaults, on plain CSV files cut from the public data sets.
 
-Writes the table of docs/own-data.md. With --bank, it times that page's search for duplicates instead.
+Writes a table of docs/accuracy.md. With --bank, it times the search for duplicates of docs/examples.md instead.
 """
 
 from __future__ import annotations
@@ -13,8 +13,9 @@ import re
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 from typing import Any
 
 import datasets
@@ -27,13 +28,8 @@ from .runs import ROOT, read_results, write_results, write_table
 from .serving import typed
 
 Rows = list[tuple[str, ...]]
-TITLES = {
-    "sst5": "SST-5 sentences",
-    "sst2": "SST-2 sentences",
-    "sick": "SICK entailment",
-    "qqp": "Quora",
-    "qqp-rare": "Quora, 8% duplicates",
-}
+TITLES = {"sst2": "SST-2 sentences", "sick": "SICK entailment pairs", "qqp": "Quora pairs"}
+SEEDS = (42, 43, 44)
 
 
 def columns(path: Path, *names: str) -> Rows:
@@ -44,16 +40,10 @@ def some(rows: Rows, size: int) -> Rows:
     return random.Random(0).sample(rows, size)
 
 
-def rare(rows: Rows, negatives: int) -> Rows:
-    by_label = [[row for row in rows if row[-1] == label] for label in "01"]
-    return some(by_label[0], negatives) + some(by_label[1], negatives * 8 // 92)
-
-
 def cases(data: Path) -> Iterator[tuple[str, Rows, Rows]]:
     """Each one's name, the rows of the user's file, and the test rows."""
     trees = [list(hf_quasitree.read_trees(data / "sst" / f"{split}.txt")) for split in ("train", "test")]
     train, test = ([(typed(t), LABELS["fine"][int(str(t.labels[-1]))]) for t in split] for split in trees)
-    yield "sst5", some([*train], 5000), [*test]
     polar: list[Rows] = [[(x, y.removeprefix("very ")) for x, y in rows if y != "neutral"] for rows in (train, test)]
     yield "sst2", some(polar[0], 5000), polar[1]
     names = ("sentence_a", "sentence_b", "entailment_judgment")
@@ -63,7 +53,6 @@ def cases(data: Path) -> Iterator[tuple[str, Rows, Rows]]:
         columns(data / "qqp" / file, "question1", "question2", "is_duplicate") for file in ("train.tsv.gz", "test.tsv")
     ]
     yield "qqp", some(qqp[0], 5000), qqp[1]
-    yield "qqp-rare", rare(qqp[0], 18_400), rare(qqp[1], 5000)
 
 
 def write_csv(path: Path, rows: Sequence[tuple[str, ...]]) -> Path:
@@ -72,19 +61,24 @@ def write_csv(path: Path, rows: Sequence[tuple[str, ...]]) -> Path:
     return path
 
 
-def train(name: str, rows: Rows, test: Rows) -> dict[str, Any]:
-    """With an empty cache, so that the time includes parsing and making the vectors."""
+def train(name: str, rows: Rows, test: Rows, seed: int) -> dict[str, Any]:
+    """With an empty cache, so that the time includes reading and encoding the rows."""
     with tempfile.TemporaryDirectory() as folder:
         datasets.config.HF_DATASETS_CACHE = Path(folder, "cache")
         file, test_file = write_csv(Path(folder, f"{name}.csv"), rows), write_csv(Path(folder, "test.csv"), test)
         start = sum(os.times()[:4])
-        results = hf_quasitree.train(file, test_file=test_file, output_dir=Path(folder, "out"))
-        return {**results, "cpu_seconds": sum(os.times()[:4]) - start}
+        results = hf_quasitree.train(file, test_file=test_file, output_dir=Path(folder, "out"), seed=seed)
+        seconds = sum(os.times()[:4]) - start
+    return {
+        "accuracy": results["test_accuracy"],
+        "tfidf": results["baselines"]["tfidf"]["accuracy"],
+        "seconds": seconds,
+    }
 
 
 def time_bank(data: Path, checkpoint: str) -> dict[str, float]:
     """Quora's test pairs with their second questions hidden in the bank, and the first as queries."""
-    page = (ROOT / "docs" / "own-data.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "examples.md").read_text(encoding="utf-8")
     code = next(code for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL) if "class QuestionBank" in code)
     exec(code.replace('"out/qqp"', repr(checkpoint)), scope := {})  # type: ignore[var-annotated]
     pairs = [
@@ -101,27 +95,29 @@ def time_bank(data: Path, checkpoint: str) -> dict[str, float]:
     return {"questions": len(questions), "median_seconds": median(seconds), "found": found / len(pairs)}
 
 
+def write_tables() -> None:
+    lines = []
+    for name, title in TITLES.items():
+        if runs := [found for seed in SEEDS if (found := read_results(f"own-data/{name}.seed{seed}"))]:
+            accuracies = (f"{100 * mean(run[model] for run in runs):.1f}" for model in ("accuracy", "tfidf"))
+            lines.append([title, str(len(runs)), *accuracies, f"{runs[0]['seconds']:.0f}"])
+    write_table("own-data", ["5,000 rows of", "Seeds", "Accuracy", "TF-IDF", "Seconds"], lines, page="accuracy")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="The folder that holds sst, sick and qqp.")
     parser.add_argument("--bank", metavar="CHECKPOINT", help="A checkpoint from `hf-quasitree train qqp`.")
+    parser.add_argument("--only", default="", help="Only the runs whose names match this regular expression.")
     arguments = parser.parse_args()
     if arguments.bank:
         write_results("own-data/bank", results := time_bank(arguments.data, arguments.bank))
         print(results)
         return
-    lines = []
-    for name, rows, test in cases(arguments.data):
-        if (found := read_results(f"own-data/{name}")) is None:
-            write_results(f"own-data/{name}", found := train(name, rows, test))
-        metric = found["deciding_metric"]
-        scores = (found[f"test_{metric}"], *(found["baselines"][kind][metric] for kind in ("tfidf", "majority")))
-        lines.append(
-            [TITLES[name], f"{len(rows):,}", metric, *(f"{100 * s:.1f}" for s in scores), f"{found['cpu_seconds']:.0f}"]
-        )
-    write_table(
-        "own-data", ["Data", "Rows", "Metric", "Model", "TF-IDF", "Majority", "CPU seconds"], lines, page="own-data"
-    )
+    for seed, (name, rows, test) in product(SEEDS, list(cases(arguments.data))):
+        if re.search(arguments.only, run := f"own-data/{name}.seed{seed}") and read_results(run) is None:
+            write_results(run, train(name, rows, test, seed))
+    write_tables()
 
 
 if __name__ == "__main__":

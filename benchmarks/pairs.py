@@ -104,6 +104,15 @@ def table_row(row: Row, results: dict[str, Any] | None, timing: dict[str, Any] |
     return [row.title, trained, accuracy, row.paper, f"{parameters / 1e6:.2f}M" if parameters else "", *speed]
 
 
+def write_tables() -> None:
+    header = ["Model", "Epochs × pairs", "Accuracy", "Paper", "Parameters", "Pairs/s", "Peak MB"]
+    write_table(
+        "pairs",
+        header,
+        [table_row(row, read_results(f"pairs/{row.name}"), read_results(f"pairs/timings/{row.name}")) for row in ROWS],
+    )
+
+
 def main() -> None:
     parser = grid_arguments(__doc__)
     parser.add_argument("--steps", type=int, default=200, help="Steps to time over. Ablations get a tenth.")
@@ -117,12 +126,7 @@ def main() -> None:
                 measure, run, arguments.work, [*flags, "--per_device_train_batch_size=64"], steps=steps
             )
             write_results(f"pairs/timings/{row.name}", timing)
-    header = ["Model", "Epochs × pairs", "Accuracy", "Paper", "Parameters", "Pairs/s", "Peak MB"]
-    write_table(
-        "pairs",
-        header,
-        [table_row(row, read_results(f"pairs/{row.name}"), read_results(f"pairs/timings/{row.name}")) for row in ROWS],
-    )
+    write_tables()
 
 
 if __name__ == "__main__":

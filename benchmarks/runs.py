@@ -18,6 +18,7 @@ from hf_quasitree.training.run import run
 from hf_quasitree.training.settings import Settings
 
 ROOT = Path(__file__).parent.parent
+DOCS = ROOT / "docs"
 RESULTS = ROOT / "benchmarks" / "results"
 
 
@@ -106,16 +107,20 @@ def read_results(name: str) -> dict[str, Any] | None:
 def write_results(name: str, results: dict[str, Any]) -> None:
     path = RESULTS / f"{name}.json"
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps(results, indent=2, sort_keys=True) + "\n", encoding="utf-8")
+    path.write_text(json.dumps(results, indent=2) + "\n", encoding="utf-8")
 
 
 def write_table(name: str, header: Sequence[str], rows: Iterable[Sequence[str]], *, page: str = "results") -> None:
     """Print a table, and put it between its markers in a page of the docs."""
     table = "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
     print(table)
-    path = ROOT / "docs" / f"{page}.md"
+    write_section(name, table, page=page)
+
+
+def write_section(name: str, content: str, *, page: str) -> None:
+    path = DOCS / f"{page}.md"
     before, start, rest = path.read_text(encoding="utf-8").partition(f"<!-- {name} -->\n")
     _, end, after = rest.partition(f"<!-- /{name} -->")
     if not end:
-        raise ValueError(f"{path} has no pair of markers for the table {name!r}.")
-    path.write_text(before + start + table + end + after, encoding="utf-8")
+        raise ValueError(f"{path} has no pair of markers for {name!r}.")
+    path.write_text(before + start + content + end + after, encoding="utf-8")

@@ -37,7 +37,7 @@ from hf_quasitree.inference.export import export
 from hf_quasitree.models.kernel_dispatch import expect_much_work
 from hf_quasitree.models.parser_builtin import packaged_checkpoint
 
-from .runs import write_results, write_table
+from .runs import read_results, write_results, write_table
 
 BERT_TINY = "google/bert_uncased_L-2_H-128_A-2"
 DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
@@ -155,6 +155,15 @@ def write_rates(name: str, rates: dict[str, dict[str, float]], peers: Mapping[st
     write_table(name, header, rows, page="serving")
 
 
+def write_tables() -> None:
+    results = read_results("serving") or {}
+    sentiment, intents, starts = (results[name] for name in ("sentiment", "intents", "start_up"))
+    write_rates("sentiment", sentiment, {_TINY: "BERT-Tiny", _MINI: "MiniLM", _DISTIL: "DistilBERT"})
+    write_rates("intents", intents, {_MINI: "MiniLM"})
+    rows = ([name, f"{found['seconds']:.1f}", f"{found['megabytes']:.0f}"] for name, found in starts.items())
+    write_table("start-up", ["A new process", "Seconds", "Peak memory, MB"], rows, page="serving")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="The folder that holds sst and tasks/banking77.")
@@ -196,10 +205,7 @@ def main() -> None:
         starts = {name: start_up(command, plain, runs=min(rounds, 3)) for name, command in commands.items()}
 
     write_results("serving", {"sentiment": sentiment, "intents": intents, "start_up": starts})
-    write_rates("sentiment", sentiment, {_TINY: "BERT-Tiny", _MINI: "MiniLM", _DISTIL: "DistilBERT"})
-    write_rates("intents", intents, {_MINI: "MiniLM"})
-    rows = ([name, f"{found['seconds']:.1f}", f"{found['megabytes']:.0f}"] for name, found in starts.items())
-    write_table("start-up", ["A new process", "Seconds", "Peak memory, MB"], rows, page="serving")
+    write_tables()
 
 
 if __name__ == "__main__":

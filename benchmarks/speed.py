@@ -87,7 +87,9 @@ def measure(data: Path, seconds: float) -> dict[str, Any]:
     return results
 
 
-def write_speeds(results: dict[str, Any]) -> None:
+def write_tables() -> None:
+    results = read_results("speed") or {}
+
     def cell(name: str, work: str, kind: str) -> str:
         if not (rate := results.get(f"{work}/{kind}/{name}")):
             return ""
@@ -106,7 +108,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.data:
         write_results("speed", measure(arguments.data, arguments.seconds))
-    write_speeds(read_results("speed") or {})
+    write_tables()
 
 
 if __name__ == "__main__":

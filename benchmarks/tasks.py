@@ -170,7 +170,7 @@ def write_tables() -> None:
         for name, each in CONTENDERS.items()
         if name in rates
     ]
-    write_table("overall", ["", "Accuracy", "With a typo", "With a greeting", "Texts a second"], rows, page="accuracy")
+    write_table("overall", ["", "Accuracy", "With a typo", "With a greeting", "Texts a second"], rows, page="../README")
 
 
 def overall(name: str, figure: str) -> float:

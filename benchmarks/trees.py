@@ -89,7 +89,19 @@ def summarize(runs: Sequence[Run], metric: str, *, percent: bool = True) -> str:
     return f"{mean(values):.{digits}f}" + (f" ± {stdev(values):.{digits}f}" if len(values) > 1 else "")
 
 
-def write_tables(grid: dict[tuple[str, str], list[Run]]) -> None:
+def make_grid(data: Path, paper_seeds: int) -> dict[tuple[str, str], list[Run]]:
+    return {
+        (row.name, task): [
+            make_run(row, task, FIRST_SEED + number, data)
+            for number in range(3 if row.name.startswith("best") else paper_seeds)
+        ]
+        for row in ROWS
+        for task in row.tasks
+    }
+
+
+def write_tables() -> None:
+    grid = make_grid(Path(), paper_seeds=3)  # Of which only the runs that have results count.
     timings = read_results("trees/timings") or {}
     lines = []
     for row in ROWS:
@@ -130,21 +142,14 @@ def main() -> None:
         "--paper_seeds", type=int, default=3 if torch.cuda.is_available() else 1, help="`best` always has 3."
     )
     arguments, flags = parser.parse_known_args()
-    grid = {
-        (row.name, task): [
-            make_run(row, task, FIRST_SEED + number, arguments.data)
-            for number in range(3 if row.name.startswith("best") else arguments.paper_seeds)
-        ]
-        for row in ROWS
-        for task in row.tasks
-    }
+    grid = make_grid(arguments.data, arguments.paper_seeds)
     train_all((run for runs in grid.values() for run in runs), arguments, flags)
     if arguments.time:
         timed = {f"{name}.{task}": runs[0] for (name, task), runs in grid.items() if task in ("sst5", "sick")}
         write_results(
             "trees/timings", {name: measure(run, arguments.work, flags, steps=100) for name, run in timed.items()}
         )
-    write_tables(grid)
+    write_tables()
 
 
 if __name__ == "__main__":

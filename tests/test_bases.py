@@ -48,7 +48,8 @@ def distill(teacher, command, tmp_path):
 
 
 def test_a_base_learns_its_teachers_embeddings_and_is_a_checkpoint_like_any_other(distill, teacher, tmp_path):
-    assert distill(base := tmp_path / "base", "--learning_rate=0.02")[0] == 0
+    base = tmp_path / "base"
+    assert distill(base, "--learning_rate=0.02")[0] == 0
     results, card = results_of(base), (base / "README.md").read_text()
     assert (results["texts"], results["held_out"], results["language"]) == (180, 18, "en")
     assert f"{results['eval_cosine']:.3f}" in card

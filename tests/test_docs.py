@@ -1,4 +1,5 @@
 import re
+import shutil
 
 import pytest
 from helpers import ROOT, needs_downloads
@@ -16,7 +17,8 @@ def snippets():
 @pytest.mark.parametrize("code", list(snippets()))
 def test_the_snippet_runs(code, train, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name, folder in {"sst": train("sst"), "demo": train("sst"), "qqp": train("qqp", "--recipe=paper")}.items():
+    folders = dict.fromkeys(["sst", "demo", "shop"], train("sst")) | {"qqp": train("qqp", "--recipe=paper")}
+    for name, folder in folders.items():
         code = code.replace(f'"out/{name}"', repr(str(folder)))
     exec(code, {})
 
@@ -26,3 +28,17 @@ def test_links_lead_somewhere(page):
     for target, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
         content = (page.parent / target if target else page).read_bytes().lower().replace(b"?", b"").replace(b"-", b" ")
         assert not heading or f"# {heading.replace('-', ' ')}\n".encode() in content.replace(b"\r", b"")
+
+
+def test_generated_parts_are_those_of_the_results_files_and_the_docstrings(tmp_path, monkeypatch):
+    from benchmarks import tables
+
+    shutil.copy(ROOT / "README.md", tmp_path)
+    monkeypatch.setattr("benchmarks.runs.DOCS", shutil.copytree(ROOT / "docs", tmp_path / "docs"))
+    tables.main()
+    for page in PAGES:
+        text = page.read_text(encoding="utf-8")
+        assert (tmp_path / page.relative_to(ROOT)).read_text(encoding="utf-8") == text, (
+            "Run python -m benchmarks.tables"
+        )
+        assert not re.search(r"<!-- [^/>]+ -->\s*<!-- /", text)

@@ -23,7 +23,9 @@ def test_flags_override_the_recipe():
 
 def test_python_values_stay_values():
     flags = {"lr_scheduler_type": SchedulerType.COSINE, "lr_scheduler_kwargs": {"num_cycles": 2}, "report_to": ["none"]}
-    settings = Settings.from_values("sst", {**flags, "output_dir": Path("a, b"), "label_names": ["labels"], "seed": "7"})
+    settings = Settings.from_values(
+        "sst", {**flags, "output_dir": Path("a, b"), "label_names": ["labels"], "seed": "7"}
+    )
     training = settings.training
     assert (training.lr_scheduler_type, training.lr_scheduler_kwargs) == ("cosine", {"num_cycles": 2})
     assert (training.report_to, training.output_dir, training.label_names, training.seed) == ([], "a, b", ["labels"], 7)

@@ -135,7 +135,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--work", type=Path, default=Path("runs/sentiment"), help="A finished model there is reused.")
-    parser.add_argument("--bf16", action="store_true")
+    parser.add_argument("--bf16", action="store_true", help="For the teachers.")
     arguments = parser.parse_args()
     base, trained = arguments.work / "base", arguments.work / "trained"
     if not (trained / "all_results.json").exists():
@@ -143,7 +143,7 @@ def main() -> None:
         shutil.rmtree(base, ignore_errors=True)
         narrow_base(packaged_checkpoint("base"), base, arguments.bf16)
         train, dev = map(as_dataset, gather(arguments.data))
-        run = {"model_name_or_path": base, "output_dir": trained, "overwrite_output_dir": True, "bf16": arguments.bf16}
+        run = {"model_name_or_path": base, "output_dir": trained, "overwrite_output_dir": True}
         hf_quasitree.train(train, validation=dev, **FLAGS, **run)
     config = json.loads((trained / "config.json").read_bytes())
     (trained / "config.json").write_text(json.dumps({**config, "phrase_labels": True}), encoding="utf-8")
