@@ -162,7 +162,8 @@ def _fit(
         found = [logits([texts[row] for row in rows]).argmax(1) for rows in _runs(order, rows_at_once)]
         return torch.cat(found).numpy()[order.argsort()]
 
-    (train, dev), random, best = problem.hold_out(), np.random.default_rng(problem.seed), (-1.0, {})
+    (train, dev), random = problem.hold_out(), np.random.default_rng(problem.seed)
+    best: tuple[float, Any] = -1.0, None
     steps, lengths = epochs * -(-len(train) // 32), np.array(list(map(len, problem.texts)))
     schedules = [get_linear_schedule_with_warmup(optimizer, steps // 10, steps) for optimizer in optimizers]
     for _ in range(epochs):

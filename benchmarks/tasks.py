@@ -92,7 +92,7 @@ def with_typo(text: str, random: Random) -> str:
         return text
     word = random.choice(words)
     at = random.randrange(word.start(), word.end() - 1)
-    letter, following = text[at : at + 2]
+    letter, following = text[at], text[at + 1]
     return text[:at] + random.choice((following, 2 * letter + following, following + letter)) + text[at + 2 :]
 
 

@@ -48,6 +48,8 @@ class ClosedWords(nn.Module):
     The table itself answers with that vector, so that `inputs_embeds=table(input_ids)` changes nothing.
     """
 
+    table: nn.Embedding
+
     def __init__(self, vocab_size: int, size: int, *, frozen: bool, unknown_rate: float) -> None:
         super().__init__()
         self.size, self.frozen, self.unknown_rate = size, frozen, unknown_rate
@@ -87,6 +89,8 @@ class OpenWords(nn.Module):
     The n-grams are hashed, and carry a word's meaning through a typo, which cuts it into other pieces. In training a
     share of the words, `unknown_word_rate`, is zeros.
     """
+
+    table: nn.Embedding
 
     def __init__(self, config: SentenceModelConfig) -> None:
         super().__init__()

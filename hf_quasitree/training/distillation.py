@@ -17,6 +17,7 @@ from transformers import PrinterCallback, ProgressCallback, TrainingArguments
 from ..models.configuration_quasitree import QuasiTreeConfig
 from ..models.modeling_quasitree import QuasiTreeModel
 from ..models.text_special_tokens import SPECIAL_TOKENS
+from ..models.text_vocabulary import OpenVocabulary
 from ..models.text_words import split_sentences
 from ..models.tokenization_quasitree import QuasiTreeTokenizer
 from .noise import Greeter, NoisyRows
@@ -57,7 +58,8 @@ def new_base(
 ) -> QuasiTreeModel:
     """A model that starts as a static embedding: the mean of the teacher's vectors for a text's pieces."""
     fields = {**BASE, **overrides, "vocab_size": len(tokenizer), "vocabulary_id": tokenizer._vocabulary_id}
-    vectors, way_back = piece_table(teacher, tokenizer._vocabulary, words, fields["embedding_size"])
+    vocabulary = OpenVocabulary(tokenizer.get_vocab(), lower=True)
+    vectors, way_back = piece_table(teacher, vocabulary, words, fields["embedding_size"])
     fields["sentence_size"], fields["embedding_size"] = way_back.shape
     model = QuasiTreeModel(QuasiTreeConfig(**fields))
     assert model.pooling is not None

@@ -149,7 +149,7 @@ def _find_base(settings: Settings, prepared: Prepared) -> Any:
 
 def _pieces_teacher(settings: Settings, prepared: Prepared) -> EncoderTeacher | None:
     """The encoder that `--vectors pieces:MODEL` names, in this run or in the one that prepared its data."""
-    vectors = settings.data.vectors if are_pieces(settings.data.vectors) else prepared.facts["vectors"]
+    vectors = str(settings.data.vectors if are_pieces(settings.data.vectors) else prepared.facts["vectors"])
     if vectors.startswith(PIECES):
         return _teacher(vectors, settings)
     if vectors != "base":

@@ -14,6 +14,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from random import Random
+from typing import Any
 
 import datasets
 import numpy as np
@@ -37,7 +38,7 @@ TEACHERS = (
     "nlptown/bert-base-multilingual-uncased-sentiment",
 )
 WIDTH, OPINION_WIDTH = 192, 8
-FLAGS = {
+FLAGS: dict[str, Any] = {
     "num_train_epochs": 3,
     "per_device_train_batch_size": 128,
     "learning_rate": 3e-3,
@@ -47,6 +48,7 @@ FLAGS = {
     "metric_for_best_model": "binary_accuracy",
     "linear_path": False,
     "skip_baselines": True,
+    "overwrite_output_dir": True,
 }
 CARD = Path(__file__).with_name("sentiment_card.md")
 
@@ -58,7 +60,7 @@ def sst_rows(file: Path, *, phrases: bool) -> Iterator[tuple[str, int]]:
             yield " ".join(words[start:end]), int(str(label))
 
 
-def table_rows(file: Path, classes: dict[object, int]) -> Rows:
+def table_rows(file: Path, classes: dict[Any, int]) -> Rows:
     table = pd.read_csv(file, keep_default_na=False)
     return list(zip(table["text"], table["label"].map(classes), strict=True))
 
@@ -89,12 +91,12 @@ def gather(data: Path) -> tuple[Rows, Rows]:
     phrases = [(text, label) for text, label in phrases if random.random() < (0.5 if label == 2 else 1)]
     phrases = [(text, label) for text, label in phrases if random.random() < 8 / len(text.split())]
     sentences = list(sst_rows(data / "sst" / "train.txt", phrases=False))
-    restaurants = table_rows(data / "sentiment" / "cebab" / "train.csv.gz", {**stars})
+    restaurants = table_rows(data / "sentiment" / "cebab" / "train.csv.gz", stars)
     comments = table_rows(
         data / "sentiment" / "goemotions" / "train.csv.gz", {"negative": 1, "neutral": 2, "positive": 3}
     )
     train = [*phrases, *sentences, *restaurants, *random.sample(comments, 20_000), *everyday_rows(random)]
-    dev = table_rows(data / "sentiment" / "cebab" / "dev.csv.gz", {**stars})[::3]
+    dev = table_rows(data / "sentiment" / "cebab" / "dev.csv.gz", stars)[::3]
     return train, [*sst_rows(data / "sst" / "dev.txt", phrases=False), *dev]
 
 
@@ -143,8 +145,7 @@ def main() -> None:
         shutil.rmtree(base, ignore_errors=True)
         narrow_base(packaged_checkpoint("base"), base, arguments.bf16)
         train, dev = map(as_dataset, gather(arguments.data))
-        run = {"model_name_or_path": base, "output_dir": trained, "overwrite_output_dir": True}
-        hf_quasitree.train(train, validation=dev, **FLAGS, **run)
+        hf_quasitree.train(train, validation=dev, model_name_or_path=base, output_dir=trained, **FLAGS)
     config = json.loads((trained / "config.json").read_bytes())
     (trained / "config.json").write_text(json.dumps({**config, "phrase_labels": True}), encoding="utf-8")
     pack(trained, "sentiment", CARD.read_text(encoding="utf-8"))
