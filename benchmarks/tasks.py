@@ -41,7 +41,7 @@ LANGUAGES = {
     "tweets-de": "de",
 }
 SEEDS = (42, 43, 44)
-# The first is built from phrases that training adds too. The others have words that it never adds.
+# The first is built from phrases that training adds too. The others are of phrases that it never adds.
 GREETINGS = (
     "Hi team. {} Thanks. John",
     "Good day to you. {} Much appreciated. Priya",

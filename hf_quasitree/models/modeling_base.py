@@ -140,7 +140,7 @@ def plain_modules(model: nn.Module, device: torch.device) -> list[nn.Module] | N
         return None
     modules: list[Any] = [model]
     for module in modules:  # Several times as fast as `model.modules()`.
-        if module.training or module._forward_hooks or module._forward_pre_hooks or not _is_plain(type(module)):
+        if module.training or module._forward_hooks or module._forward_pre_hooks or not _is_plain(module.__class__):
             return None
         if not _PLAIN_WEIGHTS.issuperset(map(type, module._parameters.values())):
             return None

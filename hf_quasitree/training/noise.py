@@ -24,11 +24,13 @@ _LONG_WORD = regex.compile(r"\p{L}{4,}")
 # For each language: what opens a message, whom that addresses, and what closes it.
 _PHRASES = {
     "en": (
-        "Hi|Hello|Hey|Dear|Good morning|Good afternoon|Good evening|Greetings|Morning|Hiya|Hi again",
+        "Hi|Hello|Hey|Dear|Good morning|Good afternoon|Good evening|Greetings|Morning|Hiya|Hi again|Happy Monday",
         "team|all|there|everyone|guys|folks|support|support team|customer service|Sir|Madam|Sir or Madam|friends",
         "Thanks|Thank you|Many thanks|Thanks in advance|Thanks a lot|Thank you very much|Thanks for your help|Regards|"
         "Best regards|Kind regards|Warm regards|Best|Best wishes|All the best|Cheers|Sincerely|Yours sincerely|Thx|"
-        "Yours faithfully|Have a nice day|Take care|Bye|Looking forward to your reply|Sent from my phone",
+        "Yours faithfully|Have a nice day|Take care|Bye|Looking forward to your reply|Sent from my phone|Warmly|"
+        "Have a great day|Have a good one|Thanks so much|I appreciate your help|With gratitude|Yours truly|See you|"
+        "Let me know|Stay well|Enjoy your weekend|Love",
     ),
     "de": (
         "Hallo|Guten Tag|Guten Morgen|Sehr geehrte|Liebes|Moin",
