@@ -41,9 +41,10 @@ WIDTH, OPINION_WIDTH = 192, 8
 FLAGS: dict[str, Any] = {
     "num_train_epochs": 3,
     "per_device_train_batch_size": 128,
-    "learning_rate": 3e-3,
-    "embedding_learning_rate": 5e-3,
+    "learning_rate": 4e-3,
+    "embedding_learning_rate": 3e-3,
     "average_decay": 0.995,
+    "config_overrides": {"unknown_word_rate": 0.03, "embedding_dropout": 0.25, "hidden_dropout": 0.1},
     "class_weights": False,
     "metric_for_best_model": "binary_accuracy",
     "linear_path": False,
@@ -89,13 +90,13 @@ def gather(data: Path) -> tuple[Rows, Rows]:
     phrases = list(dict(sst_rows(data / "sst" / "train.txt", phrases=True)).items())
     # Most phrases are neutral, and the long ones differ little from the sentences that hold them.
     phrases = [(text, label) for text, label in phrases if random.random() < (0.5 if label == 2 else 1)]
-    phrases = [(text, label) for text, label in phrases if random.random() < 8 / len(text.split())]
+    phrases = [(text, label) for text, label in phrases if random.random() < 12 / len(text.split())]
     sentences = list(sst_rows(data / "sst" / "train.txt", phrases=False))
     restaurants = table_rows(data / "sentiment" / "cebab" / "train.csv.gz", stars)
     comments = table_rows(
         data / "sentiment" / "goemotions" / "train.csv.gz", {"negative": 1, "neutral": 2, "positive": 3}
     )
-    train = [*phrases, *sentences, *restaurants, *random.sample(comments, 20_000), *everyday_rows(random)]
+    train = [*phrases, *sentences, *sentences, *restaurants, *random.sample(comments, 14_000), *everyday_rows(random)]
     dev = table_rows(data / "sentiment" / "cebab" / "dev.csv.gz", stars)[::3]
     return train, [*sst_rows(data / "sst" / "dev.txt", phrases=False), *dev]
 
