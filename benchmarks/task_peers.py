@@ -85,7 +85,7 @@ def fast_text(problem: Problem) -> Classify:
 
 
 def static_embedding(problem: Problem) -> Classify:
-    """As model2vec does it: the teacher's vector for each token, narrowed by PCA and weighed by Zipf's law, and then
+    """As model2vec does it: the teacher's vector for each token, narrowed by PCA and scaled down if it is frequent, and then
     trained with a hidden layer on their mean."""
     teacher = _teacher(problem.language)
     tokenizer = teacher.tokenizer.backend_tokenizer
@@ -96,17 +96,17 @@ def static_embedding(problem: Problem) -> Classify:
     used = np.unique(np.concatenate(token_ids(problem.texts + problem.later_texts))).astype(int)
     vectors = torch.from_numpy(teacher.piece_vectors(used.tolist())).float()
     vectors -= vectors.mean(0)
-    zipf = 1 / (used + 2) / np.log(len(teacher.tokenizer))
+    seen = used.searchsorted(np.concatenate(token_ids(problem.texts)))
+    shares = torch.from_numpy(np.bincount(seen, minlength=len(used)) / len(seen)).float()
     vectors = vectors @ torch.linalg.eigh(vectors.T @ vectors).eigenvectors[:, -256:]
-    table = nn.EmbeddingBag.from_pretrained(
-        vectors * torch.tensor(1e-4 / (1e-4 + zipf[:, None])).float(), False, sparse=True
-    )
-    head = nn.Sequential(nn.Linear(256, 512), nn.ReLU(), nn.Linear(512, problem.classes))
+    vectors *= 0.01 / (0.01 + shares[:, None])
+    table = nn.EmbeddingBag.from_pretrained(vectors, freeze=False, sparse=True)
+    head = nn.Sequential(nn.Dropout(0.2), nn.Linear(256, 512), nn.ReLU(), nn.Linear(512, problem.classes))
 
     def logits(texts: Sequence[str]) -> Tensor:
         ids = token_ids(texts)
         starts = torch.tensor([0, *map(len, ids[:-1])]).cumsum(0)
-        return head(F.normalize(table(torch.from_numpy(used.searchsorted(np.concatenate(ids))), starts)))
+        return head(8 * F.normalize(table(torch.from_numpy(used.searchsorted(np.concatenate(ids))), starts)))
 
     optimizers = [
         torch.optim.Adam(head.parameters(), 2e-3, fused=True),

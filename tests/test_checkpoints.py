@@ -69,8 +69,10 @@ def test_with_the_package_no_remote_code_is_needed(train):
 
 
 def test_single_texts_and_pairs_are_not_confused(train):
+    match = transformers.pipeline("text-classification", model=train("qqp", "--recipe=paper"))
+    assert match([("a", "b")]) == match([{"text": "a", "text_pair": "b"}])
     with pytest.raises(ValueError, match="compares two texts"):
-        transformers.pipeline("text-classification", model=train("qqp", "--recipe=paper"))(("a", "b"))
+        match("a")
     with pytest.raises(ValueError, match="reads single texts"):
         transformers.pipeline("text-classification", model=train("sst"))(PAIRS[0])
 

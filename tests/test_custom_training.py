@@ -116,7 +116,7 @@ def test_fine_tuning_keeps_old_words_and_labels_and_adds_new_ones(train, command
     assert new.model.config.id2label == {0: "odd", 1: "Positive"}
     assert new.tokenizer.encode("zorpy")[0] >= len(old.tokenizer)
     before, after = (p.model(**p.tokenizer("A good, zorpy film.", return_tensors="pt")).logits[0] for p in (old, new))
-    torch.testing.assert_close(after[1], before[old.model.config.label2id["positive"]])
+    torch.testing.assert_close(after[1] / new.model.config.logit_scale, before[old.model.config.label2id["positive"]])
     assert "--model cannot change" in command(*tune, "--model=tbcnn")[2]
     assert (
         "reads single texts" in command("train", "qqp", "--data=sample", tune[3], f"--output_dir={tmp_path / 'q'}")[2]

@@ -12,6 +12,7 @@ import pytest
 import transformers
 from helpers import ROOT, results_of, tiny
 
+from hf_quasitree.evaluation.report import REPORT_FILES
 from hf_quasitree.hub.folders import our_files, swapped_in
 
 SMALL = "--vectors=random --parser=balanced --config_overrides=embedding_size=4,hidden_size=4 --skip_baselines"
@@ -133,11 +134,12 @@ def test_overwriting_removes_all_of_the_old_model_and_nothing_else(train_on, tmp
     for name, code in {"modeling_quasitree.py": "from .forest import Forest", "forest.py": "", "tree.py": ""}.items():
         (out / name).write_text(code)
     assert train_on("--overwrite_output_dir") == ""
-    assert {path.name for path in out.glob("*.*")} - our_files(out) == {"expected.json", "tree.py"}
+    assert {path.name for path in out.glob("*.*")} - our_files(out) - {*REPORT_FILES} == {"expected.json", "tree.py"}
     assert not (out / "forest.py").exists() and not (out / "parser.safetensors").exists()
 
     assert train_on("--overwrite_output_dir --prepare_only") == ""
     assert not [*out.glob("checkpoint-*"), *out.glob("model*.safetensors"), *out.glob("config.json"), *out.glob("*.md")]
+    assert not any((out / name).exists() for name in REPORT_FILES)
     assert "holds prepared data" in train_on()
     assert train_on("--overwrite_output_dir") == ""
     assert not [*out.glob("prepared.json"), *out.glob("train")]
