@@ -28,12 +28,13 @@ def signature(function: Any) -> str:
 
 def as_markdown(docstring: str) -> str:
     """Google's style of sections becomes a list."""
-    text, *sections = re.split(r"^(Args|Returns|Attributes):\n", inspect.cleandoc(docstring), flags=re.MULTILINE)
+    text, *sections = re.split(r"^(Args|Returns|Raises|Attributes):\n", inspect.cleandoc(docstring), flags=re.MULTILINE)
     for title, body in zip(sections[::2], sections[1::2], strict=True):
         entries = re.sub(r"\n {8}", " ", body).strip().split("\n    ")
         if title == "Returns":
             text += f"Returns: {' '.join(entries)}\n\n"
         else:
+            text += "Raises:\n\n" * (title == "Raises")
             text += "".join(re.sub(r"^(\w+):", r"- `\1`:", entry) + "\n" for entry in entries) + "\n"
     return text.strip()
 

@@ -85,8 +85,7 @@ def fast_text(problem: Problem) -> Classify:
 
 
 def static_embedding(problem: Problem) -> Classify:
-    """As model2vec does it: the teacher's vector for each token, narrowed by PCA and scaled down if it is frequent, and then
-    trained with a hidden layer on their mean."""
+    """As model2vec does it: the mean of the teacher's vectors for single tokens, trained under a hidden layer."""
     teacher = _teacher(problem.language)
     tokenizer = teacher.tokenizer.backend_tokenizer
 

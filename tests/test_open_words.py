@@ -44,7 +44,9 @@ def test_a_chain_follows_each_sentence():
     (tree,) = QuasiTreeTokenizer(parser="chain").parse(["a b c"])
     assert tree.spans() == [(0, 1), (1, 2), (0, 2), (2, 3), (0, 3)]
     assert tokenizer(tree) == tokenizer("a b c")
+    assert tokenizer(Tree.from_heads(["a", "b", "c"], [2, 0, 2])) == tokenizer("a b c")
     (chain,) = tokenizer.parse(["a b. C"])
+    assert tokenizer(chain) == tokenizer("a b. C")
     assert chain == Tree.from_heads(["a", "b", ".", "C"], [2, 3, 0, 0], offsets=chain.offsets)
 
 

@@ -44,7 +44,8 @@ def cut_offs(task: Task, curve: Coverage) -> list[dict[str, Any]]:
     table = []
     for target in TARGETS:
         row: dict[str, Any] = {"target": target, "of": "labels" if task.is_multi_label else "rows", "min_score": None}
-        are_enough = curve.kept >= round(1 / (1 - target))
+        needed = round(1 / (1 - target))
+        row["too_few"], are_enough = curve.answers < needed, curve.kept >= needed
         if len(reaching := np.flatnonzero(are_enough & (curve.right / curve.kept >= target))):
             first = reaching[0]
             kept, right = int(curve.kept[first]), int(curve.right[first])
@@ -64,7 +65,8 @@ def describe(table: Sequence[dict[str, Any]]) -> str:
     lines = [f"{'to be right on':<16}{'--min_score':>11}{f'{unit} kept':>20}"]
     for row in table:
         if row["min_score"] is None:
-            lines.append(f"{row['target']:<16.0%}{'not reached':>11}")
+            why = f"too few {unit} to tell" if row["too_few"] else "not reached"
+            lines.append(f"{row['target']:<16.0%}{why}")
         else:
             kept = f"{row['kept']:,} ({row['share']:.1%})"
             lines.append(f"{row['target']:<16.0%}{row['min_score']:>11g}{kept:>20}")

@@ -105,11 +105,14 @@ def _scores(results: dict[str, Any]) -> dict[str, dict[str, float]]:
 
 
 def _notes(results: dict[str, Any]) -> list[str]:
-    data, notes = results["data"], ["The epoch was chosen on dev."]
+    data, chose_epoch = results["data"], results["training"].get("load_best_model_at_end", True)
+    notes = ["The epoch was chosen on dev." if chose_epoch else "These are the weights of the last epoch."]
     if "threshold" in results:
-        notes.append(f"So was the threshold, {results['threshold']:.3f}, which is built into the logits as 0.5.")
+        notes.append(f"The threshold, {results['threshold']:.3f}, was chosen on dev and is built into the logits.")
     if results["training"].get("calibrate") and data["label_names"]:
         notes.append("The scores were calibrated on dev.")
+    if results.get("learned_from_dev"):
+        notes.append("After the Dev column was measured, the model's linear parts learned from those rows too.")
     if "raw_text" in results:
         notes.append("Dev and Test use the training trees' source; raw text goes through the checkpoint's own parser.")
     elif "tree" in results["model"] and (data["trees"] != data["inference_parser"] or data.get("parser_agreement", {})):

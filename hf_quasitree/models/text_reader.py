@@ -13,7 +13,7 @@ import numpy as np
 from .parser_base import Parser, TextError
 from .text_padding import Rows
 from .text_tree import Tree, TreeKind
-from .text_vocabulary import ClosedVocabulary
+from .text_vocabulary import ClosedVocabulary, OpenVocabulary
 from .text_words import normalize
 
 
@@ -80,6 +80,8 @@ class TextReader:
                 )
             elif self.noun_chunks and text.noun_chunks is None:
                 raw[index] = text.words
+            elif self._knows_only_chains and not _is_chain(text):
+                raw[index] = text.simplify().words
             elif self.tree != "dependency" or text.kind == "dependency":
                 trees[index] = text.binarize() if self.tree == "constituency" else text.simplify()
             elif self.parser.name == "chain":
@@ -101,6 +103,11 @@ class TextReader:
                 raise TextError(list(raw)[error.index], error.problem) from None
             trees.update(zip(raw, parsed, strict=True))
         return [trees[index] for index in range(len(texts))]
+
+    @property
+    def _knows_only_chains(self) -> bool:
+        """A model from a base has seen no other trees, so of a parsed tree it reads the words."""
+        return self._reads_chains and isinstance(self.vocabulary, OpenVocabulary)
 
     @property
     def _reads_chains(self) -> bool:
@@ -200,6 +207,11 @@ class TextReader:
     def _character_spans(self, tree: Tree) -> list[tuple[int, int]]:
         nodes = tree if self.tree else Tree.from_heads(tree.words, [0] * len(tree.words), offsets=tree.offsets)
         return nodes.character_spans()
+
+
+def _is_chain(tree: Tree) -> bool:
+    nodes = enumerate(zip(tree.word_positions, tree.parents, strict=True), 1)
+    return all(position == node and parent in (0, node + 1) for node, (position, parent) in nodes)
 
 
 def _exact_matches(first: Tree, second: Tree) -> tuple[list[bool], list[bool]]:

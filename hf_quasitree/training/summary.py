@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 _SETTINGS = (
     *("learning_rate", "weight_decay", "warmup_steps", "max_grad_norm", "per_device_train_batch_size"),
-    *("gradient_accumulation_steps", "num_train_epochs", "seed", "bf16", "fp16"),
+    *("gradient_accumulation_steps", "num_train_epochs", "seed", "bf16", "fp16", "load_best_model_at_end"),
 )
 _OWN_SETTINGS = ("embedding_learning_rate", "optimizer_ladder", "average_decay", "class_weights", "calibrate")
 _BASELINES = {"majority": "majority", "tfidf": "TF-IDF"}
@@ -41,10 +41,12 @@ def announce(settings: Settings) -> str:
         "parser": None if outline.tree and data.tree else data.parser,
         "vectors": data.vectors,
         "num_train_epochs": settings.training.num_train_epochs,
-        "metric_for_best_model": settings.training.metric_for_best_model,
+        "metric_for_best_model": settings.training.load_best_model_at_end and settings.training.metric_for_best_model,
         "class_weights": model.class_weights,
         "tune_threshold": model.tune_threshold,
     }
+    if settings.config.get("pooling") == "weighted":  # From a base. Naming a model would ask for another recipe.
+        del chosen["model"], chosen["tree"]
     return (
         f"{settings.corpus.name}: {outline.rows:,} {'pairs' if outline.pairs else 'texts'}"
         f"{' with their own trees' if outline.tree else ''}, "
