@@ -1,6 +1,8 @@
 """A training step as a GPU takes it, on the static backend: it never waits for the host, and it compiles."""
 
+import os
 import sys
+from unittest import mock
 
 import pytest
 import torch
@@ -134,10 +136,10 @@ def test_half_precision_follows_the_full_loss(dataset, precision, trainer_for):
 
 
 @pytest.mark.parametrize("dataset", ["sst", "qqp"])
-def test_full_determinism_repeats_a_run(dataset, trainer_for, monkeypatch):
-    monkeypatch.setattr("os.environ", {"HF_QUASITREE_BACKEND": "torch"})
+def test_full_determinism_repeats_a_run(dataset, trainer_for):
     try:
-        first, second = (trainer_for(dataset, full_determinism=True).train().training_loss for _ in range(2))
+        with mock.patch.dict(os.environ):  # Trainer sets some variables.
+            first, second = (trainer_for(dataset, full_determinism=True).train().training_loss for _ in range(2))
     finally:
         torch.use_deterministic_algorithms(False)
     assert first == second

@@ -35,6 +35,7 @@ def test_accelerate_launch_trains_on_the_sample(tmp_path):
 
 def test_the_sample_can_be_learned(train):
     flags = "--task=binary --num_train_epochs=12 --learning_rate=1e-2 --embedding_learning_rate=5e-2"
+    assert min(entry.get("loss", 1) for entry in last_state(train("sst", flags))["log_history"]) < 0.5
     folder = train("sst", flags, "layer_norm=false")  # Over only 8 channels, the recipe's norm slows learning.
     results, history = results_of(folder), last_state(folder)["log_history"]
     assert results["train_loss"] < 0.5

@@ -125,8 +125,8 @@ def prepare(
     if Prepared.is_at(arguments.data):
         return _load(dataset, arguments)
     vectors = "random" if base or tokenizer else arguments.vectors or ("glove-840b" if dataset == "qqp" else "glove-6b")
-    check_vectors(vectors)
     corpus = corpus or read_corpus(dataset, arguments, released_split=released_split)
+    check_vectors(vectors)
     if tokenizer is not None and not isinstance(tokenizer, QuasiTreeTokenizer):
         tokenizer = tokenizer(text for texts in corpus.store.texts(corpus.splits["train"]) for text in texts)
     if (given := tokenizer or base) and given.pairs != corpus.pairs:
