@@ -13,6 +13,7 @@ from helpers import DATA, ROOT, needs_data, needs_spacy, results_of, run_python
 
 import hf_quasitree
 from hf_quasitree import QuasiTreeConfig, QuasiTreeTokenizer
+from hf_quasitree.training.resuming import saved_steps
 from hf_quasitree.training.run import prepare_data
 from hf_quasitree.training.settings import Settings
 from hf_quasitree_launcher import main
@@ -35,10 +36,15 @@ def test_accelerate_launch_trains_on_the_sample(tmp_path):
 
 def test_the_sample_can_be_learned(train):
     flags = "--task=binary --num_train_epochs=12 --learning_rate=1e-2 --embedding_learning_rate=5e-2"
-    assert min(entry.get("loss", 1) for entry in last_state(train("sst", flags))["log_history"]) < 0.5
-    folder = train("sst", flags, "layer_norm=false")  # Over only 8 channels, the recipe's norm slows learning.
+    folder = train("sst", flags)
     results, history = results_of(folder), last_state(folder)["log_history"]
-    assert results["train_loss"] < 0.5
+    assert min(entry.get("loss", 1) for entry in history) < 0.5
+    # The mean of the logged losses would count the first epochs, and dropout. This is the last epoch's own.
+    lines = (ROOT / "hf_quasitree" / "data" / "samples" / "sentiment.tsv").read_text(encoding="utf-8").splitlines()
+    texts, labels = zip(*(line.split("\t") for line in lines[1:] if not line.endswith("neutral")), strict=True)
+    last = hf_quasitree.load(saved_steps(folder)[0])
+    chances = last.predict_proba(texts)[range(len(texts)), [int("positive" in y) for y in labels]]
+    assert -np.log(chances).mean() < 0.5
     assert results["eval_accuracy"] == max(entry.get("eval_accuracy", 0) for entry in history)
 
 
