@@ -40,10 +40,8 @@ def test_the_sample_can_be_learned(train):
     results, history = results_of(folder), last_state(folder)["log_history"]
     assert min(entry.get("loss", 1) for entry in history) < 0.5
     # The mean of the logged losses would count the first epochs, and dropout. This is the last epoch's own.
-    lines = (ROOT / "hf_quasitree" / "data" / "samples" / "sentiment.tsv").read_text(encoding="utf-8").splitlines()
-    texts, labels = zip(*(line.split("\t") for line in lines[1:] if not line.endswith("neutral")), strict=True)
-    last = hf_quasitree.load(saved_steps(folder)[0])
-    chances = last.predict_proba(texts)[range(len(texts)), [int("positive" in y) for y in labels]]
+    rows = prepare_data(Settings.from_values("sst", {"data": "sample", "task": "binary"})).splits["train"]
+    chances = hf_quasitree.load(saved_steps(folder)[0]).predict_proba(rows["texts"])[range(len(rows)), rows["labels"]]
     assert -np.log(chances).mean() < 0.5
     assert results["eval_accuracy"] == max(entry.get("eval_accuracy", 0) for entry in history)
 
