@@ -167,7 +167,7 @@ def write_tables() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="The folder that holds sst and tasks/banking77.")
-    parser.add_argument("--intents", required=True, help="What `hf-quasitree train custom` made of Banking77.")
+    parser.add_argument("--intents", required=True, help="What `hf-quasitree train custom` made of banking77-few.")
     parser.add_argument("--checkpoint", default=str(packaged_checkpoint()), help="By default, the sentiment model.")
     parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
@@ -195,8 +195,13 @@ def main() -> None:
             _DISTIL: distilbert(),
         }
         sentiment = race(contenders, sentences, rounds)
-        ours = Contender(load(arguments.intents, device="cpu").predict)
-        intents = race({"`load().predict`": ours, _MINI: peer}, questions, rounds)
+        export(arguments.intents, router := Path(work, "router"), int8=True)
+        contenders = {
+            "`load().predict`": Contender(load(arguments.intents, device="cpu").predict),
+            "Exported with `--int8`": Contender(exported.load(router).predict),
+            _MINI: peer,
+        }
+        intents = race(contenders, questions, rounds)
         commands = {
             "`from transformers import PreTrainedModel`": ["-c", "from transformers import PreTrainedModel"],
             '`hf-quasitree predict "Fine."`': ["-m", "hf_quasitree", "predict", "--checkpoint", checkpoint, "Fine."],
