@@ -185,7 +185,8 @@ def plot() -> None:
         clean, typed = overall(name, "clean"), mean(overall(name, kind) for kind in ("typo", "greeting"))
         axes.plot([rate, rate], [clean, typed], color=colour, linewidth=1)
         axes.scatter([rate, rate], [clean, typed], color=[colour, "white"], edgecolors=colour, zorder=3)
-        axes.annotate(CONTENDERS[name].title.strip("*"), (rate, clean), (0, 7), textcoords="offset points", ha="center")
+        offset, side = ((-7, -3), "right") if name in ("tf-idf", "fasttext") else ((0, 7), "center")
+        axes.annotate(CONTENDERS[name].title.strip("*"), (rate, clean), offset, textcoords="offset points", ha=side)
     for label, fill in (("clean text", "grey"), ("with a typo or a greeting", "white")):
         axes.scatter([], [], color=fill, edgecolors="grey", label=label)
     axes.set(xscale="log", xlabel="Texts a second on one core", ylabel="Mean accuracy on six tasks (%)")

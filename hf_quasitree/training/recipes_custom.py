@@ -1,4 +1,4 @@
-"""The defaults for a user's own data, which follow from its outline. docs/own-data.md has the measurements."""
+"""The defaults for a user's own data, which follow from its outline. docs/accuracy.md has the measurements."""
 
 from __future__ import annotations
 
