@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from helpers import ROOT, needs_downloads, results_of
+from helpers import ROOT, needs_downloads, results_of, tiny
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 import hf_quasitree
+from hf_quasitree.hub.publishing import staged
 from hf_quasitree.models.text_words import spellings
 from hf_quasitree.training.noise import Greeter, NoisyRows, mistype
 from hf_quasitree.training.pieces import choose_pieces, teacher_pieces
@@ -22,7 +23,7 @@ INTENTS = ROOT / "hf_quasitree" / "data" / "samples" / "intents.tsv"
 ROWS = [dict(zip(("text", "label"), line.split("\t"), strict=True)) for line in INTENTS.read_text().splitlines()[1:]]
 TEXTS = [row["text"] for row in ROWS]
 SMALL = "--config_overrides=embedding_size=8,hidden_size=8,ngram_size=4,ngram_buckets=64"
-QUICK = {"num_train_epochs": 1, "skip_baselines": True, "save_strategy": "no"}
+QUICK = {"num_train_epochs": 1, "skip_baselines": True, "save_strategy": "no", "load_best_model_at_end": False}
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +63,9 @@ def test_a_base_learns_its_teachers_embeddings_and_is_a_checkpoint_like_any_othe
     cosine = torch.cosine_similarity(found, torch.tensor(wanted).float()).mean().item()
     assert cosine == pytest.approx(results["eval_cosine"], abs=1e-3)
     assert cosine > 0.9
+
+    with staged(base, "me/base") as published:
+        assert json.loads((published / "config.json").read_bytes())["architectures"] == ["QuasiTreeModel"]
 
     trained = hf_quasitree.train(ROWS, model_name_or_path=base, output_dir=tmp_path / "out", **QUICK)
     assert "linear_path_weight" in trained
@@ -149,6 +153,16 @@ def test_a_model_with_a_linear_path_is_fine_tuned_on_new_labels(router, tmp_path
     hf_quasitree.train(rows, model_name_or_path=router, output_dir=tmp_path, skip_baselines=True, num_train_epochs=4)
     answers = hf_quasitree.load(tmp_path).predict(["End my subscription", "I can't log in"])
     assert [answer["label"] for answer in answers] == ["leave", "sign in"]
+
+
+def test_an_encoder_with_a_closed_table_is_fine_tuned_too(tmp_path):
+    model, tokenizer = tiny()
+    for part in (model.model, tokenizer):
+        part.save_pretrained(tmp_path / "encoder")
+    unchanging = {"learning_rate": 0.0, "embedding_learning_rate": 0.0, **QUICK}
+    hf_quasitree.train(ROWS, model_name_or_path=tmp_path / "encoder", output_dir=tmp_path / "out", **unchanging)
+    before, after = (hf_quasitree.load(tmp_path / name).embed(["not bad at all"]) for name in ("encoder", "out"))
+    np.testing.assert_allclose(after, before, atol=1e-6)
 
 
 CODES = [f"{stem}{ending}" for stem in ("qzx", "vvk") for ending in range(100, 160)]

@@ -36,6 +36,4 @@ def load_predictor(arguments: argparse.Namespace) -> Predictor:
     if isinstance(sys.stdout, io.TextIOWrapper):  # Windows would otherwise give a pipe its old code page.
         sys.stdout.reconfigure(encoding=sys.stdout.encoding if sys.stdout.isatty() else "utf-8", errors="replace")
     truncation = getattr(arguments, "truncation", False)
-    return Predictor.load(
-        arguments.checkpoint, parser=arguments.parser, device=arguments.device, truncation=truncation, add_head=False
-    )
+    return Predictor.load(arguments.checkpoint, parser=arguments.parser, device=arguments.device, truncation=truncation)

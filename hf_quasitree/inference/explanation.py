@@ -69,7 +69,7 @@ def explain(
         label: The label to explain. By default, the one with the highest score.
     """
     if not isinstance(model, torch.nn.Module):
-        loaded = Predictor.load(model, add_head=False)
+        loaded = Predictor.load(model)
         model, tokenizer = loaded.model, loaded.tokenizer if tokenizer is None else tokenizer
     if tokenizer is None:
         raise ValueError("A loaded model needs its tokenizer: call explain(text, model=model, tokenizer=tokenizer).")

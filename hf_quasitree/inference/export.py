@@ -54,7 +54,7 @@ def export(
         raise FileExistsError(
             f"{folder} holds {min(present)}, which export would replace. Choose another --output_dir."
         )
-    predictor = Predictor.load(checkpoint, parser=parser, device="cpu", add_head=False)
+    predictor = Predictor.load(checkpoint, parser=parser, device="cpu")
     predictor.model.float()
     _check_exportable(predictor)
     with swapped_in(folder, outdated=present) as stage:

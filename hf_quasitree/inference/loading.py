@@ -23,7 +23,7 @@ def load(checkpoint: str | Path | None = None, *, device: str | None = None, tru
         device: By default, a GPU if there is one.
         truncation: Whether to cut texts that pass the length limits, rather than raise a ValueError.
     """
-    return LoadedModel(Predictor.load(checkpoint, device=device, truncation=truncation, add_head=False))
+    return LoadedModel(Predictor.load(checkpoint, device=device, truncation=truncation))
 
 
 class LoadedModel(TextModel):

@@ -44,17 +44,13 @@ class Predictor:
         parser: str | None = None,
         device: str | None = None,
         truncation: bool = False,
-        add_head: bool = True,
     ) -> Predictor:
-        """A folder, a Hub repo, "base", or None for the packaged sentiment model. A checkpoint's code is never run.
-
-        With `add_head`, a base gets an untrained classifier, as fine-tuning needs.
-        """
+        """A folder, a Hub repo, "base", or None for the packaged sentiment model. A checkpoint's code is never run."""
         source = _find_checkpoint(checkpoint)
         config = AutoConfig.from_pretrained(source, trust_remote_code=False)
         if config.model_type not in ("quasitree", "mcsm"):
             raise ValueError(f"{source} is a {config.model_type} model. Name a checkpoint that hf_quasitree trained.")
-        auto_class = AutoModelForSequenceClassification if add_head or _has_head(config) else AutoModel
+        auto_class = AutoModelForSequenceClassification if _has_head(config) else AutoModel
         model = auto_class.from_pretrained(source, trust_remote_code=False)
         tokenizer = QuasiTreeTokenizer.from_pretrained(source, **({"parser": parser} if parser else {}))
         return cls(model.to(device or ("cuda" if torch.cuda.is_available() else "cpu")), tokenizer, truncation)
@@ -62,6 +58,11 @@ class Predictor:
     @property
     def has_head(self) -> bool:
         return _has_head(self.model.config)
+
+    @property
+    def is_base(self) -> bool:
+        """An encoder with open word inputs, from which a model for any task can start."""
+        return self.tokenizer.open_words and not self.has_head
 
     @property
     def task(self) -> Task:

@@ -35,14 +35,16 @@ def inherit(base: Predictor, chosen: Any) -> Recipe:
             raise ValueError(f"--{name} cannot change in fine-tuning: --model_name_or_path decides it. Leave it out.")
     flags.update(language=chosen.language or tokenizer.language, do_lower_case=tokenizer.do_lower_case)
     flags.update(open_words=tokenizer.open_words, reparse=chosen.reparse or tokenizer.parser == "chain")
-    left_out = _FITTED_ANEW + (() if base.has_head else _LEFT_TO_THE_TASK)
+    left_out = _FITTED_ANEW + (_LEFT_TO_THE_TASK if base.is_base else ())
     return Recipe({name: getattr(config, name) for name in own_fields(config) if name not in left_out}, flags)
 
 
 @torch.no_grad()
-def load_classifier(model: Any, tokenizer: QuasiTreeTokenizer, base: Predictor) -> None:
+def load_checkpoint(model: Any, tokenizer: QuasiTreeTokenizer, base: Predictor) -> None:
     """Words and labels keep their rows, by name. A new word starts as the unknown word, and a new label at random."""
-    new, old = model.state_dict(), base.model.state_dict()
+    new, old = model.state_dict(), base.model.state_dict(prefix="" if base.has_head else "model.")
+    if not base.has_head:  # Then the whole head is new.
+        old |= model.head.state_dict(prefix="head.")
     for name, weight in new.items():
         by_row = name == _TABLE or name in _OUTPUT
         if name not in old or old[name].shape[by_row:] != weight.shape[by_row:]:
@@ -51,7 +53,7 @@ def load_classifier(model: Any, tokenizer: QuasiTreeTokenizer, base: Predictor) 
             weight.copy_(old[name])
     new[_TABLE].copy_(old.get(_UNKNOWN, torch.zeros(())))
     kept_words = _copy_rows(new[_TABLE], tokenizer.get_vocab(), old[_TABLE], base.tokenizer.get_vocab())
-    new_labels, old_labels = _output_rows(model.config), _output_rows(base.model.config)
+    new_labels, old_labels = _output_rows(model.config), _output_rows(base.model.config) if base.has_head else {}
     for name in _OUTPUT:
         kept_labels = _copy_rows(new[name], new_labels, old[name], old_labels)
     logger.info(

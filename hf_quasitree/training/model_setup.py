@@ -20,7 +20,7 @@ from ..models.modeling_quasitree import QuasiTreeForSequenceClassification, Quas
 from ..models.parser_builtin import packaged_checkpoint
 from ..models.tokenization_quasitree import QuasiTreeTokenizer
 from .distillation import new_tokenizer, quick_base
-from .fine_tuning import load_classifier, load_encoder
+from .fine_tuning import load_checkpoint, load_encoder
 from .linear_fits import some_rows, start_head
 from .pieces import count_words
 from .recipes import BASE, PIECES, are_pieces
@@ -112,7 +112,7 @@ def open_tokenizer(settings: Settings) -> Callable[[Iterable[str]], QuasiTreeTok
             tree=data.tree,
             parser=data.parser or (source._parser if base else "builtin"),
             language=source.language,
-            pairs=source.pairs if base and base.has_head else config.pairs,
+            pairs=source.pairs if base and not base.is_base else config.pairs,
             open_words=True,
         )
         tokenizer.noun_chunks = bool(getattr(config, "phrase_size", 0)) and tokenizer._parser.gives_noun_chunks
@@ -126,10 +126,10 @@ def load_weights(model: SentencePreTrainedModel, settings: Settings, prepared: P
     base, tokenizer = settings.base, prepared.tokenizer
     if base and base.tokenizer.open_words != tokenizer.open_words:
         raise ValueError(f"{settings.data.data} was prepared for another kind of model. Prepare it with these flags.")
-    if base and base.has_head:
-        load_classifier(model, tokenizer, base)
+    if base and not base.is_base:
+        load_checkpoint(model, tokenizer, base)
     elif tokenizer.open_words:
-        source = base.model.base_model if base else _find_base(settings, prepared)
+        source = base.model if base else _find_base(settings, prepared)
         has_its_shape = model.config.model_type == "quasitree" and model.config.pooling == "weighted"
         load_encoder(model, source, only_words=not (base or has_its_shape))
         start_head(model, prepared)

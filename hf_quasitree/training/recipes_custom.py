@@ -24,13 +24,14 @@ MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12
 _TINY = 1000
 _LARGE = 50_000
 _ROWS_TO_SEE, _ROWS_TO_SEE_FROM_A_BASE = 30_000, 12_000
+_ASK_FOR_THE_BEST_EPOCH = {"num_train_epochs", "metric_for_best_model", "early_stopping_patience", "optimizer_ladder"}
 _NAME_A_MODEL = {"model", "recipe", "tree"}
 _NAME_ITS_PARTS = {"config_overrides", "inference_parser", "distill_parser", "vector_words", "do_lower_case"}
 
 
 def custom_recipe(outline: Outline, chosen: Any) -> Recipe:
     """`chosen` has the flags as the user gave them, and their names in `given`."""
-    recipe = _from_a_base(outline) if _starts_from_a_base(outline, chosen) else _from_vectors(outline, chosen)
+    recipe = _from_a_base(outline, chosen) if _starts_from_a_base(outline, chosen) else _from_vectors(outline, chosen)
     # A dev split of a few dozen rows has too few steps of accuracy to tell epochs apart.
     metric = "loss" if outline.rows < _TINY else "accuracy" if outline.class_sizes else "pearson"
     if outline.multi_label:
@@ -54,7 +55,7 @@ def _starts_from_a_base(outline: Outline, chosen: Any) -> bool:
     return chosen.parser in (None, "chain") and not chosen.given & _NAME_ITS_PARTS
 
 
-def _from_a_base(outline: Outline) -> Recipe:
+def _from_a_base(outline: Outline, chosen: Any) -> Recipe:
     config = {**BASE, "pairs": outline.pairs, "unknown_word_rate": 0.2, "embedding_dropout": 0.1, "output_dropout": 0.2}
     if outline.pairs:  # With less noise on the words, since it would blur what alignment compares.
         config.update(alignment=True, exact_match_size=16, classifier_hidden_size=128, hidden_dropout=0.1)
@@ -71,7 +72,7 @@ def _from_a_base(outline: Outline) -> Recipe:
         "warmup_steps": 0.1,
         "max_grad_norm": 0.0,
         "train_sampling_strategy": "random",
-        "load_best_model_at_end": outline.rows >= _LARGE,
+        "load_best_model_at_end": outline.rows >= _LARGE or bool(chosen.given & _ASK_FOR_THE_BEST_EPOCH),
         "text_noise": True,
         "linear_path": True,
     }
