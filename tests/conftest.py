@@ -1,3 +1,4 @@
+import os
 from functools import cache
 
 import pytest
@@ -24,6 +25,12 @@ def private_cache(tmp_path_factory):
         patch.setenv("HF_MODULES_CACHE", str(folder / "modules"))
         patch.delenv("HF_QUASITREE_DEBUG", raising=False)
         yield
+
+
+@pytest.fixture(autouse=True)
+def same_environment(monkeypatch):
+    """A `Dataset.map` on several processes replaces `os.environ` by a copy, in which a test's variables would stay."""
+    monkeypatch.setattr(os, "environ", os.environ)
 
 
 @pytest.fixture

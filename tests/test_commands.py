@@ -8,7 +8,7 @@ from itertools import count, islice
 from threading import Thread
 
 import pytest
-from helpers import DATA, TEXTS, needs_data, tiny
+from helpers import DATA, ROOT, TEXTS, needs_data, tiny
 from transformers import pipeline
 
 from hf_quasitree.data.examples import Example
@@ -113,11 +113,12 @@ def test_a_wrong_checkpoint_is_named(command, tmp_path):
 
 @needs_data
 def test_the_packaged_model_scores_what_its_results_say(command):
-    claimed = json.loads((packaged_checkpoint() / "all_results.json").read_bytes())
+    claimed = json.loads((ROOT / "benchmarks" / "results" / "sentiment.json").read_bytes())["Packaged"]
     found = json.loads(command("evaluate", "--json", "--file", DATA / "sst" / "test.txt")[1])
-    assert found["accuracy"] == pytest.approx(claimed["test_accuracy"], abs=0.003)
+    assert found["accuracy"] == pytest.approx(claimed["SST-5"], abs=0.003)
+    assert found["binary_accuracy"] == pytest.approx(claimed["SST-2"], abs=0.003)
     raw = json.loads(command("evaluate", "--json", "--reparse", "--file", DATA / "sst" / "test.txt")[1])
-    assert raw != found
+    assert raw == found  # It reads only the words of a tree.
     assert raw["accuracy"] >= 0.48
     assert raw["binary_accuracy"] >= 0.86
 

@@ -1,12 +1,14 @@
 """spaCy and the built-in parser."""
 
 import json
+import re
 import sys
+import zlib
 
 import pytest
 import spacy
 import torch
-from helpers import DATA, TEXTS, WORDS, needs_data, needs_spacy
+from helpers import DATA, ROOT, TEXTS, WORDS, needs_data, needs_spacy
 
 from hf_quasitree import QuasiTreeTokenizer, Tree, read_trees
 from hf_quasitree.data.parser_training import agreement, train_parser
@@ -97,12 +99,16 @@ def test_the_builtin_parser_takes_the_longest_sentence():
     assert len(tree.parents) == 16_383
 
 
-def test_the_packaged_checkpoint_is_under_8_mb():
-    assert sum(file.stat().st_size for file in packaged_checkpoint().iterdir()) <= 8_000_000
+def test_the_packaged_models_keep_the_wheel_small():
+    base, sentiment = (
+        [path.read_bytes() for path in packaged_checkpoint(name).iterdir()] for name in ("base", "sentiment")
+    )
+    assert sum(map(len, base)) <= 20_000_000
+    assert sum(len(zlib.compress(content, 1)) for content in base + sentiment) <= 31_000_000
 
 
 @needs_data
-def test_the_packaged_parser_agrees_with_sst_as_its_results_say():
-    claimed = json.loads((packaged_checkpoint() / "all_results.json").read_bytes())["data"]["parser_agreement"]
+def test_the_packaged_parser_agrees_with_sst_as_the_manual_says():
     found = agreement(BuiltinParser.packaged("en"), list(read_trees(DATA / "sst" / "dev.txt")))
-    assert found["bracket_f1"] == pytest.approx(claimed["bracket_f1"], abs=0.002)
+    (claimed,) = re.findall(r"([\d.]+)% of SST's brackets", (ROOT / "docs" / "parsers.md").read_text(encoding="utf-8"))
+    assert found["bracket_f1"] == pytest.approx(float(claimed) / 100, abs=0.002)
