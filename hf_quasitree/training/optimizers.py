@@ -12,6 +12,8 @@ from torch.optim.adam import adam
 from torch.optim.sgd import sgd
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
+from .muon import muon
+
 _MOMENTS = {"adam": 2, "adagrad": 1, "sgd": 0}
 
 Rung = tuple[str, float]
@@ -39,7 +41,7 @@ class LadderOptimizer(torch.optim.Optimizer):
 
     In a group with `by_rows=True`, only the rows that have a gradient change. If that gradient is sparse, a step
     pays for those rows alone. If it is dense, as on a GPU, the step never waits to learn which they are. Such tables
-    are left out of the moving average.
+    are left out of the moving average. A group with `muon=True` holds matrices, which Muon updates.
 
     Args:
         groups: Parameter groups. Their learning rates are those of the first rung, and later rungs scale them.
@@ -48,6 +50,7 @@ class LadderOptimizer(torch.optim.Optimizer):
         average_decay: If above 0, `eval()` swaps in a moving average of the weights, and `train()` swaps it out.
         betas: Adam's.
         eps: Adam's.
+        bf16: Whether Muon may multiply in that type.
     """
 
     def __init__(
@@ -59,10 +62,11 @@ class LadderOptimizer(torch.optim.Optimizer):
         average_decay: float = 0.0,
         betas: tuple[float, float] = (0.9, 0.999),
         eps: float = 1e-8,
+        bf16: bool = False,
     ) -> None:
         super().__init__(groups, {"lr": ladder[0][1], "weight_decay": 0.0, "by_rows": False})
         self.ladder, self.patience, self.average_decay = ladder, patience, average_decay
-        self.betas, self.eps = betas, eps
+        self.betas, self.eps, self.bf16 = betas, eps, bf16
         self.progress.update(rung=0, best=-float("inf"), stalls=0, steps=0, averaged=False)
 
     @property
@@ -102,6 +106,9 @@ class LadderOptimizer(torch.optim.Optimizer):
             if group["by_rows"]:
                 for table in weights:
                     (self._update_sparse if table.grad.is_sparse else self._update_dense)(group, table, table.grad)
+            elif weights and group.get("muon"):
+                self._update_by_muon(group, weights)
+                self._average(weights)
             elif weights:
                 self._update(group, weights, [weight.grad for weight in weights], list(map(self._state, weights)))
                 self._average(weights)
@@ -141,6 +148,13 @@ class LadderOptimizer(torch.optim.Optimizer):
         self._update(group, [table], [grad], [state])
         for whole, old in zip(wholes, before, strict=True):
             torch.where(used, whole, old, out=whole)
+
+    def _update_by_muon(self, group: dict[str, Any], weights: list[Any]) -> None:
+        for weight in weights:
+            if "momentum" not in (state := self.state[weight]):
+                state["momentum"] = torch.zeros_like(weight)
+            options = {name: group[name] for name in ("lr", "weight_decay")}
+            muon(weight, weight.grad, state["momentum"], **options, bf16=self.bf16)
 
     def _update(
         self, group: dict[str, Any], weights: list[Tensor], grads: list[Any], states: list[dict[str, Any]]

@@ -21,6 +21,7 @@ from ..models.kernel_backend import is_static
 from ..models.text_padding import IGNORED
 from .batches import COMPILED_WIDTHS, ArrayCollator, BoundedCollator, SimilarLengths, parts_of
 from .devices import adapt
+from .muon import hidden_matrices
 from .optimizers import LadderOptimizer, Rung
 from .resuming import find_resume
 
@@ -39,6 +40,7 @@ class QuasiTreeTrainer(Trainer):
 
     Args:
         embedding_learning_rate: The word tables' own learning rate.
+        muon_learning_rate: Update the hidden layers' matrices by Muon, at this rate, such as 0.02. 0 is off.
         optimizer_ladder: Optimisers to move on to, such as `[("adagrad", 1e-2), ("sgd", 3e-3)]`. Training stops when
             the last one stalls.
         ladder_patience: Evaluations with no gain in `metric_for_best_model` before moving on.
@@ -53,6 +55,7 @@ class QuasiTreeTrainer(Trainer):
         self,
         *args: Any,
         embedding_learning_rate: float | None = None,
+        muon_learning_rate: float = 0.0,
         optimizer_ladder: Sequence[Rung] = (),
         ladder_patience: int = 5,
         average_decay: float = 0.0,
@@ -62,16 +65,21 @@ class QuasiTreeTrainer(Trainer):
         super().__init__(*args, **kwargs)
         self.embedding_learning_rate, self.optimizer_ladder = embedding_learning_rate, list(optimizer_ladder)
         self.ladder_patience, self.average_decay = ladder_patience, average_decay
+        self.muon_learning_rate = muon_learning_rate
         self.class_weights = None if class_weights is None else torch.tensor(class_weights, device=self.args.device)
         self._loss_sum = torch.zeros((), device=self.args.device)
         self.label_names = self.args.label_names or ["labels"]  # Or evaluation would demand `node_labels` too.
         if not 0 <= average_decay < 1:
             raise ValueError(f"average_decay is {average_decay}; it must be from 0 to less than 1.")
         self._has_own_optimizer = bool(self.optimizer or self.optimizer_cls_and_kwargs)
-        if not self._algorithm and (embedding_learning_rate or optimizer_ladder or average_decay):
+        if not self._algorithm and (embedding_learning_rate or muon_learning_rate or optimizer_ladder or average_decay):
             raise ValueError(
-                "embedding_learning_rate, optimizer_ladder and average_decay need optim to be one of "
-                f"{', '.join(_ALGORITHMS)}. Choose one of those, or set the three to 0, '' and 0."
+                "embedding_learning_rate, muon_learning_rate, average_decay and optimizer_ladder need optim to be one "
+                f"of {', '.join(_ALGORITHMS)}. Choose one of those, or set the ladder to '' and the others to 0."
+            )
+        if muon_learning_rate < 0 or (muon_learning_rate and optimizer_ladder):
+            raise ValueError(
+                f"muon_learning_rate is {muon_learning_rate}. It cannot be below 0, nor above 0 with optimizer_ladder."
             )
         if optimizer_ladder:
             if self.args.eval_strategy == "no" or not self.args.metric_for_best_model:
@@ -94,12 +102,16 @@ class QuasiTreeTrainer(Trainer):
         if self.optimizer is not None or not self._algorithm:
             return super().create_optimizer(*args, **kwargs)
         tables, rate = [table.weight for table in word_tables(self.model)], self.args.learning_rate
-        others = [w for w in self.model.parameters() if w.requires_grad and not any(w is table for table in tables)]
+        matrices = hidden_matrices(self.model) if self.muon_learning_rate else []
+        taken, decay = set(map(id, [*tables, *matrices])), self.args.weight_decay
+        others = [weight for weight in self.model.parameters() if weight.requires_grad and id(weight) not in taken]
         groups = [
-            {"params": [weight for weight in others if weight.ndim > 1], "weight_decay": self.args.weight_decay},
+            {"params": [weight for weight in others if weight.ndim > 1], "weight_decay": decay},
             {"params": [weight for weight in others if weight.ndim <= 1]},
             {"params": tables, "by_rows": True, "lr": self.embedding_learning_rate or rate},
         ]
+        if matrices:
+            groups.append({"params": matrices, "muon": True, "lr": self.muon_learning_rate, "weight_decay": decay})
         self.optimizer = LadderOptimizer(
             groups,
             [(self._algorithm, rate), *self.optimizer_ladder],
@@ -107,6 +119,7 @@ class QuasiTreeTrainer(Trainer):
             average_decay=self.average_decay,
             betas=(self.args.adam_beta1, self.args.adam_beta2),
             eps=self.args.adam_epsilon,
+            bf16=self.args.bf16,
         )
         return self.optimizer
 
