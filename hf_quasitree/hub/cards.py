@@ -128,13 +128,15 @@ def _facts(results: dict[str, Any]) -> dict[str, Any]:
     data, model = results["data"], results["model"]
     teacher = "the data's trees" if data["trees"] == "given" else data["trees"]
     agreed = data.get("parser_agreement", {}).items()
+    implied = f", of which {data['implied_pairs']:,} follow from the others' labels" if "implied_pairs" in data else ""
+    muon = f", and Muon at {rate:g}" if (rate := results["training"].get("muon_learning_rate")) else ""
     return {
-        "Data": f"{data['name']}, {data['train_samples']:,} training examples",
+        "Data": f"{data['name']}, {data['train_samples']:,} training examples{implied}",
         "Its licence": _DATA_LICENCES.get(data["name"], "not stated"),
         "Labels": ", ".join(data["label_names"]) or "a score",
         **({"Teacher": _teaching(results["teacher"])} if "teacher" in results else {}),
         "Recipe": model["recipe"] + (f", fine-tuned from {model['base_model']}" if "base_model" in model else ""),
-        "Optimiser": "{optim} at {learning_rate:g}, {lr_scheduler_type}".format(**results["training"]),
+        "Optimiser": "{optim} at {learning_rate:g}{muon}, {lr_scheduler_type}".format(**results["training"], muon=muon),
         "Batch size": results["training"]["per_device_train_batch_size"],
         "Training trees": f"{model['tree']}, {data['trees']}" if "tree" in model else "none",
         "Parser for raw text": data["inference_parser"] or "none needed",

@@ -70,11 +70,10 @@ class ClosedWords(nn.Module):
         if ids.is_floating_point():
             return ids
         _check_ids(ids, self.table)
-        vectors = self.table(ids)
         if self.training and self.unknown_rate:
             is_drawn = (torch.rand(ids.shape, device=ids.device) < self.unknown_rate) & (ids > INNER_ID)
-            vectors = replace_rows(vectors, is_drawn, self.unknown)
-        return vectors
+            ids = ids.masked_fill(is_drawn, UNKNOWN_ID)
+        return self.table(ids)
 
     def _fill_in_unknown(self, table: nn.Module, inputs: tuple[Tensor], vectors: Tensor) -> Tensor:
         if self.frozen:  # `requires_grad=False` does not survive a reload.

@@ -30,6 +30,20 @@ class Recipe(NamedTuple):
     flags: dict[str, Any]
 
 
+_REFINEMENTS = {
+    ("qqp", "mcsm"): Recipe(
+        {"hidden_size": 160, "unknown_word_rate": 0.03},
+        {
+            "implied_pairs": 3,
+            "muon_learning_rate": 0.01,
+            "per_device_train_batch_size": 256,
+            "num_train_epochs": 5,
+            "average_decay": 0.995,
+        },
+    ),
+}
+
+
 def are_pieces(vectors: str | None) -> bool:
     """Whether this `--vectors` gives open word inputs: the packaged base's, or the pieces of a Hub encoder."""
     return vectors == "base" or str(vectors).startswith(PIECES)
@@ -47,6 +61,12 @@ def find_recipe(dataset: str, task: str, model: str | None, name: str, tree: str
     if task == "relatedness":
         recipe.config.update(score_bins=5)
     return for_model(recipe, model, tree, pairs=dataset != "sst")
+
+
+def refine(recipe: Recipe, dataset: str) -> Recipe:
+    """What `best` adds for the papers' own data sets. A run that release 0.1.0 began goes on without it."""
+    config, flags = _REFINEMENTS.get((dataset, recipe.flags["model"]), ({}, {}))
+    return Recipe(recipe.config | config, recipe.flags | flags)
 
 
 def for_model(recipe: Recipe, model: str, tree: str | None, *, pairs: bool) -> Recipe:

@@ -24,6 +24,7 @@ from ..hub.cards import make_card
 from ..inference.predictor import Predictor
 from ..messages import no_library_bars, say
 from .batches import Stream
+from .implied_pairs import with_implied_pairs
 from .linear_fits import LinearFit
 from .model_setup import build_model, fit_config, load_weights, make_config, open_tokenizer
 from .noise import with_noise
@@ -45,7 +46,7 @@ _FIXED_FLAGS = (
     *("adam_beta1", "adam_beta2", "adam_epsilon", "max_grad_norm", "optimizer_ladder", "average_decay"),
     *("per_device_train_batch_size", "gradient_accumulation_steps", "train_sampling_strategy", "streaming"),
     *("seed", "data_seed", "class_weights", "label_smoothing_factor", "metric_for_best_model"),
-    *("early_stopping_patience", "teacher_labels", "text_noise"),
+    *("early_stopping_patience", "teacher_labels", "text_noise", "muon_learning_rate"),
 )
 """Those that a resume cannot change. Any other takes effect, such as `--num_train_epochs`."""
 
@@ -63,7 +64,9 @@ def run(settings: Settings, build: Build = build_model, callbacks: Sequence[Any]
                 output.save_prepared(prepared)
                 logger.info(f"Prepared. Train with the same flags and --data {output.folder}.")
             return {}
-        with training.main_process_first(desc="asking the teacher"):
+        with training.main_process_first(desc="adding training rows"):
+            if settings.model.implied_pairs:
+                prepared = with_implied_pairs(prepared, settings)
             lessons = make_lessons(settings, prepared) if settings.model.teacher else None
         trainer = make_trainer(settings, prepared, build, callbacks, lessons)
         results = output.train(trainer, _what_a_resume_keeps(settings, prepared, lessons))
@@ -130,6 +133,7 @@ def make_trainer(
         compute_metrics=lambda output: measure(task, output.predictions, output.label_ids),
         callbacks=list(callbacks),
         embedding_learning_rate=flags.embedding_learning_rate,
+        muon_learning_rate=flags.muon_learning_rate,
         optimizer_ladder=parse_ladder(flags.optimizer_ladder),
         ladder_patience=flags.ladder_patience,
         average_decay=flags.average_decay,

@@ -18,7 +18,7 @@ from ..inference.predictor import Predictor
 from .devices import device_flags
 from .fine_tuning import inherit
 from .flags import FlagParser, fields_for, read_overrides
-from .recipes import TASKS, Recipe, are_pieces, find_recipe
+from .recipes import TASKS, Recipe, are_pieces, find_recipe, refine
 from .recipes_custom import custom_recipe
 from .resuming import resumes_first_release
 
@@ -34,6 +34,7 @@ class ModelArguments:
     recipe: Literal["best", "paper"] = flag("best", "Our strongest settings, or the published ones.")
     config_overrides: str = flag("", "Config fields to change, as in hidden_size=100,num_hidden_layers=2.")
     embedding_learning_rate: float | None = flag(None, "The word tables' own learning rate.")
+    muon_learning_rate: float = flag(0.0, "Update the hidden layers' matrices by Muon, at this rate. 0 is off.")
     optimizer_ladder: str = flag("", "Optimisers to move on to when dev stalls, as in adagrad:1e-2,sgd:3e-3.")
     ladder_patience: int = flag(5, "Evaluations with no gain before the next optimiser, or the end.")
     early_stopping_patience: int = flag(0, "Stop after this many evaluations with no gain on dev. 0 is off.")
@@ -47,6 +48,7 @@ class ModelArguments:
         None, "Altered copies of each row to label. Default: up to 5, with no --unlabelled."
     )
     teacher_labels: list[str] | None = flag(None, "The data's label for each of the teacher's.")
+    implied_pairs: int = flag(0, "For qqp: draws, for each pair, of a new one whose label follows from the others'.")
     text_noise: bool = flag(False, "Add typos and greetings to the training texts. Default: on from a base.")
     linear_path: bool = flag(False, "Add a linear model over n-grams, weighed on dev. Default: on from a base.")
     skip_baselines: bool = flag(False, "Leave out the majority and TF-IDF baselines.")
@@ -54,6 +56,8 @@ class ModelArguments:
 
 
 _MAX_TAUGHT_EPOCHS = 6
+_CHOOSE_THE_OPTIMIZER = {"optim", "learning_rate", "optimizer_ladder"}
+"""Whoever gives one of these expects it to govern the whole model, so a recipe's Muon gives way."""
 _KINDS: tuple[Any, ...] = (ModelArguments, DataArguments, TrainingArguments)
 
 
@@ -94,6 +98,8 @@ def _make_settings(dataset: str, given: dict[str, Any], splits: Mapping[str, Any
         raise ValueError(f"--task {given['task']} is not a task of {dataset}. Choose {' or '.join(TASKS[dataset])}.")
     if "teacher" not in given and (idle := given.keys() & {"unlabelled", "augmented_copies", "teacher_labels"}):
         raise ValueError(f"--{min(idle)} is for learning from a teacher. Name one with --teacher.")
+    if given.get("implied_pairs") and dataset != "qqp":
+        raise ValueError("--implied_pairs needs labels that mean `duplicate`. Use `train qqp`, or leave it out.")
     is_old_run = resumes_first_release(given.get("resume_from_checkpoint"), given["output_dir"])
     if is_old_run:  # It knew no other default.
         given.setdefault("recipe", "best")
@@ -102,8 +108,13 @@ def _make_settings(dataset: str, given: dict[str, Any], splits: Mapping[str, Any
     inherited = inherit(base, chosen) if base else None
     vars(chosen).update(inherited.flags if inherited else {})
 
-    (config, recipe_flags), corpus = _choose_recipe(dataset, chosen, splits)
+    recipe, corpus = _choose_recipe(dataset, chosen, splits)
+    config, recipe_flags = refine(recipe, dataset) if chosen.recipe == "best" and not is_old_run else recipe
     defaults = _common_flags(dataset, chosen) | recipe_flags
+    if given.keys() & _CHOOSE_THE_OPTIMIZER:
+        defaults["muon_learning_rate"] = 0.0
+    if Prepared.is_at(chosen.data) and Prepared.read_manifest(Path(chosen.data))["facts"].get("language", "en") != "en":
+        defaults["implied_pairs"] = 0  # Encoding them would take the parser, which prepared data must not need.
     if inherited:
         config = {**config, **inherited.config}
         defaults.update(inherited.flags, vectors=None, parser=None)

@@ -23,7 +23,10 @@ _SETTINGS = (
     *("learning_rate", "weight_decay", "warmup_steps", "max_grad_norm", "per_device_train_batch_size"),
     *("gradient_accumulation_steps", "num_train_epochs", "seed", "bf16", "fp16", "load_best_model_at_end"),
 )
-_OWN_SETTINGS = ("embedding_learning_rate", "optimizer_ladder", "average_decay", "class_weights", "calibrate")
+_OWN_SETTINGS = (
+    *("embedding_learning_rate", "muon_learning_rate", "optimizer_ladder", "average_decay", "early_stopping_patience"),
+    *("class_weights", "calibrate"),
+)
 _BASELINES = {"majority": "majority", "tfidf": "TF-IDF"}
 
 
