@@ -4,6 +4,7 @@ from helpers import assert_same_with_gradients, encode, tiny
 
 from hf_quasitree.inference.word_products import precomputed_words
 from hf_quasitree.models import encoder_quasi
+from hf_quasitree.models.encoder_layers import Linear
 
 both_trees = pytest.mark.parametrize("tree", ["constituency", "dependency"])
 
@@ -46,3 +47,15 @@ def test_precomputed_words_serve_inside_the_block_only(tree, inner_nodes):
 def test_words_are_not_precomputed_where_that_would_be_wrong(fields):
     with pytest.raises(ValueError, match=list(fields)[-1]), precomputed_words(tiny(**fields)[0]):
         pass
+
+
+def test_training_in_bf16_meets_few_shapes(monkeypatch):
+    monkeypatch.setenv("HF_QUASITREE_BACKEND", "numba")
+    layer, plain, shapes = Linear(8, 4), torch.nn.functional.linear, set()
+    monkeypatch.setattr("torch.nn.functional.linear", lambda x, *rest: shapes.add(len(x)) or plain(x, *rest))
+    for rows in (0, 3, *range(129, 145), 250):
+        inputs = torch.randn(rows, 8, requires_grad=True)
+        with torch.autocast("cpu", torch.bfloat16, cache_enabled=False):
+            found, expected = layer(inputs), plain(inputs, layer.weight, layer.bias)
+        assert_same_with_gradients(found, expected, [inputs, *layer.parameters()], atol=1e-2, rtol=1e-2)
+    assert shapes == {0, 3, 144, 256}

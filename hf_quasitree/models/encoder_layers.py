@@ -13,10 +13,15 @@ from transformers import initialization as init
 from .kernel_backend import autocast_input, is_static
 
 VECTOR_DEVIATION = 0.38  # GloVe's. The recipes' learning rates suit it, so all other vectors are scaled to match.
+_SIGNIFICANT_BITS = 4
 
 
 class Linear(nn.Linear):
-    """`nn.Linear` with a chosen initial bias."""
+    """`nn.Linear` with a chosen initial bias.
+
+    In bf16 a CPU compiles kernels for each new shape, which takes longer than a small product, and nearly every packed
+    batch is a new shape. So in training, rows of zeros round their number up, by at most an eighth.
+    """
 
     def __init__(self, input_size: int, output_size: int, *, bias: bool = True, initial_bias: float = 0.0) -> None:
         self.initial_bias = initial_bias
@@ -26,6 +31,14 @@ class Linear(nn.Linear):
         init.uniform_(self.weight, -(self.in_features**-0.5), self.in_features**-0.5)
         if self.bias is not None:
             init.constant_(self.bias, self.initial_bias)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if self.training and inputs.ndim == 2 and not is_static(inputs.device):
+            inputs, rows = autocast_input(inputs), len(inputs)
+            spare = -rows % 2 ** max(0, rows.bit_length() - _SIGNIFICANT_BITS)
+            if spare and inputs.dtype == torch.bfloat16:
+                return super().forward(F.pad(inputs, (0, 0, 0, spare)))[:rows]
+        return super().forward(inputs)
 
 
 class GroupedLinear(nn.Module):
