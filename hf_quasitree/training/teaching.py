@@ -128,7 +128,7 @@ def _encode_other_rows(settings: Settings, prepared: Prepared) -> tuple[datasets
         train, copies = _texts(prepared.splits["train"]), flags.augmented_copies
         if copies is None:
             copies = 0 if flags.unlabelled else min(_DEFAULT_COPIES, _DEFAULT_MAX_AUGMENTED // len(train))
-        for row in augment(train, copies, settings.training.seed):
+        for row in augment(train, copies, seed=0):  # The same for every --seed, so that the answers are cached.
             yield "augmented", Example("an augmented row", row)
 
     examples = []
