@@ -1,11 +1,14 @@
 """The models that MCSM is compared with. For comparison only: they train in our loop, and are not part of the package.
 
 Each is a body that turns a packed pair into one vector, and shares MCSM's word features and classifier.
+`hidden_size` is its width: the kernels of a convolution, or both directions of a BiLSTM together. The two that read
+characters have no spelling for a word outside the vocabulary, since a batch of closed word inputs carries none.
 """
 
 from __future__ import annotations
 
 from typing import Any
+from zlib import crc32
 
 import torch
 import torch.nn.functional as F
@@ -14,15 +17,14 @@ from transformers.modeling_outputs import SequenceClassifierOutput
 
 from hf_quasitree.models.configuration_mcsm import MCSMConfig
 from hf_quasitree.models.encoder_alignment import align
-from hf_quasitree.models.encoder_layers import Embedding, Linear, gather_windows
-from hf_quasitree.models.encoder_mcsm import run_lstm
+from hf_quasitree.models.encoder_layers import Dropout, Embedding, Linear, gather_windows
 from hf_quasitree.models.inputs_mcsm import WordFeatures
 from hf_quasitree.models.inputs_packing import Packing, neighbours
 from hf_quasitree.models.inputs_words import Words
 from hf_quasitree.models.modeling_base import SentencePreTrainedModel, pack_all
 from hf_quasitree.models.modeling_heads import Head, match
 
-LSTM_SIZE = 100
+PERSPECTIVES = 20
 
 
 def by_question(states: Tensor, packing: Packing) -> tuple[Tensor, Tensor]:
@@ -42,6 +44,25 @@ def ends(states: Tensor, mask: Tensor) -> Tensor:
     return torch.cat([forward.gather(2, last), backward[:, :, :1]], dim=2)
 
 
+class BiLSTM(nn.Module):
+    """On the output of `by_question`, with zeros for padding. Padded rows, unlike packed ones, get a fused kernel."""
+
+    def __init__(self, input_size: int, size: int) -> None:
+        super().__init__()
+        self.onward, self.back = (nn.LSTM(input_size, size // 2, batch_first=True) for _ in range(2))
+
+    def forward(self, questions: Tensor, mask: Tensor) -> Tensor:
+        rows, lengths, width = questions.flatten(0, 1), mask.sum(2).view(-1, 1), mask.shape[2]
+        places = torch.arange(width, device=mask.device)
+        mirrored = (lengths - 1 - places) % width + width * torch.arange(len(rows), device=mask.device)[:, None]
+
+        def reverse(states: Tensor) -> Tensor:
+            return states.flatten(0, 1).index_select(0, mirrored.flatten()).view_as(states)
+
+        states = torch.cat([self.onward(rows)[0], reverse(self.back(reverse(rows))[0])], dim=2)
+        return states.unflatten(0, (-1, 2)) * mask[..., None]
+
+
 def mlp(input_size: int, size: int) -> nn.Module:
     return nn.Sequential(Linear(input_size, size), nn.ReLU(), Linear(size, size), nn.ReLU())
 
@@ -51,26 +72,75 @@ class SiameseCNN(nn.Module):
 
     def __init__(self, input_size: int, config: MCSMConfig) -> None:
         super().__init__()
-        self.window, kernels = config.window, config.hidden_size or input_size
-        self.convolution = Linear(config.window * input_size, kernels)
-        self.size = 4 * kernels
+        self.window, self.width = config.window, config.hidden_size
+        self.convolution, self.size = Linear(self.window * input_size, self.width), 4 * self.width
+
+    def encode(self, words: Tensor, packing: Packing) -> Tensor:
+        states = self.convolution(gather_windows(words, neighbours(packing.segments, self.window))).relu()
+        return packing.pool(states, "max")
 
     def forward(self, words: Tensor, packing: Packing, input_ids: Tensor) -> Tensor:
-        states = self.convolution(gather_windows(words, neighbours(packing.segments, self.window))).relu()
-        return match(packing.pool(states, "max"), "absolute")
+        return match(self.encode(words, packing), "absolute")
 
 
 class SiameseLSTM(nn.Module):
     """One BiLSTM's final states, for both questions (Wang, Hamza and Florian 2017)."""
 
-    size = 8 * LSTM_SIZE
+    def __init__(self, input_size: int, config: MCSMConfig) -> None:
+        super().__init__()
+        self.width = config.hidden_size
+        self.lstm, self.size = BiLSTM(input_size, self.width), 4 * self.width
+
+    def encode(self, words: Tensor, packing: Packing) -> Tensor:
+        questions, mask = by_question(words, packing)
+        return ends(self.lstm(questions, mask), mask).flatten(2)
+
+    def forward(self, words: Tensor, packing: Packing, input_ids: Tensor) -> Tensor:
+        return match(self.encode(words, packing), "absolute")
+
+
+class MultiPerspectiveCNN(nn.Module):
+    """A Siamese model whose two vectors are compared by weighted cosines (Wang, Hamza and Florian 2017)."""
+
+    size = PERSPECTIVES
+    encoder: type[SiameseCNN | SiameseLSTM] = SiameseCNN
 
     def __init__(self, input_size: int, config: MCSMConfig) -> None:
         super().__init__()
-        self.lstm = nn.LSTM(input_size, LSTM_SIZE, bidirectional=True)
+        self.siamese = self.encoder(input_size, config)
+        self.weights = nn.Parameter(torch.randn(1, PERSPECTIVES, self.siamese.width) * 0.1)
 
     def forward(self, words: Tensor, packing: Packing, input_ids: Tensor) -> Tensor:
-        return match(ends(*by_question(run_lstm(self.lstm, words, packing), packing)).flatten(2), "absolute")
+        first, second = self.siamese.encode(words, packing).unbind(1)
+        return _weighted_cosines(first, second, self.weights[0].square())
+
+
+class MultiPerspectiveLSTM(MultiPerspectiveCNN):
+    encoder = SiameseLSTM
+
+
+class LDC(SiameseCNN):
+    """Lexical decomposition and composition (Wang, Mi and Ittycheriah 2016).
+
+    Each word is split into its projection on its best match in the other question, and the rest. The convolution
+    reads the two parts as channels.
+    """
+
+    def __init__(self, input_size: int, config: MCSMConfig) -> None:
+        super().__init__(2 * input_size, config)
+
+    def encode(self, words: Tensor, packing: Packing) -> Tensor:
+        return super().encode(self.decompose(words, packing), packing)
+
+    @staticmethod
+    def decompose(words: Tensor, packing: Packing) -> Tensor:
+        unit = F.normalize(words, dim=1).to(words.dtype)
+        rows = packing.unpack(unit.detach())
+        is_other = (packing.is_second[:, :, None] != packing.is_second[:, None]) & packing.mask[:, None]
+        places = (rows @ rows.mT).masked_fill(~is_other, -2).argmax(2)
+        best = unit.index_select(0, packing.pack(places + packing.segment_starts[::3, None]))
+        alike = (words * best).sum(1, keepdim=True) * best
+        return torch.cat([alike, words - alike], dim=1)
 
 
 class MatchPyramid(nn.Module):
@@ -98,11 +168,11 @@ class MatchPyramid(nn.Module):
 class DecAtt(nn.Module):
     """Attend, compare and sum (Parikh et al. 2016)."""
 
-    size = 2 * 200
-
     def __init__(self, input_size: int, config: MCSMConfig) -> None:
         super().__init__()
-        self.project, self.attend, self.compare = Linear(input_size, 200, bias=False), mlp(200, 200), mlp(400, 200)
+        width, self.size = config.hidden_size, 2 * config.hidden_size
+        self.project = Linear(input_size, width, bias=False)
+        self.attend, self.compare = mlp(width, width), mlp(2 * width, width)
 
     def forward(self, words: Tensor, packing: Packing, input_ids: Tensor) -> Tensor:
         words = self.project(words)
@@ -110,30 +180,51 @@ class DecAtt(nn.Module):
         return packing.pool(self.compare(torch.cat([words, aligned], dim=1)), "sum").flatten(1)
 
 
+class CharacterDecAtt(DecAtt):
+    """DecAtt with no word vectors: a word is the sum of its hashed character 3- to 5-grams (Tomar et al. 2017)."""
+
+    buckets, most_ngrams = 2**16, 30
+    spellings: Tensor
+
+    def __init__(self, input_size: int, config: MCSMConfig) -> None:
+        super().__init__(config.hidden_size, config)
+        self.register_buffer("spellings", torch.zeros(config.vocab_size, self.most_ngrams, dtype=torch.int32))
+        self.ngrams, self.dropout = Embedding(self.buckets, config.hidden_size), Dropout(config.embedding_dropout)
+
+    def learn_spellings(self, words: list[str]) -> None:
+        rows = []
+        for word in (f"<{word}>".encode(errors="replace") for word in words):
+            ngrams = [word[at : at + size] for size in (3, 4, 5) for at in range(len(word) - size + 1)]
+            ids = [1 + crc32(ngram) % (self.buckets - 1) for ngram in ngrams]
+            rows.append((ids + [0] * self.most_ngrams)[: self.most_ngrams])
+        self.spellings.copy_(torch.tensor(rows))
+
+    def forward(self, words: Tensor, packing: Packing, input_ids: Tensor) -> Tensor:
+        distinct, which = packing.pack(input_ids).unique(return_inverse=True)
+        options = {"mode": "sum", "padding_idx": 0, "sparse": self.ngrams.sparse}
+        sums = F.embedding_bag(self.spellings[distinct], self.ngrams.weight, **options)  # type: ignore[arg-type]
+        return super().forward(self.dropout(sums.index_select(0, which)), packing, input_ids)
+
+
 class BiMPM(nn.Module):
     """Bilateral multi-perspective matching (Wang, Hamza and Florian 2017).
 
     Weighted cosines are matrix products of squared weights, so that no `[words, perspectives, channels]` tensor is
-    made except for max-pooled matching. The character LSTM runs once for each distinct word of a batch. A word
-    outside the vocabulary has no spelling here, since the batch format carries none.
+    made except for max-pooled matching. The character LSTM runs once for each distinct word of a batch.
     """
 
-    size = 4 * LSTM_SIZE
-    perspectives, longest_word = 20, 10
+    longest_word = 10
     spellings: Tensor
 
     def __init__(self, input_size: int, config: MCSMConfig) -> None:
         super().__init__()
+        width, self.size = config.hidden_size, 2 * config.hidden_size
         self.register_buffer("spellings", torch.zeros(config.vocab_size, self.longest_word, dtype=torch.uint8))
         self.characters, self.speller = Embedding(256, 20), nn.LSTM(20, 50, batch_first=True)
-        self.context = nn.LSTM(input_size + 50, LSTM_SIZE, bidirectional=True)
-        self.weights = nn.Parameter(
-            torch.randn(2, 4, self.perspectives, LSTM_SIZE) * 0.1
-        )  # direction, kind of matching
-        self.aggregate = nn.LSTM(8 * self.perspectives, LSTM_SIZE, bidirectional=True)
+        self.context, self.aggregate = BiLSTM(input_size + 50, width), BiLSTM(8 * PERSPECTIVES, width)
+        self.weights = nn.Parameter(torch.randn(2, 4, PERSPECTIVES, width // 2) * 0.1)  # direction, kind of matching
 
-    def learn_spellings(self, vocab: dict[str, int]) -> None:
-        words = sorted(vocab, key=vocab.__getitem__)
+    def learn_spellings(self, words: list[str]) -> None:
         letters = b"".join(
             word.encode(errors="replace")[: self.longest_word].rjust(self.longest_word, b"\0") for word in words
         )
@@ -142,18 +233,14 @@ class BiMPM(nn.Module):
     def forward(self, words: Tensor, packing: Packing, input_ids: Tensor) -> Tensor:
         distinct, which = packing.pack(input_ids).unique(return_inverse=True)
         spelled = self.speller(self.characters(self.spellings[distinct].long()))[1][0][0].index_select(0, which)
-        states, mask = by_question(
-            run_lstm(self.context, torch.cat([words, spelled.to(words.dtype)], dim=1), packing), packing
-        )
+        questions, mask = by_question(torch.cat([words, spelled.to(words.dtype)], dim=1), packing)
+        states = self.context(questions, mask)
         finals = ends(states, mask)
         matches = [
             self._match(half, mask, finals[:, :, way], self.weights[way])
             for way, half in enumerate(states.chunk(2, dim=3))
         ]
-        matched = torch.cat(matches, dim=3)[
-            packing.segments // 3, packing.sides, packing.ranks.clamp(max=mask.shape[2] - 1)
-        ]
-        return ends(*by_question(run_lstm(self.aggregate, matched, packing), packing)).flatten(1)
+        return ends(self.aggregate(torch.cat(matches, dim=3), mask), mask).flatten(1)
 
     def _match(self, states: Tensor, mask: Tensor, finals: Tensor, weights: Tensor) -> Tensor:
         """`[batch, 2, words, 4 * perspectives]`: each word against the other question, in one direction."""
@@ -164,7 +251,7 @@ class BiMPM(nn.Module):
         nearest = cosines.masked_fill(hidden, -2).argmax(3, keepdim=True).expand_as(states)
         scale = _inverse_norms(states, pooled).mT  # [batch, 2, perspectives, words]
         products = ((states[:, 0, None] * pooled[:, None].to(states.dtype)).flatten(1, 2) @ states[:, 1].mT).unflatten(
-            1, (self.perspectives, -1)
+            1, (PERSPECTIVES, -1)
         )
         products = (products * scale[:, 0, :, :, None] * scale[:, 1, :, None]).masked_fill(
             ~(mask[:, 0, None, :, None] & mask[:, 1, None, None]), -1
@@ -197,8 +284,8 @@ class Baseline(SentencePreTrainedModel):
         self.body = body(self.inputs.size, config)
         self.head = Head(self.body.size, config)
         self.post_init()
-        if isinstance(self.body, BiMPM):
-            self.body.learn_spellings(tokenizer.get_vocab())
+        if isinstance(self.body, BiMPM | CharacterDecAtt):
+            self.body.learn_spellings(tokenizer.convert_ids_to_tokens(range(len(tokenizer))))
 
     def forward(
         self,

@@ -14,8 +14,7 @@ CARDS = {
     },
     "sst-best": "trees/best-sst.sst5.seed43",
     "sick-best": "trees/best-sick.sick.seed42",
-    "qqp-mcsm-paper": "pairs/paper",
-    "qqp-mcsm-paper-tuned": "pairs/tuned",
+    "qqp-mcsm-paper": "pairs/published",
     "qqp-mcsm-best": "pairs/best",
 }
 

@@ -7,19 +7,24 @@ import json
 import re
 import shutil
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
+from transformers import TrainerCallback
 
 from hf_quasitree.training.model_setup import build_model
 from hf_quasitree.training.run import run
 from hf_quasitree.training.settings import Settings
 
+from .teacher import fine_tuned_teacher
+
 ROOT = Path(__file__).parent.parent
 DOCS = ROOT / "docs"
 RESULTS = ROOT / "benchmarks" / "results"
+_RESUMING = ("--overwrite_output_dir", "--resume_from_checkpoint=latest")
 
 
 @dataclass(frozen=True)
@@ -32,9 +37,12 @@ class Data:
     """Those that every run must repeat."""
     preparation: Sequence[str]
 
+    def folder(self, work: Path) -> Path:
+        return work / "data" / self.name
+
     def prepare(self, work: Path) -> list[str]:
         """Prepare it unless that is done, and return the flags that train on it."""
-        folder = work / "data" / self.name
+        folder = self.folder(work)
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{folder}.lock"):
             if not (folder / "prepared.json").exists():
@@ -53,33 +61,37 @@ class Run:
     data: Data
     flags: Sequence[str]
     build: Callable[[Any, Any], Any] = build_model
+    fine_tunes_teacher: bool = False
 
     @property
     def results(self) -> dict[str, Any] | None:
         return read_results(self.name)
 
     def train(self, work: Path, extra_flags: Sequence[str]) -> None:
-        """Train, unless the results exist or another process is at it."""
+        """Train or resume, unless the results exist or another process is at it."""
         folder = work / self.name
         folder.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with FileLock(f"{folder}.lock", timeout=0):
-                if self.results is None:
-                    print(f"== {self.name}", flush=True)
-                    flags = [*self.data.prepare(work), *self.flags, *extra_flags, f"--output_dir={folder}"]
-                    write_results(
-                        self.name,
-                        run(
-                            Settings.from_command_line(
-                                self.data.dataset, [*flags, "--overwrite_output_dir", "--save_only_model"]
-                            ),
-                            self.build,
-                        ),
-                    )
-                    for checkpoint in folder.glob("checkpoint-*"):
-                        shutil.rmtree(checkpoint)
-        except Timeout:
-            pass
+        with suppress(Timeout), FileLock(f"{folder}.lock", timeout=0):
+            if self.results is None:
+                print(f"== {self.name}", flush=True)
+                flags = [*self.data.prepare(work), *self.flags, *extra_flags, f"--output_dir={folder}", *_RESUMING]
+                if self.fine_tunes_teacher:
+                    flags += [f"--teacher={fine_tuned_teacher(self.data.folder(work), work, bf16='--bf16' in flags)}"]
+                curve = _DevCurve()
+                results = run(Settings.from_command_line(self.data.dataset, flags), self.build, [curve])
+                write_results(self.name, {**results, "dev_curve": curve.figures})
+                for checkpoint in folder.glob("checkpoint-*"):
+                    shutil.rmtree(checkpoint)
+
+
+class _DevCurve(TrainerCallback):
+    """The deciding metric at each evaluation, which shows whether a run had stopped gaining."""
+
+    figures: list[float]
+
+    def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        name = f"eval_{args.metric_for_best_model}"
+        self.figures = [round(line[name], 4) for line in state.log_history if name in line]
 
 
 def grid_arguments(description: str | None) -> argparse.ArgumentParser:

@@ -18,8 +18,9 @@ from transformers import TrainerCallback
 
 from hf_quasitree.training.run import make_trainer, prepare_data
 from hf_quasitree.training.settings import Settings
+from hf_quasitree.training.trainer import word_tables
 
-from .runs import Run
+from .runs import Run, read_results, write_results
 
 
 def in_fresh_process(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
@@ -28,6 +29,12 @@ def in_fresh_process(function: Callable[..., Any], *arguments: Any, **options: A
     context.set_forkserver_preload([__name__, "numba"])
     with ProcessPoolExecutor(1, context) as pool:
         return pool.submit(function, *arguments, **options).result()
+
+
+def time_once(name: str, run: Run, work: Path, flags: Sequence[str], *, steps: int) -> None:
+    """Keep what `measure` finds in a fresh process under this name, unless that is done."""
+    if read_results(name) is None:
+        write_results(name, in_fresh_process(measure, run, work, flags, steps=steps))
 
 
 def measure(run: Run, work: Path, flags: Sequence[str], *, steps: int) -> dict[str, Any]:
@@ -43,6 +50,7 @@ def measure(run: Run, work: Path, flags: Sequence[str], *, steps: int) -> dict[s
             "--save_strategy=no",
             "--load_best_model_at_end=false",
             "--optimizer_ladder=",
+            "--early_stopping_patience=0",
         ]
         length = [f"--max_steps={steps + clock.warm_up}", f"--output_dir={folder}"]
         settings = Settings.from_command_line(
@@ -58,7 +66,8 @@ def measure(run: Run, work: Path, flags: Sequence[str], *, steps: int) -> dict[s
         "samples_per_second": rate,
         "seconds_per_epoch": len(prepared.splits["train"]) / rate,
         "peak_megabytes": memory.peak / 1e6,
-        "parameters": trainer.model.num_parameters() - trainer.model.get_input_embeddings().weight.numel(),
+        "parameters": trainer.model.num_parameters()
+        - sum(table.weight.numel() for table in word_tables(trainer.model)),
         "steps": steps,
         "batch_size": settings.training.train_batch_size,
         "bf16": settings.training.bf16,

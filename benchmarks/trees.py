@@ -1,6 +1,6 @@
 """Train the tree models on SST and SICK, and write their tables into docs/results.md.
 
-Finished runs are skipped, so the command resumes. Several copies of it share the work.
+Finished runs are skipped and unfinished ones resumed. Several copies of the command share the work.
 """
 
 from __future__ import annotations
@@ -8,147 +8,140 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import mean, stdev
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import torch
+from .runs import Data, Run, grid_arguments, read_results, train_all, write_table
+from .timing import time_once
 
-from .runs import Data, Run, grid_arguments, read_results, train_all, write_results, write_table
-from .timing import measure
-
-FIRST_SEED = 42
-TASKS = {
-    "sst5": ("sst", "fine"),
-    "sst2": ("sst", "binary"),
-    "sick": ("sick", "entailment"),
-    "sickr": ("sick", "relatedness"),
-}
+SEEDS = (42, 43, 44)
+TASKS = {"sst5": ("sst", "fine"), "sick": ("sick", "entailment"), "sickr": ("sick", "relatedness")}
+PATIENCE = {"sst": 3, "sick": 8}
+"""The epochs with no gain on dev after which a `paper` run ends early."""
+SPACY_VECTORS, GLOVE = "spacy:en_core_web_lg", "glove.sick.300d.txt.gz"
+ACCURACIES = {"SST-5": ("sst5", "accuracy"), "SST-2": ("sst5", "binary_accuracy"), "SICK": ("sick", "accuracy")}
+RULE_TREES = {"balanced": "constituency", "chain": "dependency"}
+FROM_THE_BASE = (
+    "--linear_path --learning_rate=2e-3 --embedding_learning_rate=1e-3 --num_train_epochs=5 --config_overrides="
+    "word_window=3,hidden_size=96,num_hidden_layers=2,layer_norm=true,pooling=weighted,exact_match_size=16,"
+    "classifier_hidden_size=128,hidden_dropout=0.2,score_bins=0"
+)
 
 
 class Row(NamedTuple):
     name: str
     title: str
     tree: str
-    flags: str
-    tasks: dict[str, float | None]
-    """The tasks to train, each with the paper's figure."""
+    tasks: Sequence[str]
+    flags: str = ""
+    recipe: str = "paper"
+    vectors: str | None = None
+    """Default: spaCy's for SST, and GloVe for SICK."""
+    published: Sequence[float] = ()
+    """The paper's accuracy on SST-5, SST-2 and SICK."""
 
 
-def _paper(model: str, title: str, tree: str, *figures: float) -> Row:
-    tasks: dict[str, float | None] = dict(zip(("sst5", "sst2", "sick"), figures, strict=True))
-    return Row(f"{model}-{tree}", f"{title}, {tree}", tree, f"--recipe=paper --model={model}", tasks)
+def _paper(model: str, title: str, tree: str, *published: float) -> Row:
+    return Row(f"{model}-{tree}", f"{title}, {tree}", tree, ("sst5", "sick"), f"--model={model}", published=published)
 
 
-ROWS = (
+def _variant(name: str, title: str, flags: str = "") -> Row:
+    return Row(name, title, "constituency", ("sst5",), flags)
+
+
+PAPER = (
     _paper("quasi", "Quasi-TreeLSTM", "constituency", 50.5, 87.3, 87.2),
     _paper("quasi", "Quasi-TreeLSTM", "dependency", 50.3, 87.0, 86.7),
     _paper("treelstm", "Tree-LSTM", "constituency", 50.8, 87.6, 87.5),
     _paper("treelstm", "Tree-LSTM", "dependency", 48.1, 85.4, 84.7),
     _paper("tbcnn", "TBCNN", "constituency", 50.0, 86.6, 85.2),
     _paper("tbcnn", "TBCNN", "dependency", 50.5, 87.1, 87.0),
-    Row(
-        "random-inner",
-        "Quasi, constituency, random inner nodes",
-        "constituency",
-        "--recipe=paper --config_overrides=inner_nodes=random",
-        {"sst5": 50.5},
-    ),
-    Row(
-        "signed",
-        "Quasi, dependency, signed difference",
-        "dependency",
-        "--recipe=paper --config_overrides=matching=signed",
-        {"sick": 86.7},
-    ),
-    Row("balanced", "Quasi, balanced trees (no syntax)", "balanced", "--recipe=paper", {"sst5": None}),
-    Row("best-sst", "**`best`, constituency**", "constituency", "--recipe=best", {"sst5": None}),
-    Row("best-sick", "**`best`, dependency**", "dependency", "--recipe=best", {"sick": None, "sickr": None}),
 )
+BEST = (
+    Row("best-sst", "`best`, constituency", "constituency", ("sst5",), recipe="best"),
+    Row("best-sick", "`best`, dependency", "dependency", ("sick", "sickr"), recipe="best"),
+    Row("base-sick", "From the base, which MiniLM taught", "chain", ("sick", "sickr"), FROM_THE_BASE, "best", "base"),
+)
+VARIANTS = (
+    PAPER[0]._replace(title="Nothing"),
+    _variant("random-batches", "Random batches, not grouped by length", "--train_sampling_strategy=random"),
+    _variant("random-inner", "Random inner nodes, as published", "--config_overrides=inner_nodes=random"),
+    _variant("mean-inner", "Inner nodes are the mean of their words", "--config_overrides=inner_nodes=mean"),
+    _variant("random-vectors", "Random word vectors")._replace(vectors="random"),
+    _variant("balanced", "Balanced trees, with no syntax")._replace(tree="balanced"),
+)
+"""The constituency Quasi-TreeLSTM, with one thing changed."""
+ROWS = (*PAPER, *BEST, *VARIANTS[1:])
 
 
 def make_run(row: Row, task: str, seed: int, data: Path) -> Run:
     dataset, task_flag = TASKS[task]
-    parser = "balanced" if row.tree == "balanced" else "spacy:en_core_web_sm"
-    vectors = "spacy:en_core_web_lg" if dataset == "sst" else data / "vectors" / "glove.sick.300d.txt.gz"
+    vectors = row.vectors or (SPACY_VECTORS if dataset == "sst" else GLOVE)
     preparation = [
         f"--data={data / dataset}",
-        f"--vectors={vectors}",
-        f"--parser={parser}",
-        f"--inference_parser={'builtin' if (task, row.tree) == ('sst5', 'constituency') else parser}",
+        f"--vectors={vectors.replace(GLOVE, str(data / 'vectors' / GLOVE))}",
+        *[f"--parser={row.tree}", "--reparse"] * (row.tree in RULE_TREES),
+        *["--parser=spacy", "--inference_parser=spacy"] * (dataset == "sst" and row.tree == "dependency"),
     ]
-    flags = [f"--task={task_flag}", f"--tree={'constituency' if row.tree == 'balanced' else row.tree}"]
-    prepared = Data(f"{task}-{row.tree}", dataset, flags, preparation + ["--reparse"] * (row.tree == "balanced"))
-    return Run(f"trees/{row.name}.{task}.seed{seed}", prepared, [*row.flags.split(), f"--seed={seed}"])
+    shared = [f"--task={task_flag}", f"--tree={RULE_TREES.get(row.tree, row.tree)}"]
+    prepared = Data(f"{task}-{row.name if row.vectors else row.tree}", dataset, shared, preparation)
+    flags = [f"--recipe={row.recipe}", *row.flags.split(), f"--seed={seed}"]
+    flags += [f"--early_stopping_patience={PATIENCE[dataset]}"] * (row.recipe == "paper")
+    return Run(f"trees/{row.name}.{task}.seed{seed}", prepared, flags + ["--skip_baselines"] * (seed != SEEDS[0]))
 
 
-def summarize(runs: Sequence[Run], metric: str, *, percent: bool = True) -> str:
+def finished(row: Row, task: str) -> list[dict[str, Any]]:
+    """The results of each seed that has some."""
+    return [results for seed in SEEDS if (results := make_run(row, task, seed, Path()).results)]
+
+
+def spread(figures: Sequence[float], *, percent: bool = True) -> str:
     """The mean, and with several seeds their standard deviation."""
-    values = [results[metric] * (100 if percent else 1) for run in runs if (results := run.results)]
-    digits = 1 if percent else 3
-    if not values:
-        return ""
-    return f"{mean(values):.{digits}f}" + (f" ± {stdev(values):.{digits}f}" if len(values) > 1 else "")
+    parts = [mean(figures), stdev(figures)] if len(figures) > 1 else figures
+    return " ± ".join(f"{100 * part:.1f}" if percent else f"{part:.3f}" for part in parts)
 
 
-def make_grid(data: Path, paper_seeds: int) -> dict[tuple[str, str], list[Run]]:
-    return {
-        (row.name, task): [
-            make_run(row, task, FIRST_SEED + number, data)
-            for number in range(3 if row.name.startswith("best") else paper_seeds)
-        ]
-        for row in ROWS
-        for task in row.tasks
-    }
+def summarize(row: Row, task: str, metric: str) -> str:
+    return spread([results[f"test_{metric}"] for results in finished(row, task)], percent=task != "sickr")
+
+
+def count_seeds(row: Row) -> int:
+    return min(len(finished(row, task)) for task in row.tasks)
+
+
+def paper_line(row: Row) -> list[str]:
+    ours = (summarize(row, *column) for column in ACCURACIES.values())
+    timings = (read_results(f"trees/timings/{row.name}.{task}") for task in row.tasks)
+    return [
+        *(row.title, str(count_seeds(row))),
+        *(f"{figure} ({theirs})" for figure, theirs in zip(ours, row.published, strict=True)),
+        *(f"{timing['seconds_per_epoch']:.0f}" if timing else "" for timing in timings),
+    ]
+
+
+def variant_line(row: Row) -> list[str]:
+    curves = [results["dev_curve"] for results in finished(row, "sst5")]
+    best, settled = spread(list(map(max, curves))), spread([mean(curve[-PATIENCE["sst"] - 1 :]) for curve in curves])
+    return [row.title, str(len(curves)), best, settled]
 
 
 def write_tables() -> None:
-    grid = make_grid(Path(), paper_seeds=3)  # Of which only the runs that have results count.
-    timings = read_results("trees/timings") or {}
-    lines = []
-    for row in ROWS:
-        cells = []
-        for task in ("sst5", "sst2", "sick"):
-            cell = summarize(grid.get((row.name, task), []), "test_accuracy")
-            if task == "sst2" and task not in row.tasks and "sst5" in row.tasks:
-                cell = summarize(grid[row.name, "sst5"], "test_binary_accuracy") + " †"
-            cells.append(cell + (f" ({figure})" if (figure := row.tasks.get(task)) else ""))
-        seeds = min(sum(run.results is not None for run in grid[row.name, task]) for task in row.tasks)
-        timed = (timings.get(f"{row.name}.{task}") for task in ("sst5", "sick"))
-        lines.append(
-            [
-                row.title,
-                str(seeds),
-                *cells,
-                *(f"{timing['seconds_per_epoch']:.1f}" if timing else "" for timing in timed),
-            ]
-        )
-    write_table("trees", ["Model", "Seeds", "SST-5", "SST-2", "SICK", "SST s/epoch", "SICK s/epoch"], lines)
-    scores = [
-        [
-            row.title,
-            *(
-                summarize(grid[row.name, "sickr"], f"test_{name}", percent=False)
-                for name in ("pearson", "spearman", "mse")
-            ),
-        ]
-        for row in ROWS
-        if "sickr" in row.tasks
-    ]
-    write_table("relatedness", ["Model", "Pearson", "Spearman", "MSE"], scores)
+    write_table("trees", ["Model", "Seeds", *ACCURACIES, "SST s/epoch", "SICK s/epoch"], map(paper_line, PAPER))
+    columns = ACCURACIES | {name: ("sickr", name.lower()) for name in ("Pearson", "Spearman", "MSE")}
+    lines = ([row.title, *(summarize(row, *column) for column in columns.values())] for row in BEST)
+    write_table("best", ["Model", *columns], lines)
+    header = ["What changes", "Seeds", "Best epoch", "Mean of the last four"]
+    write_table("variants", header, map(variant_line, filter(count_seeds, VARIANTS)))
 
 
 def main() -> None:
-    parser = grid_arguments(__doc__)
-    parser.add_argument(
-        "--paper_seeds", type=int, default=3 if torch.cuda.is_available() else 1, help="`best` always has 3."
-    )
-    arguments, flags = parser.parse_known_args()
-    grid = make_grid(arguments.data, arguments.paper_seeds)
-    train_all((run for runs in grid.values() for run in runs), arguments, flags)
+    arguments, flags = grid_arguments(__doc__).parse_known_args()
+    runs = (make_run(row, task, seed, arguments.data) for seed in SEEDS for row in ROWS for task in row.tasks)
+    train_all(runs, arguments, flags)
     if arguments.time:
-        timed = {f"{name}.{task}": runs[0] for (name, task), runs in grid.items() if task in ("sst5", "sick")}
-        write_results(
-            "trees/timings", {name: measure(run, arguments.work, flags, steps=100) for name, run in timed.items()}
-        )
+        firsts = (make_run(row, task, SEEDS[0], arguments.data) for row in PAPER for task in row.tasks)
+        for run in firsts:
+            name = run.name.replace("/", "/timings/").removesuffix(f".seed{SEEDS[0]}")
+            time_once(name, run, arguments.work, flags, steps=40)
     write_tables()
 
 
