@@ -187,6 +187,15 @@ def test_the_linear_path_alone_learns_what_only_spelling_tells(task, tmp_path):
     assert first > second + 0.1
 
 
+@pytest.mark.parametrize("dataset", ["sst", "sick", "qqp"])
+def test_a_closed_table_can_have_a_linear_path(dataset, command, tmp_path):
+    flags = ["--data=sample", "--linear_path", "--learning_rate=0", "--embedding_learning_rate=1e-9", "--max_steps=1"]
+    assert command("train", dataset, *flags, "--skip_baselines", f"--output_dir={tmp_path}")[0] == 0
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(tmp_path)
+    assert (model.config.word_inputs, model.config.linear_buckets) == ("closed", len(model.linear_path.table))
+    assert model.linear_path.table[:, :-1].any()
+
+
 def test_pairs_start_from_the_base_too(tmp_path):
     results = hf_quasitree.train(INTENTS.with_name("questions.tsv"), output_dir=tmp_path, **QUICK)
     assert (results["data"]["vectors"], results["model"]["pairs"]) == ("base", True)

@@ -26,7 +26,8 @@ MODELS = {
     "quasi pairs": {**OPEN, "tree": "dependency", "pairs": True, "alignment": True, "pooling": "slots"}
     | {"num_labels": 1, "score_bins": 5},
     "tbcnn": {"parser": "chain", "encoder": "tbcnn", "inner_nodes": "mean", "pooling": "slots", "num_labels": 1},
-    "mcsm": {"family": "mcsm", "parser": "builtin", "phrase_size": 2, "alignment": True, "share_gate": False},
+    "mcsm": {"family": "mcsm", "parser": "builtin", "phrase_size": 2, "alignment": True, "share_gate": False}
+    | {"linear_buckets": 211},
 }
 LONG = " ".join(np.random.default_rng(0).choice([word for word in WORDS if word.isalpha()], 1000))
 BARE_PYTHON = os.environ.get("HF_QUASITREE_BARE_PYTHON")

@@ -80,6 +80,18 @@ def test_the_linear_path_is_tf_idf_in_two_parts():
     )
 
 
+def test_with_closed_words_the_linear_path_reads_ids():
+    model, reader = tiny("mcsm", linear_buckets=211)
+    path, batch = model.linear_path, reader("not bad", "bad", return_tensors="pt")
+    with pytest.raises(ValueError, match="Pass input_ids"):
+        model(**{**batch, "input_ids": None}, inputs_embeds=model.get_input_embeddings()(batch["input_ids"]))
+    with_path, model.linear_path = model(**batch).logits[0], None
+    alone, shared = 2 * reader.convert_tokens_to_ids("not"), 2 * reader.convert_tokens_to_ids("bad") + 1
+    rows = (alone, shared, shared, 48_271 + alone, 48_271 * (alone + 1) + shared, 48_271 + shared)
+    total = path.table[[row % 211 for row in rows]].sum(0)
+    torch.testing.assert_close(with_path - model(**batch).logits[0], total[:-1] / total[-1].clamp(min=1).sqrt())
+
+
 def test_words_meet_their_neighbours_in_reading_order_and_not_across_texts():
     positions, sides = torch.tensor([[2, 0, 1, 3, 1, 2]]), torch.tensor([[0, 0, 0, 0, 1, 1]])
     around = words_around(Packing(torch.ones_like(sides), sides), positions[0], 3)

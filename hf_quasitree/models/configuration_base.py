@@ -45,8 +45,8 @@ class SentenceModelConfig(PreTrainedConfig):
         embedding_size: The table's width. Wider pretrained vectors are narrowed to it by PCA.
         ngram_size: With open word inputs, the width of the table of character n-grams.
         ngram_buckets: That table's rows.
-        linear_buckets: With open word inputs, the rows of a linear model over n-grams whose logits are added. Training
-            fits it last. 0 leaves it out.
+        linear_buckets: The rows of a linear model over n-grams whose logits are added. Training fits it last. 0 leaves
+            it out. With closed word inputs it reads `input_ids`, so the classifier then takes no `inputs_embeds`.
         freeze_embeddings: Keep the table as it was loaded.
         unknown_word_rate: The share of training words that are read as unknown, to train that vector.
         exact_match_size: The width of the feature "this word is also in the other text". 0 leaves it out.
@@ -116,8 +116,6 @@ class SentenceModelConfig(PreTrainedConfig):
                 f"problem_type is {problem!r}, but num_labels is {self.num_labels}. A score needs num_labels=1, and "
                 "classes or several labels need more."
             )
-        if self.linear_buckets and self.word_inputs != "open":
-            raise ValueError(f"linear_buckets={self.linear_buckets} needs word_inputs='open'.")
         if self.num_labels == 1:
             self.problem_type = "regression"  # Or pipelines would squash the score with a sigmoid.
         # Written here, so that saving any one class serves every Auto class.

@@ -17,7 +17,8 @@ class LinearPath(nn.Module):
 
     A row of `table` holds an n-gram's weights times its IDF, and last that IDF squared. So each part's logits are
     `sum(weights * idf) / sqrt(sum(idf^2))` over the n-grams of the text. In a pair, those of a word that both texts
-    have are other features than those of a word that only one has.
+    have are other features than those of a word that only one has. Closed word inputs have no characters, so there
+    an id stands for a word's hash, and the second part is left out.
     """
 
     table: Tensor
@@ -33,10 +34,12 @@ class LinearPath(nn.Module):
 
     def forward(self, words: Words, positions: Tensor, exact_match: Tensor | None, packing: Packing) -> Tensor:
         """From packed fields to `[batch, outputs]`."""
-        assert words.characters is not None
-        hashes, by_characters = map(words.by_node, self.of_words(words.characters, exact_match))
-        by_node = torch.cat([self._word_rows(hashes, positions, packing).sum(self.table), by_characters], dim=1)
-        sums = full_precision(packing.sum(by_node)).sum(1).unflatten(1, (2, -1))
+        if words.characters is None:
+            by_node = [bags.sum(self.table) for bags in self.ngrams(words, positions, exact_match, packing)]
+        else:
+            hashes, by_characters = map(words.by_node, self.of_words(words.characters, exact_match))
+            by_node = [self._word_rows(hashes, positions, packing).sum(self.table), by_characters]
+        sums = full_precision(packing.sum(torch.cat(by_node, dim=1))).sum(1).unflatten(1, (len(by_node), -1))
         return (sums[..., :-1] / sums[..., -1:].clamp(min=1).sqrt()).sum(1)
 
     def of_words(self, characters: Tensor, exact_match: Tensor | None) -> tuple[Tensor, Tensor]:
@@ -44,12 +47,17 @@ class LinearPath(nn.Module):
         characters = _mark_matches(characters, exact_match)
         return self.hasher.words(characters), self._character_rows(characters).sum(self.table)
 
-    def ngrams(
-        self, characters: Tensor, positions: Tensor, exact_match: Tensor | None, packing: Packing
-    ) -> tuple[Bags, Bags]:
-        """The rows of the two parts."""
-        characters = _mark_matches(characters, exact_match)
-        return self._word_rows(self.hasher.words(characters), positions, packing), self._character_rows(characters)
+    def ngrams(self, words: Words, positions: Tensor, exact_match: Tensor | None, packing: Packing) -> list[Bags]:
+        """The rows of each part."""
+        if words.characters is not None:
+            characters = _mark_matches(words.characters, exact_match)
+            return [
+                self._word_rows(self.hasher.words(characters), positions, packing),
+                self._character_rows(characters),
+            ]
+        if words.ids.is_floating_point():
+            raise ValueError("This model's linear path reads the words' ids. Pass input_ids, not inputs_embeds.")
+        return [self._word_rows(words.ids if exact_match is None else 2 * words.ids + exact_match, positions, packing)]
 
     def _word_rows(self, words: Tensor, positions: Tensor, packing: Packing) -> Bags:
         previous = F.pad(words, (0, 1))[words_around(packing, positions, 3)[:, 0]]

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator
+from functools import reduce
+from operator import add
 
 import numpy as np
 import torch
@@ -13,6 +15,8 @@ from sklearn.svm import LinearSVC, LinearSVR
 
 from ..inference.answers import batches_by_length
 from ..models.inputs_packing import Packing
+from ..models.inputs_words import Words
+from ..models.modeling_base import pack_all
 from ..models.modeling_linear_path import LinearPath
 from ..models.task import Task
 from ..models.text_padding import Rows
@@ -44,7 +48,7 @@ class NgramSVM:
 
 
 def _count_ngrams(path: LinearPath, rows: Rows) -> list[sparse.csr_matrix]:
-    """For each of the path's two parts, `[rows, buckets]`."""
+    """For each of the path's parts, `[rows, buckets]`."""
     batches = list(batches_by_length(rows.lengths, 8192))
     parts = zip(*(_count_batch(path, rows.pad(numbers)) for numbers in batches), strict=True)
     return [sparse.vstack(part, format="csr")[np.concatenate(batches).argsort()] for part in parts]
@@ -53,9 +57,9 @@ def _count_ngrams(path: LinearPath, rows: Rows) -> list[sparse.csr_matrix]:
 def _count_batch(path: LinearPath, arrays: dict[str, np.ndarray]) -> Iterator[sparse.csr_matrix]:
     batch = {name: torch.from_numpy(field) for name, field in arrays.items()}
     packing = Packing(batch["attention_mask"], batch.get("token_type_ids"))
-    characters, positions = packing.pack(batch["character_ids"]), packing.pack(batch["word_positions"])
-    matches = packing.pack(batch["exact_match"]) if "exact_match" in batch else None
-    for bags in path.ngrams(characters, positions, matches, packing):
+    names = ("input_ids", "character_ids", "word_positions", "exact_match")
+    ids, characters, positions, matches = pack_all(packing, *map(batch.get, names))
+    for bags in path.ngrams(Words(ids, characters=characters), positions, matches, packing):
         buckets = bags.rows[bags.used] if bags.rows.ndim == 3 else bags.rows
         owners = (packing.segments // 3).repeat_interleave(bags.used.sum(1) * buckets.shape[1])
         entries = (np.ones(len(owners), np.float32), (owners.numpy(), buckets.flatten().numpy()))
@@ -64,14 +68,14 @@ def _count_batch(path: LinearPath, arrays: dict[str, np.ndarray]) -> Iterator[sp
 
 def _inverse_frequencies(counts: list[sparse.csr_matrix]) -> np.ndarray:
     """0 for an n-gram that no row has, so that it does not count."""
-    rows, frequencies = counts[0].shape[0], (counts[0] + counts[1]).getnnz(axis=0)
+    rows, frequencies = counts[0].shape[0], reduce(add, counts).getnnz(axis=0)
     return np.where(frequencies > 0, 1 + np.log((1 + rows) / (1 + frequencies)), 0).astype(np.float32)
 
 
 def _tf_idf(counts: list[sparse.csr_matrix], idf: np.ndarray) -> sparse.csr_matrix:
     """The features of which the path's logits are a linear function."""
-    first, second = (sparse.diags((part @ idf**2).clip(min=1) ** -0.5) @ part @ sparse.diags(idf) for part in counts)
-    return (first + second).tocsr()
+    parts = (sparse.diags((part @ idf**2).clip(min=1) ** -0.5) @ part @ sparse.diags(idf) for part in counts)
+    return reduce(add, parts).tocsr()
 
 
 def _fit_svm(features: sparse.csr_matrix, labels: np.ndarray, task: Task) -> tuple[np.ndarray, np.ndarray]:

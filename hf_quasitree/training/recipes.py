@@ -31,16 +31,7 @@ class Recipe(NamedTuple):
 
 
 _REFINEMENTS = {
-    ("qqp", "mcsm"): Recipe(
-        {"hidden_size": 160, "unknown_word_rate": 0.03},
-        {
-            "implied_pairs": 3,
-            "muon_learning_rate": 0.01,
-            "per_device_train_batch_size": 256,
-            "num_train_epochs": 5,
-            "average_decay": 0.995,
-        },
-    ),
+    ("qqp", "mcsm"): Recipe({"embedding_dropout": 0.15, "hidden_dropout": 0.15}, {"num_train_epochs": 10}),
 }
 
 

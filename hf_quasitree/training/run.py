@@ -110,8 +110,6 @@ def make_trainer(
     flags, task, train = settings.model, prepared.task, lessons.rows if lessons else prepared.splits["train"]
     if flags.tune_threshold and not (task.is_binary or task.is_multi_label):
         raise ValueError("--tune_threshold is for two classes, or for several labels a row. Leave it out.")
-    if flags.linear_path and not prepared.tokenizer.open_words:
-        raise ValueError("--linear_path needs open word inputs. Add --vectors base, or leave it out.")
     if flags.early_stopping_patience:
         if settings.training.eval_strategy == "no":
             raise ValueError("--early_stopping_patience watches dev, so --eval_strategy cannot be no.")

@@ -56,8 +56,6 @@ class ModelArguments:
 
 
 _MAX_TAUGHT_EPOCHS = 6
-_CHOOSE_THE_OPTIMIZER = {"optim", "learning_rate", "optimizer_ladder"}
-"""Whoever gives one of these expects it to govern the whole model, so a recipe's Muon gives way."""
 _KINDS: tuple[Any, ...] = (ModelArguments, DataArguments, TrainingArguments)
 
 
@@ -111,10 +109,6 @@ def _make_settings(dataset: str, given: dict[str, Any], splits: Mapping[str, Any
     recipe, corpus = _choose_recipe(dataset, chosen, splits)
     config, recipe_flags = refine(recipe, dataset) if chosen.recipe == "best" and not is_old_run else recipe
     defaults = _common_flags(dataset, chosen) | recipe_flags
-    if given.keys() & _CHOOSE_THE_OPTIMIZER:
-        defaults["muon_learning_rate"] = 0.0
-    if Prepared.is_at(chosen.data) and Prepared.read_manifest(Path(chosen.data))["facts"].get("language", "en") != "en":
-        defaults["implied_pairs"] = 0  # Encoding them would take the parser, which prepared data must not need.
     if inherited:
         config = {**config, **inherited.config}
         defaults.update(inherited.flags, vectors=None, parser=None)
