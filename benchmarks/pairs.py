@@ -49,6 +49,7 @@ def _baseline(name: str, title: str, paper: str, body: Any, overrides: str = NO_
 ROWS = (
     Row("published", "MCSM as published, 750 wide", "86.75", NOISE),
     Row("best", "**MCSM, `best`**", "", "", "--recipe=best"),
+    Row("best-linear", "**MCSM, `best`, with `--linear_path`**", "", "", "--recipe=best --linear_path"),
     _narrow("mcsm", "MCSM, narrow", ""),
     _narrow("no-features", "without the three features", "84.72", NO_FEATURES),
     _narrow("cnn", "with a plain CNN as encoder", "84.93", "encoder=cnn"),
@@ -58,6 +59,7 @@ ROWS = (
     _narrow("no-position", "without position", "", "position_size=0"),
     _narrow("no-phrase", "without phrase", "", "phrase_size=0"),
     _narrow("own-convolutions", "with the convolutions not shared", "", "share_convolutions=false"),
+    _narrow("implied", "with `--implied_pairs 3`", "")._replace(flags=f"{UNTIL_DEV_STALLS} --implied_pairs=3"),
     _baseline("siamese-cnn", "Siamese CNN", "under 82.75", baselines.SiameseCNN),
     _baseline("siamese-cnn-features", "Siamese CNN with the three features", "84.93", baselines.SiameseCNN, ""),
     _baseline("siamese-lstm", "Siamese LSTM", "under 82.75", baselines.SiameseLSTM),

@@ -20,6 +20,9 @@ PATIENCE = {"sst": 3, "sick": 8}
 SPACY_VECTORS, GLOVE = "spacy:en_core_web_lg", "glove.sick.300d.txt.gz"
 ACCURACIES = {"SST-5": ("sst5", "accuracy"), "SST-2": ("sst5", "binary_accuracy"), "SICK": ("sick", "accuracy")}
 RULE_TREES = {"balanced": "constituency", "chain": "dependency"}
+TAUGHT_SENTIMENT = (
+    "--teacher=distilbert/distilbert-base-uncased-finetuned-sst-2-english --augmented_copies=3 --num_train_epochs=4"
+)
 FROM_THE_BASE = (
     "--linear_path --learning_rate=2e-3 --embedding_learning_rate=1e-3 --num_train_epochs=5 --config_overrides="
     "word_window=3,hidden_size=96,num_hidden_layers=2,layer_norm=true,pooling=weighted,exact_match_size=16,"
@@ -38,6 +41,7 @@ class Row(NamedTuple):
     """Default: spaCy's for SST, and GloVe for SICK."""
     published: Sequence[float] = ()
     """The paper's accuracy on SST-5, SST-2 and SICK."""
+    fine_tunes_teacher: bool = False
 
 
 def _paper(model: str, title: str, tree: str, *published: float) -> Row:
@@ -56,10 +60,13 @@ PAPER = (
     _paper("tbcnn", "TBCNN", "constituency", 50.0, 86.6, 85.2),
     _paper("tbcnn", "TBCNN", "dependency", 50.5, 87.1, 87.0),
 )
+_BASE_ROW = Row("base-sick", "From the base", "chain", ("sick", "sickr"), FROM_THE_BASE, "best", "base")
 BEST = (
     Row("best-sst", "`best`, constituency", "constituency", ("sst5",), recipe="best"),
     Row("best-sick", "`best`, dependency", "dependency", ("sick", "sickr"), recipe="best"),
-    Row("base-sick", "From the base, which MiniLM taught", "chain", ("sick", "sickr"), FROM_THE_BASE, "best", "base"),
+    Row("taught-sst", "`best`, constituency, with a teacher", "constituency", ("sst5",), TAUGHT_SENTIMENT, "best"),
+    _BASE_ROW,
+    _BASE_ROW._replace(name="taught-sick", title="From the base, with a teacher", fine_tunes_teacher=True),
 )
 VARIANTS = (
     PAPER[0]._replace(title="Nothing"),
@@ -83,10 +90,11 @@ def make_run(row: Row, task: str, seed: int, data: Path) -> Run:
         *["--parser=spacy", "--inference_parser=spacy"] * (dataset == "sst" and row.tree == "dependency"),
     ]
     shared = [f"--task={task_flag}", f"--tree={RULE_TREES.get(row.tree, row.tree)}"]
-    prepared = Data(f"{task}-{row.name if row.vectors else row.tree}", dataset, shared, preparation)
+    prepared = Data("-".join(filter(None, (task, row.tree, row.vectors))), dataset, shared, preparation)
     flags = [f"--recipe={row.recipe}", *row.flags.split(), f"--seed={seed}"]
     flags += [f"--early_stopping_patience={PATIENCE[dataset]}"] * (row.recipe == "paper")
-    return Run(f"trees/{row.name}.{task}.seed{seed}", prepared, flags + ["--skip_baselines"] * (seed != SEEDS[0]))
+    flags += ["--skip_baselines"] * (seed != SEEDS[0])
+    return Run(f"trees/{row.name}.{task}.seed{seed}", prepared, flags, fine_tunes_teacher=row.fine_tunes_teacher)
 
 
 def finished(row: Row, task: str) -> list[dict[str, Any]]:
