@@ -135,8 +135,11 @@ def variant_line(row: Row) -> list[str]:
 def write_tables() -> None:
     write_table("trees", ["Model", "Seeds", *ACCURACIES, "SST s/epoch", "SICK s/epoch"], map(paper_line, PAPER))
     columns = ACCURACIES | {name: ("sickr", name.lower()) for name in ("Pearson", "Spearman", "MSE")}
-    lines = ([row.title, *(summarize(row, *column) for column in columns.values())] for row in BEST)
-    write_table("best", ["Model", *columns], lines)
+    lines = (
+        [row.title, str(count_seeds(row)), *(summarize(row, *column) for column in columns.values())]
+        for row in filter(count_seeds, BEST)
+    )
+    write_table("best", ["Model", "Seeds", *columns], lines)
     header = ["What changes", "Seeds", "Best epoch", "Mean of the last four"]
     write_table("variants", header, map(variant_line, filter(count_seeds, VARIANTS)))
 
