@@ -179,6 +179,18 @@ def test_the_folder_imports_nothing_heavy(name, folders):
     answer_in(sys.executable, folders(name)[1], f"import sys; sys.modules.update(dict.fromkeys({absent}))")
 
 
+def test_every_process_computes_new_words_in_one_order(folders):
+    code = f"import exported; model = exported.load(); model.predict({TEXTS!a}); print(ascii(model._words.rows))"
+    options = {"cwd": folders("like the base")[1], "text": True}
+    first, second = (
+        subprocess.check_output(
+            [sys.executable, "-B", "-c", code], env=os.environ | {"PYTHONHASHSEED": seed}, **options
+        )
+        for seed in "12"
+    )
+    assert first == second
+
+
 @skip_unless(BARE_PYTHON, "set HF_QUASITREE_BARE_PYTHON to a Python with only numpy, onnxruntime and regex")
 def test_the_folder_runs_where_nothing_else_is_installed(folders):
     prelude = "from importlib.util import find_spec; assert not find_spec('torch') and not find_spec('transformers')"

@@ -102,9 +102,10 @@ class _ComputedWords(OpenVocabulary):
         self.tables: dict[str, np.ndarray] = {}
 
     def look_up(self, words: Sequence[str | None]) -> dict[str, np.ndarray]:
-        if new := list(set(words).difference(self.rows)):
+        # Sorted, since a word's place in a batch can change its vector's last bit, and int8 rounding magnifies that.
+        if new := sorted(set(words).difference(self.rows), key=repr):
             if len(self.rows) + len(new) > self.capacity:
-                new = list(set(words))
+                new = sorted(set(words), key=repr)
                 self.rows, self.tables, self.capacity = {}, {}, max(_REMEMBERED_WORDS, len(new))
             for start in range(0, len(new), _BATCH_WORDS):
                 self._add(new[start : start + _BATCH_WORDS])
