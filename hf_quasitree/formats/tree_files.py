@@ -44,6 +44,8 @@ def tree_rows(file: TextFile, *, labelled: bool | None = None, resume: bool = Fa
             yield from read_parent_pointers(file.path)
         case "conllu":
             yield from read_conllu(file.lines(), str(file.path))
+        case _ if problem := file.problem(line):
+            raise ValueError(f"{file.path}, line {number}: {problem}")
         case _ if line:
             raise ValueError(
                 f"{file.path}, line {number}: {line[:40]!r} starts no tree. "
