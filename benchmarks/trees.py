@@ -120,7 +120,7 @@ def paper_line(row: Row) -> list[str]:
     ours = (summarize(row, *column) for column in ACCURACIES.values())
     timings = (read_results(f"trees/timings/{row.name}.{task}") for task in row.tasks)
     return [
-        *(row.title, str(count_seeds(row))),
+        *(row.title, " / ".join(str(len(finished(row, task))) for task in row.tasks)),
         *(f"{figure} ({theirs})" for figure, theirs in zip(ours, row.published, strict=True)),
         *(f"{timing['seconds_per_epoch']:.0f}" if timing else "" for timing in timings),
     ]
@@ -133,7 +133,8 @@ def variant_line(row: Row) -> list[str]:
 
 
 def write_tables() -> None:
-    write_table("trees", ["Model", "Seeds", *ACCURACIES, "SST s/epoch", "SICK s/epoch"], map(paper_line, PAPER))
+    header = ["Model", "Seeds, SST / SICK", *ACCURACIES, "SST s/epoch", "SICK s/epoch"]
+    write_table("trees", header, map(paper_line, PAPER))
     columns = ACCURACIES | {name: ("sickr", name.lower()) for name in ("Pearson", "Spearman", "MSE")}
     lines = (
         [row.title, str(count_seeds(row)), *(summarize(row, *column) for column in columns.values())]
