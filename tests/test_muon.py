@@ -6,6 +6,7 @@ from helpers import tiny
 from test_trainer import make_trainer, weights_after
 
 from hf_quasitree.training.muon import hidden_matrices, muon
+from hf_quasitree.training.settings import Settings
 
 
 def after_three_steps(start, grads, bf16):
@@ -54,6 +55,16 @@ def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path):
     torch.testing.assert_close(resumed, whole, atol=0, rtol=0)
     name = "model.highway.gate.weight"
     assert not torch.allclose(weights_after(trainer(tmp_path / "faster", 0.04))[name], whole[name])
+
+
+@pytest.mark.parametrize("flag", ["--optim=sgd", "--learning_rate=0.1", "--optimizer_ladder=sgd:0.1"])
+def test_it_is_off_unless_asked_for(flag):
+    def rate(*flags):
+        return Settings.from_command_line("qqp", flags).model.muon_learning_rate
+
+    assert rate() == 0
+    assert rate(flag) == 0
+    assert rate(flag, "--muon_learning_rate=0.5") == 0.5
 
 
 def test_it_cannot_go_down_a_ladder(tmp_path):
