@@ -19,7 +19,7 @@ from hf_quasitree.training.model_setup import build_model
 from hf_quasitree.training.run import run
 from hf_quasitree.training.settings import Settings
 
-from .teacher import fine_tuned_teacher
+from .teacher import lesson_flags
 
 ROOT = Path(__file__).parent.parent
 DOCS = ROOT / "docs"
@@ -61,7 +61,8 @@ class Run:
     data: Data
     flags: Sequence[str]
     build: Callable[[Any, Any], Any] = build_model
-    fine_tunes_teacher: bool = False
+    teacher_data: Path | None = None
+    """The SICK folder, for a run whose teacher is first fine-tuned on it."""
 
     @property
     def results(self) -> dict[str, Any] | None:
@@ -75,8 +76,8 @@ class Run:
             if self.results is None:
                 print(f"== {self.name}", flush=True)
                 flags = [*self.data.prepare(work), *self.flags, *extra_flags, f"--output_dir={folder}", *_RESUMING]
-                if self.fine_tunes_teacher:
-                    flags += [f"--teacher={fine_tuned_teacher(self.data.folder(work), work, bf16='--bf16' in flags)}"]
+                if self.teacher_data:
+                    flags += lesson_flags(self.teacher_data, self.data.folder(work), work, bf16="--bf16" in flags)
                 curve = _DevCurve()
                 results = run(Settings.from_command_line(self.data.dataset, flags), self.build, [curve])
                 write_results(self.name, {**results, "dev_curve": curve.figures})

@@ -94,7 +94,8 @@ def make_run(row: Row, task: str, seed: int, data: Path) -> Run:
     flags = [f"--recipe={row.recipe}", *row.flags.split(), f"--seed={seed}"]
     flags += [f"--early_stopping_patience={PATIENCE[dataset]}"] * (row.recipe == "paper")
     flags += ["--skip_baselines"] * (seed != SEEDS[0])
-    return Run(f"trees/{row.name}.{task}.seed{seed}", prepared, flags, fine_tunes_teacher=row.fine_tunes_teacher)
+    teacher_data = data / dataset if row.fine_tunes_teacher else None
+    return Run(f"trees/{row.name}.{task}.seed{seed}", prepared, flags, teacher_data=teacher_data)
 
 
 def finished(row: Row, task: str) -> list[dict[str, Any]]:
