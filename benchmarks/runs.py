@@ -19,8 +19,6 @@ from hf_quasitree.training.model_setup import build_model
 from hf_quasitree.training.run import run
 from hf_quasitree.training.settings import Settings
 
-from .teacher import lesson_flags
-
 ROOT = Path(__file__).parent.parent
 DOCS = ROOT / "docs"
 RESULTS = ROOT / "benchmarks" / "results"
@@ -61,8 +59,8 @@ class Run:
     data: Data
     flags: Sequence[str]
     build: Callable[[Any, Any], Any] = build_model
-    teacher_data: Path | None = None
-    """The SICK folder, for a run whose teacher is first fine-tuned on it."""
+    lessons: Callable[[Path, Path, bool], list[str]] | None = None
+    """From the prepared data, a folder to keep things in, and `--bf16`: makes a teacher, and gives its flags."""
 
     @property
     def results(self) -> dict[str, Any] | None:
@@ -76,8 +74,8 @@ class Run:
             if self.results is None:
                 print(f"== {self.name}", flush=True)
                 flags = [*self.data.prepare(work), *self.flags, *extra_flags, f"--output_dir={folder}", *_RESUMING]
-                if self.teacher_data:
-                    flags += lesson_flags(self.teacher_data, self.data.folder(work), work, bf16="--bf16" in flags)
+                if self.lessons:
+                    flags += self.lessons(self.data.folder(work), work / "teachers", "--bf16" in flags)
                 curve = _DevCurve()
                 results = run(Settings.from_command_line(self.data.dataset, flags), self.build, [curve])
                 write_results(self.name, {**results, "dev_curve": curve.figures})

@@ -6,10 +6,12 @@ Finished runs are skipped and unfinished ones resumed. Several copies of the com
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from statistics import mean, stdev
 from typing import Any, NamedTuple
 
+from . import sick_lessons, sst_lessons
 from .runs import Data, Run, grid_arguments, read_results, train_all, write_table
 from .timing import time_once
 
@@ -20,6 +22,7 @@ PATIENCE = {"sst": 3, "sick": 8}
 SPACY_VECTORS, GLOVE = "spacy:en_core_web_lg", "glove.sick.300d.txt.gz"
 ACCURACIES = {"SST-5": ("sst5", "accuracy"), "SST-2": ("sst5", "binary_accuracy"), "SICK": ("sick", "accuracy")}
 RULE_TREES = {"balanced": "constituency", "chain": "dependency"}
+LESSONS = {"sst": sst_lessons.lesson_flags, "sick": sick_lessons.lesson_flags}
 TAUGHT_SENTIMENT = (
     "--teacher=distilbert/distilbert-base-uncased-finetuned-sst-2-english --augmented_copies=3 --num_train_epochs=4"
 )
@@ -41,7 +44,7 @@ class Row(NamedTuple):
     """Default: spaCy's for SST, and GloVe for SICK."""
     published: Sequence[float] = ()
     """The paper's accuracy on SST-5, SST-2 and SICK."""
-    fine_tunes_teacher: bool = False
+    has_teacher: bool = False
 
 
 def _paper(model: str, title: str, tree: str, *published: float) -> Row:
@@ -66,7 +69,7 @@ BEST = (
     Row("best-sick", "`best`, dependency", "dependency", ("sick", "sickr"), recipe="best"),
     Row("taught-sst", "`best`, constituency, with a teacher", "constituency", ("sst5",), TAUGHT_SENTIMENT, "best"),
     _BASE_ROW,
-    _BASE_ROW._replace(name="taught-sick", title="From the base, with a teacher", fine_tunes_teacher=True),
+    _BASE_ROW._replace(name="taught-sick", title="From the base, with a teacher", has_teacher=True),
 )
 VARIANTS = (
     PAPER[0]._replace(title="Nothing"),
@@ -94,8 +97,8 @@ def make_run(row: Row, task: str, seed: int, data: Path) -> Run:
     flags = [f"--recipe={row.recipe}", *row.flags.split(), f"--seed={seed}"]
     flags += [f"--early_stopping_patience={PATIENCE[dataset]}"] * (row.recipe == "paper")
     flags += ["--skip_baselines"] * (seed != SEEDS[0])
-    teacher_data = data / dataset if row.fine_tunes_teacher else None
-    return Run(f"trees/{row.name}.{task}.seed{seed}", prepared, flags, teacher_data=teacher_data)
+    lessons = partial(LESSONS[dataset], data) if row.has_teacher else None
+    return Run(f"trees/{row.name}.{task}.seed{seed}", prepared, flags, lessons=lessons)
 
 
 def finished(row: Row, task: str) -> list[dict[str, Any]]:

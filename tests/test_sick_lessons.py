@@ -1,6 +1,6 @@
 """The new pairs that the SICK benchmark's teacher labels."""
 
-from benchmarks.teacher import near_pairs
+from benchmarks.sick_lessons import near_pairs
 
 
 def test_pairs_are_turned_round_and_joined_through_a_partner_once_each():

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import csv
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import permutations
@@ -12,31 +11,30 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from filelock import FileLock
 from torch import Tensor, nn
-from transformers import AutoModelForSequenceClassification, AutoTokenizer, Trainer, TrainingArguments, set_seed
+from transformers import AutoModelForSequenceClassification, AutoTokenizer, set_seed
 
 from hf_quasitree.data.prepared import Prepared
 
+from .teachers import fine_tune, make_once
+
 START = "cross-encoder/nli-MiniLM2-L6-H768"
-SCHEDULE = {"learning_rate": 5e-5, "warmup_steps": 0.1, "num_train_epochs": 2, "per_device_train_batch_size": 32}
 
 Pair = tuple[str, str]
 
 
-def lesson_flags(sick: Path, data: Path, work: Path, *, bf16: bool) -> list[str]:
-    """The flags that teach a run on the prepared `data`. The teacher is fine-tuned on `sick`, unless that is done."""
-    prepared, teachers = Prepared.load(data), work / "teachers"
-    with FileLock(f"{teachers}.lock"), tempfile.TemporaryDirectory(dir=work) as draft:
-        if not teachers.exists():
-            _fine_tune(sick / "SICK_train.txt", Path(draft, "teachers"), bf16)
-            Path(draft, "teachers").rename(teachers)
-        if not (unlabelled := data.with_name(f"{data.name}-pairs.csv")).exists():
-            splits = {name: list(map(tuple, split["texts"])) for name, split in prepared.splits.items()}
-            pairs = near_pairs(splits["train"], [*splits["validation"], *splits["test"]])
-            with unlabelled.open("w", encoding="utf-8", newline="") as file:
-                csv.writer(file).writerows([("sentence1", "sentence2"), *pairs])
-    return [f"--teacher={teachers / _name(prepared.facts['task'])}", f"--unlabelled={unlabelled}"]
+def lesson_flags(data: Path, prepared_folder: Path, teachers: Path, bf16: bool) -> list[str]:
+    prepared = Prepared.load(prepared_folder)
+
+    def write_pairs(path: Path) -> None:
+        splits = {name: list(map(tuple, split["texts"])) for name, split in prepared.splits.items()}
+        pairs = near_pairs(splits["train"], [*splits["validation"], *splits["test"]])
+        with path.open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file).writerows([("sentence1", "sentence2"), *pairs])
+
+    unlabelled = make_once(teachers / f"{prepared_folder.name}-pairs.csv", write_pairs)
+    both = make_once(teachers / "sick", lambda folder: _fine_tune(data / "sick" / "SICK_train.txt", folder, bf16))
+    return [f"--teacher={both / _name(prepared.facts['task'])}", f"--unlabelled={unlabelled}"]
 
 
 def near_pairs(train: Sequence[Pair], held_out: Iterable[Pair]) -> Iterator[Pair]:
@@ -64,7 +62,6 @@ def _fine_tune(train: Path, folder: Path, bf16: bool) -> None:
     """One model learns `START`'s three classes and, as a fourth output, the score. Each task gets a copy."""
     set_seed(0)
     tokenizer, model = AutoTokenizer.from_pretrained(START), AutoModelForSequenceClassification.from_pretrained(START)
-    model.get_input_embeddings().requires_grad_(False)
     heads = _Heads(model.classifier.out_proj)
     model.classifier.out_proj = heads
 
@@ -75,16 +72,7 @@ def _fine_tune(train: Path, folder: Path, bf16: bool) -> None:
 
     with train.open(encoding="utf-8", newline="") as file:
         rows = list(map(encode, csv.DictReader(file, delimiter="\t")))
-    arguments = TrainingArguments(
-        str(folder),
-        **SCHEDULE,
-        bf16=bf16,
-        use_cpu=not torch.cuda.is_available(),
-        train_sampling_strategy="group_by_length",
-        save_strategy="no",
-        report_to="none",
-    )
-    Trainer(model, arguments, train_dataset=rows, processing_class=tokenizer, compute_loss_func=_loss).train()
+    fine_tune(model, tokenizer, rows, folder, _loss, bf16=bf16, learning_rate=5e-5, num_train_epochs=2)
     for task, head, names in (
         ("entailment", heads.classes, model.config.id2label),
         ("relatedness", heads.score, {0: "score"}),
