@@ -23,9 +23,8 @@ SPACY_VECTORS, GLOVE = "spacy:en_core_web_lg", "glove.sick.300d.txt.gz"
 ACCURACIES = {"SST-5": ("sst5", "accuracy"), "SST-2": ("sst5", "binary_accuracy"), "SICK": ("sick", "accuracy")}
 RULE_TREES = {"balanced": "constituency", "chain": "dependency"}
 LESSONS = {"sst": sst_lessons.lesson_flags, "sick": sick_lessons.lesson_flags}
-TAUGHT_SENTIMENT = (
-    "--teacher=distilbert/distilbert-base-uncased-finetuned-sst-2-english --augmented_copies=3 --num_train_epochs=4"
-)
+LESS_NOISE = "--config_overrides=hidden_dropout=0.15,output_dropout=0.1,unknown_word_rate=0.05"
+DEEPER = "word_window=3,num_hidden_layers=2,layer_norm=true,top_down=true"
 FROM_THE_BASE = (
     "--linear_path --learning_rate=2e-3 --embedding_learning_rate=1e-3 --num_train_epochs=5 --config_overrides="
     "word_window=3,hidden_size=96,num_hidden_layers=2,layer_norm=true,pooling=weighted,exact_match_size=16,"
@@ -55,6 +54,10 @@ def _variant(name: str, title: str, flags: str = "") -> Row:
     return Row(name, title, "constituency", ("sst5",), flags)
 
 
+def _taught(name: str, purpose: str, tree: str, task: str, flags: str) -> Row:
+    return Row(name, f"With a teacher, for {purpose}", tree, (task,), flags, "best", has_teacher=True)
+
+
 PAPER = (
     _paper("quasi", "Quasi-TreeLSTM", "constituency", 50.5, 87.3, 87.2),
     _paper("quasi", "Quasi-TreeLSTM", "dependency", 50.3, 87.0, 86.7),
@@ -63,13 +66,13 @@ PAPER = (
     _paper("tbcnn", "TBCNN", "constituency", 50.0, 86.6, 85.2),
     _paper("tbcnn", "TBCNN", "dependency", 50.5, 87.1, 87.0),
 )
-_BASE_ROW = Row("base-sick", "From the base", "chain", ("sick", "sickr"), FROM_THE_BASE, "best", "base")
 BEST = (
     Row("best-sst", "`best`, constituency", "constituency", ("sst5",), recipe="best"),
     Row("best-sick", "`best`, dependency", "dependency", ("sick", "sickr"), recipe="best"),
-    Row("taught-sst", "`best`, constituency, with a teacher", "constituency", ("sst5",), TAUGHT_SENTIMENT, "best"),
-    _BASE_ROW,
-    _BASE_ROW._replace(name="taught-sick", title="From the base, with a teacher", has_teacher=True),
+    Row("base-sick", "From the base", "chain", ("sick", "sickr"), FROM_THE_BASE, "best", "base"),
+    _taught("taught-sst", "sentiment", "constituency", "sst5", "--num_train_epochs=4"),
+    _taught("taught-sick", "entailment", "dependency", "sick", f"--num_train_epochs=6 {LESS_NOISE},{DEEPER}"),
+    _taught("taught-sickr", "relatedness", "dependency", "sickr", f"--num_train_epochs=8 {LESS_NOISE}"),
 )
 VARIANTS = (
     PAPER[0]._replace(title="Nothing"),
