@@ -24,6 +24,7 @@ ACCURACIES = {"SST-5": ("sst5", "accuracy"), "SST-2": ("sst5", "binary_accuracy"
 RULE_TREES = {"balanced": "constituency", "chain": "dependency"}
 LESSONS = {"sst": sst_lessons.lesson_flags, "sick": sick_lessons.lesson_flags}
 LESS_NOISE = "--config_overrides=hidden_dropout=0.15,output_dropout=0.1,unknown_word_rate=0.05"
+LESS_WORD_DROPOUT = "--config_overrides=embedding_dropout=0.2"
 DEEPER = "word_window=3,num_hidden_layers=2,layer_norm=true,top_down=true"
 FROM_THE_BASE = (
     "--linear_path --learning_rate=2e-3 --embedding_learning_rate=1e-3 --num_train_epochs=5 --config_overrides="
@@ -70,7 +71,7 @@ BEST = (
     Row("best-sst", "`best`, constituency", "constituency", ("sst5",), recipe="best"),
     Row("best-sick", "`best`, dependency", "dependency", ("sick", "sickr"), recipe="best"),
     Row("base-sick", "From the base", "chain", ("sick", "sickr"), FROM_THE_BASE, "best", "base"),
-    _taught("taught-sst", "sentiment", "constituency", "sst5", "--num_train_epochs=4"),
+    _taught("taught-sst", "sentiment", "constituency", "sst5", f"--augmented_copies=4 {LESS_WORD_DROPOUT}"),
     _taught("taught-sick", "entailment", "dependency", "sick", f"--num_train_epochs=6 {LESS_NOISE},{DEEPER}"),
     _taught("taught-sickr", "relatedness", "dependency", "sickr", f"--num_train_epochs=8 {LESS_NOISE}"),
 )
