@@ -116,7 +116,7 @@ def main() -> None:
     train_all((make_run(row, arguments.data) for row in ROWS), arguments, flags)
     if arguments.time:
         for row in (*(row for row in ROWS if read_results(f"pairs/{row.name}")), *RIVALS):
-            time_once(f"pairs/timings/{row.name}", make_run(row, arguments.data), arguments.work, flags, steps=12)
+            time_once(f"pairs/timings/{row.name}", make_run(row, arguments.data), arguments.work, flags)
     write_tables()
 
 

@@ -22,6 +22,8 @@ from hf_quasitree.training.trainer import word_tables
 
 from .runs import Run, read_results, write_results
 
+_WARM_UP_STEPS, _TIMED_STEPS = 10, 40
+
 
 def in_fresh_process(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
     """So that memory which an earlier measurement freed cannot hide this one's."""
@@ -31,19 +33,19 @@ def in_fresh_process(function: Callable[..., Any], *arguments: Any, **options: A
         return pool.submit(function, *arguments, **options).result()
 
 
-def time_once(name: str, run: Run, work: Path, flags: Sequence[str], *, steps: int) -> None:
+def time_once(name: str, run: Run, work: Path, flags: Sequence[str]) -> None:
     """Keep what `measure` finds in a fresh process under this name, unless that is done."""
     if read_results(name) is None:
-        write_results(name, in_fresh_process(measure, run, work, flags, steps=steps))
+        write_results(name, in_fresh_process(measure, run, work, flags))
 
 
-def measure(run: Run, work: Path, flags: Sequence[str], *, steps: int) -> dict[str, Any]:
-    """Time `steps` whole `Trainer` steps, after a quarter as many to warm up.
+def measure(run: Run, work: Path, flags: Sequence[str]) -> dict[str, Any]:
+    """Time whole `Trainer` steps, after some to warm up.
 
     Memory is the peak over what the process held with the model and data loaded: gradients, optimiser state and
     activations. It means something only in a fresh process.
     """
-    clock = _Clock(warm_up=steps // 4)
+    clock = _Clock()
     with tempfile.TemporaryDirectory() as folder:
         only_steps = [
             "--eval_strategy=no",
@@ -52,7 +54,7 @@ def measure(run: Run, work: Path, flags: Sequence[str], *, steps: int) -> dict[s
             "--optimizer_ladder=",
             "--early_stopping_patience=0",
         ]
-        length = [f"--max_steps={steps + clock.warm_up}", f"--output_dir={folder}"]
+        length = [f"--max_steps={_WARM_UP_STEPS + _TIMED_STEPS}", f"--output_dir={folder}"]
         settings = Settings.from_command_line(
             run.data.dataset, [*run.data.prepare(work), *run.flags, *flags, *only_steps, *length]
         )
@@ -61,14 +63,14 @@ def measure(run: Run, work: Path, flags: Sequence[str], *, steps: int) -> dict[s
         trainer.add_callback(clock)
         with PeakMemory(settings.training.device) as memory:
             trainer.train()
-    rate = steps * settings.training.train_batch_size / clock.seconds
+    rate = _TIMED_STEPS * settings.training.train_batch_size / clock.seconds
     return {
         "samples_per_second": rate,
         "seconds_per_epoch": len(prepared.splits["train"]) / rate,
         "peak_megabytes": memory.peak / 1e6,
         "parameters": trainer.model.num_parameters()
         - sum(table.weight.numel() for table in word_tables(trainer.model)),
-        "steps": steps,
+        "steps": _TIMED_STEPS,
         "batch_size": settings.training.train_batch_size,
         "bf16": settings.training.bf16,
         "device": settings.training.device.type,
@@ -77,11 +79,10 @@ def measure(run: Run, work: Path, flags: Sequence[str], *, steps: int) -> dict[s
 
 
 class _Clock(TrainerCallback):
-    def __init__(self, warm_up: int) -> None:
-        self.warm_up, self.start, self.seconds = warm_up, 0.0, 0.0
+    start = seconds = 0.0
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        if state.global_step in (self.warm_up, state.max_steps):
+        if state.global_step in (_WARM_UP_STEPS, state.max_steps):
             if args.device.type == "cuda":
                 torch.cuda.synchronize()
             self.start = self.start or time.perf_counter()

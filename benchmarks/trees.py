@@ -161,7 +161,7 @@ def main() -> None:
         firsts = (make_run(row, task, SEEDS[0], arguments.data) for row in PAPER for task in row.tasks)
         for run in firsts:
             name = run.name.replace("/", "/timings/").removesuffix(f".seed{SEEDS[0]}")
-            time_once(name, run, arguments.work, flags, steps=40)
+            time_once(name, run, arguments.work, flags)
     write_tables()
 
 
