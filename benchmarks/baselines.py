@@ -21,6 +21,7 @@ from hf_quasitree.models.encoder_layers import Dropout, Embedding, Linear, gathe
 from hf_quasitree.models.inputs_mcsm import WordFeatures
 from hf_quasitree.models.inputs_packing import Packing, neighbours
 from hf_quasitree.models.inputs_words import Words
+from hf_quasitree.models.kernel_backend import autocast_input
 from hf_quasitree.models.modeling_base import SentencePreTrainedModel, pack_all
 from hf_quasitree.models.modeling_heads import Head, match
 
@@ -52,7 +53,8 @@ class BiLSTM(nn.Module):
         self.onward, self.back = (nn.LSTM(input_size, size // 2, batch_first=True) for _ in range(2))
 
     def forward(self, questions: Tensor, mask: Tensor) -> Tensor:
-        rows, lengths, width = questions.flatten(0, 1), mask.sum(2).view(-1, 1), mask.shape[2]
+        # torch picks an LSTM's kernel before autocast changes the input's type, which fails on a CPU without bf16.
+        rows, lengths, width = autocast_input(questions.flatten(0, 1)), mask.sum(2).view(-1, 1), mask.shape[2]
         places = torch.arange(width, device=mask.device)
         mirrored = (lengths - 1 - places) % width + width * torch.arange(len(rows), device=mask.device)[:, None]
 
@@ -232,7 +234,8 @@ class BiMPM(nn.Module):
 
     def forward(self, words: Tensor, packing: Packing, input_ids: Tensor) -> Tensor:
         distinct, which = packing.pack(input_ids).unique(return_inverse=True)
-        spelled = self.speller(self.characters(self.spellings[distinct].long()))[1][0][0].index_select(0, which)
+        letters = autocast_input(self.characters(self.spellings[distinct].long()))
+        spelled = self.speller(letters)[1][0][0].index_select(0, which)
         questions, mask = by_question(torch.cat([words, spelled.to(words.dtype)], dim=1), packing)
         states = self.context(questions, mask)
         finals = ends(states, mask)
