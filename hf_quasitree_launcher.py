@@ -1,4 +1,4 @@
-"""The `hf-quasitree` command. It lies outside the package so that `--help` need not wait for torch to import."""
+"""The `hf-quasitree` command. It imports only the command that is asked for."""
 
 from __future__ import annotations
 
@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from importlib import import_module, metadata
 
 COMMANDS = {
-    "train": "train a model on sst, sick, qqp or your own data",
+    "train": "train a model on sst, sick, qqp or your own data, or a reranker",
     "distill": "make a base to train from, out of a sentence encoder and plain text",
     "predict": "label texts, pairs or a file",
+    "duplicates": "group the rows of a file that say the same, or match them against another",
     "evaluate": "score a checkpoint on a labelled file",
     "explain": "show each phrase's label, or how a pair was matched",
     "export": "write a checkpoint as ONNX, to run with no torch",
@@ -18,7 +19,7 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="hf-quasitree", description="Fast sentence models for Hugging Face.")
+    parser = argparse.ArgumentParser(prog="hf-quasitree", description=metadata.metadata("hf_quasitree")["Summary"])
     parser.add_argument("--version", action="version", version=metadata.version("hf_quasitree"))
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():

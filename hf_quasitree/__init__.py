@@ -1,81 +1,99 @@
-"""Fast sentence models for Hugging Face: Quasi-TreeLSTM, Tree-LSTM and TBCNN over syntax trees, and MCSM for pairs.
+"""Small, fast text models for Hugging Face: route messages, pick out their details, find duplicates, filter a corpus.
 
-Importing the package registers its classes with the Auto classes, so its checkpoints load without `trust_remote_code`.
+Importing the package loads neither torch nor transformers. Whenever transformers is imported, before or after, the Auto
+classes learn ours, so that our checkpoints load without `trust_remote_code`.
 """
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification, AutoProcessor, AutoTokenizer
-
-from .models.configuration_mcsm import MCSMConfig
-from .models.configuration_quasitree import QuasiTreeConfig
-from .models.encoder_quasi import QuasiTreeLSTM
-from .models.kernel_scan import tree_scan
-from .models.modeling_mcsm import MCSMForSequenceClassification, MCSMModel
-from .models.modeling_quasitree import QuasiTreeForSequenceClassification, QuasiTreeModel
-from .models.processing_quasitree import QuasiTreeProcessor
-from .models.text_tree import Tree
-from .models.tokenization_quasitree import QuasiTreeTokenizer
+from wrapt import register_post_import_hook
 
 if TYPE_CHECKING:
+    from .configuration.mcsm import MCSMConfig
+    from .configuration.quasitree import QuasiTreeConfig
+    from .evaluation.evaluate_module import TaskMetrics
+    from .explaining.explanation import explain
     from .formats.tree_files import read_trees, write_trees
-    from .inference.explanation import explain
-    from .inference.loading import load
-    from .inference.word_products import precomputed_words
+    from .kernels.scan import tree_scan
+    from .layers.quasi import QuasiTreeLSTM
+    from .models.modeling_mcsm import MCSMForSequenceClassification, MCSMModel
+    from .models.modeling_quasitree import (
+        QuasiTreeForSequenceClassification,
+        QuasiTreeForTokenClassification,
+        QuasiTreeModel,
+    )
+    from .models.processing_quasitree import QuasiTreeProcessor
+    from .models.tokenization_quasitree import QuasiTreeTokenizer
+    from .searching.index import Index
+    from .serving.loading import load
+    from .text.tree import Tree
+    from .trainer.trainer import QuasiTreeTrainer
     from .training.api import train
-    from .training.trainer import QuasiTreeTrainer
 
 __all__ = [
+    "Index",
     "MCSMConfig",
     "MCSMForSequenceClassification",
     "MCSMModel",
     "QuasiTreeConfig",
     "QuasiTreeForSequenceClassification",
+    "QuasiTreeForTokenClassification",
     "QuasiTreeLSTM",
     "QuasiTreeModel",
     "QuasiTreeProcessor",
     "QuasiTreeTokenizer",
     "QuasiTreeTrainer",
+    "TaskMetrics",
     "Tree",
     "explain",
     "load",
-    "precomputed_words",
     "read_trees",
     "train",
     "tree_scan",
     "write_trees",
 ]
 
-# Imported when first used. Registering the Auto classes needs none of them, and `Trainer` alone takes seconds.
-_LATER = {
-    "QuasiTreeTrainer": "training.trainer",
-    "explain": "inference.explanation",
-    "load": "inference.loading",
-    "precomputed_words": "inference.word_products",
+_MODULES = {
+    "Index": "searching.index",
+    "QuasiTreeFilter": "serving.for_datatrove",  # It needs datatrove, so `import *` leaves it out.
+    "MCSMConfig": "configuration.mcsm",
+    "MCSMForSequenceClassification": "models.modeling_mcsm",
+    "MCSMModel": "models.modeling_mcsm",
+    "QuasiTreeConfig": "configuration.quasitree",
+    "QuasiTreeForSequenceClassification": "models.modeling_quasitree",
+    "QuasiTreeForTokenClassification": "models.modeling_quasitree",
+    "QuasiTreeLSTM": "layers.quasi",
+    "QuasiTreeModel": "models.modeling_quasitree",
+    "QuasiTreeProcessor": "models.processing_quasitree",
+    "QuasiTreeTokenizer": "models.tokenization_quasitree",
+    "QuasiTreeTrainer": "trainer.trainer",
+    "TaskMetrics": "evaluation.evaluate_module",
+    "Tree": "text.tree",
+    "explain": "explaining.explanation",
+    "load": "serving.loading",
     "read_trees": "formats.tree_files",
     "train": "training.api",
+    "tree_scan": "kernels.scan",
     "write_trees": "formats.tree_files",
 }
+"""Where each name is. It is imported when first used."""
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *_LATER})
+    return sorted({*globals(), *__all__})
 
 
 def __getattr__(name: str) -> Any:
-    if name in _LATER:
-        return getattr(import_module(f".{_LATER[name]}", __name__), name)
+    if name in _MODULES:
+        return getattr(import_module(f".{_MODULES[name]}", __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
-def _register(config: Any, model: Any, classifier: Any) -> None:
-    AutoConfig.register(config.model_type, config, exist_ok=True)
-    AutoModel.register(config, model, exist_ok=True)
-    AutoModelForSequenceClassification.register(config, classifier, exist_ok=True)
-    AutoTokenizer.register(config, QuasiTreeTokenizer, exist_ok=True)
-    AutoProcessor.register(config, QuasiTreeProcessor, exist_ok=True)
+def _register_auto_classes(_: object) -> None:
+    if find_spec("torch"):
+        import_module(".models.registration", __name__)
 
 
-_register(QuasiTreeConfig, QuasiTreeModel, QuasiTreeForSequenceClassification)
-_register(MCSMConfig, MCSMModel, MCSMForSequenceClassification)
+register_post_import_hook(_register_auto_classes, "transformers")

@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 
 
 @contextmanager
@@ -37,22 +38,28 @@ def discard_output() -> None:
 
 
 @contextmanager
-def no_library_bars() -> Iterator[None]:
-    """transformers and datasets draw a bar for every file that they save, and the first warns of quick saves."""
-    import datasets
-    import transformers
-
-    shown = [each for each in (datasets.logging, transformers.logging) if each.is_progress_bar_enabled()]
-    for library in shown:
-        library.disable_progress_bar()
-    saving = logging.getLogger("transformers.trainer_utils")
-    saving.addFilter(_is_not_about_file_times)
+def no_bars_from(name: str) -> Iterator[None]:
+    """transformers and datasets draw a bar for every file that they load or save."""
+    library = import_module(name).logging
+    was_shown = library.is_progress_bar_enabled()
+    library.disable_progress_bar()
     try:
         yield
     finally:
-        saving.removeFilter(_is_not_about_file_times)
-        for library in shown:
+        if was_shown:
             library.enable_progress_bar()
+
+
+@contextmanager
+def no_library_bars() -> Iterator[None]:
+    """Nor transformers' warning of quick saves."""
+    saving = logging.getLogger("transformers.trainer_utils")
+    saving.addFilter(_is_not_about_file_times)
+    try:
+        with no_bars_from("datasets"), no_bars_from("transformers"):
+            yield
+    finally:
+        saving.removeFilter(_is_not_about_file_times)
 
 
 def _is_not_about_file_times(record: logging.LogRecord) -> bool:

@@ -6,6 +6,6 @@ from collections.abc import Sequence
 
 
 def main(argv: Sequence[str]) -> None:
-    from ..training.distillation_run import distill
+    from ..training.base_run import distill
 
     distill(argv)

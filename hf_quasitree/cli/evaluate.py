@@ -11,9 +11,10 @@ from typing import Any
 
 from ..data.arguments import ReadingArguments
 from ..data.examples import BadRows, Example
-from ..inference.sources import labelled_examples
-from ..inference.writers import printable
-from .options import add_reading_flags, checkpoint_parser, load_predictor
+from ..formats.writing import printable
+from ..serving.labelled_files import labelled_examples
+from ..serving.loading import load
+from .options import add_reading_flags, checkpoint_parser, open_checkpoint
 
 logger = logging.getLogger(__name__)
 
@@ -30,21 +31,30 @@ def main(argv: Sequence[str]) -> None:
     from ..evaluation import abstaining, scoring
     from ..evaluation.report import write_report
 
-    predictor = load_predictor(arguments)
-    task, pairs = predictor.task, predictor.tokenizer.pairs
-    classifies_pairs = pairs and not task.is_score
+    model = open_checkpoint(load, arguments)
+    task, pairs = model.task, model.pairs
+    classifies_pairs = pairs and bool(task.class_names)
     if arguments.plot and not classifies_pairs:
         parser.error("--plot is for models that classify pairs")
 
-    def read(path: Path, bad_rows: BadRows) -> list[Example]:
-        return labelled_examples(path, task, pairs, ReadingArguments.of(arguments), bad_rows)
+    def read(path: Path, bad_rows: BadRows, off_topic: list[str] | None = None) -> list[Example]:
+        return labelled_examples(
+            path, task, pairs, ReadingArguments.of(arguments), bad_rows, arguments.labels, off_topic
+        )
 
     bad_rows = BadRows(arguments.skip_bad_rows)
-    examples = read(arguments.file, bad_rows)
+    examples = read(arguments.file, bad_rows, arguments.off_topic)
+    off_topic = [example for example in examples if example.label is None]
+    examples = examples[: len(examples) - len(off_topic)]
     train = scoring.as_rows(read(arguments.train_file, BadRows(bad_rows.skip))) if arguments.train_file else None
-    rows, logits = scoring.predict_examples(predictor, examples, bad_rows, reparse=arguments.reparse)
-    review = scoring.review_checkpoint(predictor, rows, logits, arguments.file.name, train)
-    results = {"examples": len(logits), "skipped": bad_rows.count, **review.figures["model"], **review.results()}
+    unseen = scoring.not_among(examples, train) if train else examples
+    rows, logits = scoring.predict_examples(model, unseen, bad_rows, reparse=arguments.reparse)
+    review = scoring.review_checkpoint(model, rows, logits, arguments.file.name, train)
+    if off_topic:
+        review = scoring.with_off_topic(review, scoring.predict_examples(model, off_topic, bad_rows)[1])
+    results: dict[str, Any] = {"examples": len(logits), "skipped": bad_rows.count}
+    results.update({"also_in_training": len(examples) - len(unseen)} if train else {})
+    results.update(review.figures["model"], **review.results())
     if task.is_binary:
         results["f1_label"] = task.labels[1]
     if classifies_pairs:
@@ -53,7 +63,8 @@ def main(argv: Sequence[str]) -> None:
     if arguments.json:
         print(json.dumps(results, indent=2))
     else:
-        parts = ["\n".join(_figures(results)), abstaining.describe(results["abstaining"]), "\n".join(_bands(results))]
+        parts = ["\n".join(_figures(results)), abstaining.describe(results["abstaining"])]
+        parts += [abstaining.describe_off_topic(results.get("off_topic", ())), "\n".join(_bands(results))]
         print("\n\n".join(filter(None, parts)))
     if arguments.plot:
         scoring.plot_bands(results["by_edit_distance"], arguments.plot)
@@ -67,6 +78,16 @@ def _parser() -> argparse.ArgumentParser:
     parser = checkpoint_parser("evaluate", __doc__)
     parser.add_argument("--file", type=Path, required=True)
     add_reading_flags(parser, labels=True)
+    parser.add_argument(
+        "--labels", nargs="+", default=(), metavar="N=NAME", help="The model's name for each of the file's labels."
+    )
+    parser.add_argument(
+        "--off_topic",
+        nargs="*",
+        metavar="LABEL",
+        help="The labels of off-topic rows. With none, all that the model lacks.",
+    )
+    parser.add_argument("--truncation", action="store_true", help="Cut texts that pass the length limits.")
     parser.add_argument("--reparse", action="store_true", help="Use only the words of the file's trees.")
     parser.add_argument("--skip_bad_rows", action="store_true", help="Report and skip rows that cannot be used.")
     parser.add_argument("--report", type=Path, metavar="HTML", help="Write a page on the errors and the cut-offs.")
@@ -79,17 +100,24 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _figures(results: dict[str, Any]) -> Iterator[str]:
-    baseline = results.get("baselines", {}).get("tfidf", {})
+    from ..evaluation.review import BASELINES
+
+    rival, baseline = list(results.get("baselines", {"": {}}).items())[-1]
     for name, value in results.items():
         if isinstance(value, int):
             yield f"{name:<20}{value}"
         elif isinstance(value, float):
             line = f"{name:<20}{value:.4f}"
             if name in baseline:
-                line += f"  (TF-IDF {baseline[name]:.4f})"
+                line += f"  ({BASELINES[rival]} {baseline[name]:.4f})"
             if "f1_label" in results and name in ("f1", "precision", "recall", "average_precision"):
                 line += f'  of the class "{printable(results["f1_label"])}"'
             yield line
+    if by_type := results.get("by_type"):
+        width = max(map(len, [*by_type, "type"])) + 2
+        yield f"\n{'type':<{width}}  spans  precision  recall      f1"
+        for name, row in by_type.items():
+            yield f"{name:<{width}}" + "{spans:>7}{precision:>11.4f}{recall:>8.4f}{f1:>8.4f}".format(**row)
 
 
 def _bands(results: dict[str, Any]) -> Iterator[str]:

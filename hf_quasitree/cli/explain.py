@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..inference.explanation import explain
-from .options import checkpoint_parser, load_predictor
+from ..explaining.explanation import explain
+from ..serving.with_torch import TorchModel
+from .options import checkpoint_parser, open_checkpoint
 
 
 def main(argv: Sequence[str]) -> None:
@@ -15,9 +16,13 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("--label", help="The label to explain. Default: the one with the highest score.")
     parser.add_argument("--output", metavar="SVG_OR_HTML", help="Also save a picture, or a page that holds it.")
     arguments = parser.parse_intermixed_args(argv)
-    predictor = load_predictor(arguments)
+    classifier = open_checkpoint(TorchModel.load, arguments)
     explanation = explain(
-        arguments.text, arguments.text_pair, model=predictor.model, tokenizer=predictor.tokenizer, label=arguments.label
+        arguments.text,
+        arguments.text_pair,
+        model=classifier.model,
+        tokenizer=classifier.tokenizer,
+        label=arguments.label,
     )
     print(explanation)
     if arguments.output:

@@ -15,7 +15,7 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("--int8", action="store_true", help="Smaller and faster, with slightly different scores.")
     parser.add_argument("--parser", choices=["builtin", "chain", "balanced"], help="Default: the checkpoint's.")
     arguments = parser.parse_args(argv)
-    from ..inference.export import export  # After --help, which needs none of ONNX's packages.
+    from ..export.exporting import export  # After --help, which needs none of ONNX's packages.
 
     with no_library_bars():
         comparison = export(arguments.checkpoint, arguments.output_dir, int8=arguments.int8, parser=arguments.parser)

@@ -5,20 +5,22 @@ from __future__ import annotations
 import argparse
 import io
 import sys
+from collections.abc import Callable
 from dataclasses import fields
-from typing import get_args
-
-import transformers
+from typing import TypeVar, get_args
 
 from ..data.arguments import ReadingArguments
-from ..inference.predictor import Predictor
+
+Loaded = TypeVar("Loaded")
 
 
 def checkpoint_parser(command: str, description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog=f"hf-quasitree {command}", description=description)
     parser.add_argument("--checkpoint", metavar="DIR_OR_REPO", help="Default: the packaged English sentiment model.")
     parser.add_argument("--parser", help="Use this parser in place of the checkpoint's.")
-    parser.add_argument("--device", help="Default: cuda if there is one, else cpu.")
+    parser.add_argument(
+        "--device", help="Default: the CPU where the compiled engine serves, else cuda if there is one."
+    )
     return parser
 
 
@@ -28,12 +30,14 @@ def add_reading_flags(parser: argparse.ArgumentParser, *, labels: bool = False) 
         if labels or not flag.name.startswith("label"):
             choices = get_args(flag.type) if flag.name == "header" else None
             parser.add_argument(f"--{flag.name}", default=flag.default, choices=choices, help=flag.metadata["help"])
-    parser.add_argument("--truncation", action="store_true", help="Cut texts that pass the length limits.")
 
 
-def load_predictor(arguments: argparse.Namespace) -> Predictor:
-    transformers.logging.disable_progress_bar()
+def use_utf8() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # Windows would otherwise give a pipe its old code page.
         sys.stdout.reconfigure(encoding=sys.stdout.encoding if sys.stdout.isatty() else "utf-8", errors="replace")
+
+
+def open_checkpoint(load: Callable[..., Loaded], arguments: argparse.Namespace) -> Loaded:
+    use_utf8()
     truncation = getattr(arguments, "truncation", False)
-    return Predictor.load(arguments.checkpoint, parser=arguments.parser, device=arguments.device, truncation=truncation)
+    return load(arguments.checkpoint, parser=arguments.parser, device=arguments.device, truncation=truncation)

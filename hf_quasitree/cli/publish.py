@@ -1,4 +1,4 @@
-"""Put a checkpoint on the Hub, with its code and card. Its vocabulary shows words of the training data."""
+"""Put a checkpoint on the Hub, with its code and card."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import transformers
 
-from ..hub.publishing import publish, staged
+from ..publishing.uploads import publish, staged
 
 
 def main(argv: Sequence[str]) -> None:
@@ -15,7 +15,7 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("folder", metavar="DIR")
     parser.add_argument("repo", metavar="REPO", help="owner/name")
     parser.add_argument("--private", action="store_true", default=None)
-    parser.add_argument("--license", "--licence", help="For the card, as in apache-2.0.")
+    parser.add_argument("--license", help="For the card, as in apache-2.0.")
     parser.add_argument("--language", help="For the card. Default: the training data's.")
     parser.add_argument("--dry_run", action="store_true", help="List what would go up, and stop.")
     arguments = parser.parse_args(argv)

@@ -10,10 +10,10 @@ from ..training.recipes import TASKS
 
 def main(argv: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(prog="hf-quasitree train", epilog="Add --help after the data set for its flags.")
-    parser.add_argument("dataset", choices=TASKS)
+    parser.add_argument("dataset", choices=[*TASKS, "reranker"])
     dataset = parser.parse_args(argv[:1]).dataset
 
-    from ..training.run import run
-    from ..training.settings import Settings
+    from ..training.api import train_with
+    from ..training.settings import flag_parser
 
-    run(Settings.from_command_line(dataset, argv[1:]))
+    train_with(dataset, flag_parser(dataset).read_command_line(argv[1:]))

@@ -8,7 +8,7 @@ def flag(default: Any, help: str) -> Any:
     return field(default=default, metadata={"help": help})
 
 
-@dataclass
+@dataclass(frozen=True)
 class ReadingArguments:
     """What a user may say of a table, to any command. Whatever is left out is found from the table itself."""
 
@@ -26,7 +26,7 @@ class ReadingArguments:
         return cls(**{each.name: getattr(flags, each.name) for each in fields(cls) if hasattr(flags, each.name)})
 
 
-@dataclass
+@dataclass(frozen=True)
 class DataArguments(ReadingArguments):
     """Where a run's data is, and how it is parsed and encoded."""
 
@@ -34,12 +34,15 @@ class DataArguments(ReadingArguments):
     dataset_config_name: str | None = flag(None, "For custom: the subset of a Hub data set.")
     task: str | None = flag(
         None,
-        "sst: fine, binary. sick: entailment, relatedness. custom: auto, classification, multi_label, regression.",
+        "sst: fine, binary. sick: entailment, relatedness. custom: auto, classification, multi_label, regression, "
+        "token_classification.",
     )
     train_file: str | None = flag(None, "Takes the place of the training split of --data.")
     validation_file: str | None = flag(None, "Takes the place of the validation split of --data.")
     test_file: str | None = flag(None, "Takes the place of the test split of --data.")
     label_file: str | None = flag(None, "For custom: a table of labels by sent_id, for a file of trees.")
+    labels: list[str] | None = flag(None, "For custom: the classes' names, or a table of names and descriptions.")
+    none_label: str | None = flag(None, "For custom: a class for texts that fit no other. It needs no rows.")
     language: str | None = flag(None, "The language's code. Default: detected for custom, else en.")
     tree: Literal["constituency", "dependency"] | None = flag(None, "The kind of tree. The recipe has a default.")
     parser: str | None = flag(
@@ -56,6 +59,9 @@ class DataArguments(ReadingArguments):
     )
     vector_words: int = flag(50_000, "How many of the vectors' most frequent words join the training words.")
     do_lower_case: bool = flag(True, "Look words up in lower case.")
+    keep_rare_words: bool = flag(
+        False, "Learn from words in under three texts too, which the model can then reveal. Default: for public data."
+    )
     max_train_samples: int | None = flag(None, "Train on a fixed random subset of this size.")
     truncation: bool = flag(False, "Cut texts that pass the length limits, rather than stop.")
     skip_bad_rows: bool = flag(False, "Report and skip rows that cannot be read, rather than stop.")

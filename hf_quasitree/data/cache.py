@@ -22,7 +22,8 @@ from tqdm.auto import tqdm
 from ..messages import no_library_bars
 
 BATCH = 1000
-_FORMAT = 2
+_FORKS = sys.platform == "linux"
+_FORMAT = 3
 """Raised whenever the same input would be cached differently."""
 
 
@@ -61,6 +62,8 @@ def cached_map(
         new_fingerprint=key,
     )
     if workers > 1:
+        if not _FORKS:  # `multiprocess` would fork on macOS too, which is unsafe there once torch has run.
+            multiprocess.set_start_method("spawn", force=True)
         return map_batches(partial(_on_one_thread, function), num_proc=workers, desc=description)
 
     def counted(batch: Any, numbers: list[int]) -> Any:
@@ -74,7 +77,7 @@ def cached_map(
 
 def _usable_cores() -> int:
     """A worker that is not forked runs the main script again. Our commands allow for that; a user's script may not."""
-    if multiprocess.get_start_method() != "fork" and "hf_quasitree.cli" not in sys.modules:
+    if not (_FORKS and multiprocess.get_start_method() == "fork") and "hf_quasitree.cli" not in sys.modules:
         return 1
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 

@@ -8,11 +8,13 @@ from __future__ import annotations
 import logging
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..formats.rows import Table, as_number, column_key, count_words, harmless, is_filled, is_sentence
-from ..models.text_tree import Tree
+from ..formats.structures import structure
+from ..text.tree import Tree
 from .arguments import ReadingArguments
+from .labels.cells import YES_OR_NO, label_text
 
 logger = logging.getLogger(__name__)
 
@@ -23,17 +25,31 @@ _PAIR_NAMES = (
 )
 _SECOND_TEXT = re.compile(r".*(answer|reply|response|context|passage|hypothesis|evidence|pair|2|_b)s?")
 CLASS_NAMES = ("label", "labels", "is_duplicate", "entailment_judgment", "sentiment", "class", "category")
+_EXPORTED_NAMES = ("annotations", "cats", "accept")
+"""Where Label Studio, spaCy and Prodigy keep a row's labels, as a structure."""
 SCORE_NAMES = ("score", "relatedness_score", "similarity")
-YES_OR_NO = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False, "": False}
 _IDENTIFIER = re.compile(r"(.*_)?q?(id|idx|index|nr|no)\d?|unnamed:.*")
 _BRACKETS = re.compile(r"\s*\(.*\(.*\)\s*", re.DOTALL)
+
+
+class Wanted(NamedTuple):
+    """Where a kind of label may be."""
+
+    names: Sequence[str]
+    """The usual names of its column."""
+    several: bool | None = None
+    """Whether it comes as a 0/1 column for each label: yes, no, or None if only the table can tell."""
+    is_guess: bool = False
+    """Whether the kind is not known yet."""
 
 
 def known_names(arguments: ReadingArguments) -> set[str]:
     """The names that mark a row as the header."""
     named = (arguments.text_column, arguments.text_pair_column, arguments.label_column)
-    usual = {*_TEXT_NAMES, *CLASS_NAMES, *SCORE_NAMES, "id", *(name for pair in _PAIR_NAMES for name in pair)}
-    return usual | {column_key(name) for name in named if name}
+    usual = {*_TEXT_NAMES, *CLASS_NAMES, *SCORE_NAMES, "id", "tokens", *(name for pair in _PAIR_NAMES for name in pair)}
+    return usual | {
+        column_key(part) for name in named if name for part in (name, *name.split(","), name.partition(".")[0])
+    }
 
 
 def find_texts(table: Table, arguments: ReadingArguments, pairs: bool | None) -> tuple[list[str], list[str]]:
@@ -55,36 +71,41 @@ def find_texts(table: Table, arguments: ReadingArguments, pairs: bool | None) ->
     return names, trees
 
 
-def find_labels(table: Table, named: str | None, kind: str, texts: Sequence[str], classes: Sequence[str]) -> list[str]:
-    """One column, or a 0/1 column for each label. `kind` is a task's or "auto", and `classes` are any that it has."""
+def find_labels(
+    table: Table, named: str | None, wanted: Wanted, texts: Sequence[str], classes: Sequence[str]
+) -> list[str]:
+    """One column, or a 0/1 column for each label. `classes` are the task's, if it is known."""
     if table.is_fixed:
         return ["label"]
     if named:
         names = [named] if column_key(named) in table.columns else named.split(",")
         return [_present(table, name, "--label_column") for name in names]
-    if kind == "multi_label" and len(classes) > 1 and set(map(column_key, classes)) <= set(table.columns):
+    if wanted.several and len(classes) > 1 and set(map(column_key, classes)) <= set(table.columns):
         return list(map(column_key, classes))
-    usual = {"regression": (*SCORE_NAMES, "label"), "auto": CLASS_NAMES + SCORE_NAMES}.get(kind, CLASS_NAMES)
-    found = [name for name in usual if name in table.columns and name not in texts]
-    if found and (len(found) == 1 or found[0] == "label" or kind != "auto"):
+    others = [name for name in table.columns if name not in texts and not _IDENTIFIER.fullmatch(name)]
+    found = [name for name in wanted.names if name in others]
+    found = found or [name for name in _EXPORTED_NAMES if name in others and _share(table, name, _is_structure) > 0.5]
+    found = found or ["intent"] * ("intent" in others and "class" in wanted.names)
+    if wanted.is_guess and len(texts) == 1 and found and found[0] in SCORE_NAMES:  # It may be a classifier's own score.
+        found += [name for name in others if _holds_labels(table, name) and _share(table, name, _is_name) > 0.5]
+    if found and (len(found) == 1 or found[0] == "label" or not wanted.is_guess):
         return found[:1]
     if not found:
-        others = [name for name in table.columns if name not in texts and not _IDENTIFIER.fullmatch(name)]
         flags = [
-            name for name in others if _share(table, name, lambda cell: str(cell).strip().lower() in YES_OR_NO) == 1
+            name for name in others if _share(table, name, lambda cell: label_text(cell).lower() in YES_OR_NO) == 1
         ]
         found = [name for name in others if name in flags or _holds_labels(table, name)]
         if len(found) == 1:
             return found
-        if len(flags) > 1 and (kind == "multi_label" or (kind != "regression" and len(found) == len(flags) > 2)):
+        if len(flags) > 1 and (wanted.several or (wanted.several is None and len(found) == len(flags) > 2)):
             return flags
-    problem = f"{' or '.join(found)} could be the labels" if found else f"there is no column {usual[0]}"
+    problem = f"{' or '.join(found)} could be the labels" if found else f"there is no column {wanted.names[0]}"
     several = ", or several 0/1 columns as a,b,c" * (len(found) > 1)
     raise ValueError(f"{table.source}: {problem}. {_header(table)} Name the column with --label_column{several}.")
 
 
 def filled_cells(table: Table, name: str) -> list[Any]:
-    return [cell for row in table.sample if not row.problem and is_filled(cell := row.cells.get(name))]
+    return [cell for row in table.sample if not row.problem and is_filled(cell := row.cell(name))]
 
 
 def _named_texts(table: Table, arguments: ReadingArguments, pairs: bool | None) -> list[str]:
@@ -122,6 +143,9 @@ def _usual_text(table: Table) -> str:
 def _guess_texts(table: Table, arguments: ReadingArguments, pairs: bool | None, trees: list[str]) -> list[str]:
     taken = (*trees, *CLASS_NAMES, column_key(arguments.label_column or ""))
     found = [name for name in table.columns if name not in taken and _holds_texts(table, name)] or trees
+    if not found:
+        found = [name for name in table.nested_keys if _holds_texts(table, name)]
+        found = [name for name in found if name.rpartition(".")[2] in _TEXT_NAMES] or found
     if not found and len(table.columns) == 1:
         found = [name for name in table.columns if name not in taken and _share(table, name, as_number) < 0.5]
     # "title" and "body" may be one text or two, but "Frage 1" and "Frage 2" are a pair, even if one is empty.
@@ -135,14 +159,17 @@ def _guess_texts(table: Table, arguments: ReadingArguments, pairs: bool | None, 
     problem = f"texts are in {', '.join(found)}" if len(found) > 1 else f"there is no column {usual}"
     raise ValueError(
         f"{table.source}: {problem}. {_header(table)} "
-        "Name the column with --text_column, and a pair's second with --text_pair_column."
+        "Name the column with --text_column, or several to join as a,b, and a pair's second with --text_pair_column."
     )
 
 
 def _present(table: Table, name: str, flag: str) -> str:
-    if column_key(name) not in table.columns:
-        raise ValueError(f"{table.source} has no column {name}. {_header(table)} Name the column with {flag}.")
-    return column_key(name)
+    if column_key(name) in table.columns:
+        return column_key(name)
+    keys = list(map(column_key, name.split(",")))
+    if missing := [key for key in keys if key not in table.columns and key not in table.nested_keys]:
+        raise ValueError(f"{table.source} has no column {missing[0]}. {_header(table)} Name the column with {flag}.")
+    return ",".join(keys)
 
 
 def _header(table: Table) -> str:
@@ -159,13 +186,21 @@ def _is_tree(cell: Any) -> bool:
     return isinstance(cell, Tree) or (isinstance(cell, str) and bool(_BRACKETS.fullmatch(cell)))
 
 
+def _is_structure(cell: Any) -> bool:
+    return isinstance(structure(cell), list | dict)
+
+
+def _is_name(cell: Any) -> bool:
+    return as_number(cell) is None and count_words(str(cell)) > 0
+
+
 def _is_sentence(cell: Any) -> bool:
-    return isinstance(cell, str) and is_sentence(cell)
+    return isinstance(cell, str) and is_sentence(cell) and not _is_structure(cell)
 
 
 def _is_phrase(cell: Any) -> bool:
     is_spaced = isinstance(cell, str) and (" " in cell.strip() or not cell.isascii())
-    return is_spaced and count_words(cell) > 1 and not cell.startswith(("http", "['", '["'))
+    return is_spaced and count_words(cell) > 1 and not (cell.startswith(("http", "<http")) or _is_structure(cell))
 
 
 def _holds_texts(table: Table, name: str) -> bool:

@@ -13,7 +13,7 @@ from tqdm.auto import tqdm
 from transformers import AutoModel, AutoTokenizer
 from transformers.utils import cached_file
 
-from ..models.text_words import split_sentences
+from ..text.words import split_sentences
 from .cache import cache_folder, cache_key, draft_file
 
 _BATCH = 512

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
-from ..models.parser_base import TextError
-from ..models.text_tree import Tree
+from ..text.parser import TextError
+from ..text.tree import Tree
 
 logger = logging.getLogger(__name__)
 

@@ -13,11 +13,11 @@ import torch.nn.functional as F
 from torch import Tensor
 from tqdm.auto import trange
 
-from ..models.parser_builtin import BuiltinParser
-from ..models.parser_network import TABLE_WIDTH, ParserNetwork, Scores
-from ..models.text_special_tokens import SPECIAL_TOKENS
-from ..models.text_tree import Tree
-from ..models.text_words import normalize
+from ..parsers.builtin import BuiltinParser
+from ..parsers.network import TABLE_WIDTH, ParserNetwork, Scores
+from ..text.special_tokens import SPECIAL_TOKENS
+from ..text.tree import Tree
+from ..text.words import normalize
 from .vectors import narrow
 
 MAX_SENTENCES = 40_000

@@ -5,29 +5,35 @@ from __future__ import annotations
 import logging
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain
+from dataclasses import is_dataclass
+from itertools import chain, pairwise
+from math import isclose
 from pathlib import Path
 from typing import Any
 
 from ..formats.brackets import are_labelled, read_brackets
 from ..formats.plain_texts import fasttext_table, folder_table, holds_fasttext, table_of_lines
-from ..formats.rows import Row, Table, column_key, harmless, is_sentence
-from ..formats.tables import JSON_SUFFIXES, holds_json, read_binary_table, read_table, table_of_records
+from ..formats.rows import Row, Table, as_number, column_key, harmless, is_sentence
+from ..formats.tables import has_suffix, holds_json, read_binary_table, read_table, table_of_records
+from ..formats.tagged_words import column_table, sequence_table
 from ..formats.text_files import TextFile, is_pipe
 from ..formats.tree_files import holds_trees, tree_rows
-from ..models.task import Task
-from ..models.text_tree import Tree
-from ..models.text_words import normalize, split_sentences
+from ..tasks.task import Task
+from ..text.tree import Tree
+from ..text.words import is_blank, normalize
 from .arguments import ReadingArguments
-from .columns import YES_OR_NO, filled_cells, find_labels, find_texts, known_names
+from .columns import filled_cells, find_labels, find_texts, known_names
 from .examples import Example
-from .labels import LabelColumn, Written, label_text, written_label
+from .labels.by_task import reshaped, wanted_columns
+from .labels.cells import YES_OR_NO, LabelColumn, Written, label_text, written_label
 
 logger = logging.getLogger(__name__)
 
-_TOTAL = re.compile(r"((grand |sub)?totals?|sum|average|mean|summe|gesamt|合计|合計):?", re.IGNORECASE)
-_TABLE_SUFFIXES = {".csv", ".tsv", *JSON_SUFFIXES}
+_NO_LABEL = re.compile("unsup(ervised)?|unlabell?ed", re.IGNORECASE)
+_TOTAL = re.compile(r"((grand )?totals?|sum|average|mean):?", re.IGNORECASE)
+_FEWEST_SUMMED = 5
 
 
 class Reader:
@@ -37,6 +43,7 @@ class Reader:
         pairs: Whether a row has two texts, or None to let the table tell.
         task: The task that the labels are for, only its kind, "auto", or None to read no labels.
         keep_empty: Whether a row with nothing in it is an example with a problem, rather than no example.
+        verbatim: Whether a text keeps the spaces around it, so that its characters can be counted.
     """
 
     def __init__(
@@ -47,45 +54,66 @@ class Reader:
         task: Task | str | None = None,
         *,
         keep_empty: bool = False,
+        verbatim: bool = False,
     ) -> None:
-        self.table, self.keep_empty = table, keep_empty
+        kind, classes = (task.kind, task.labels) if isinstance(task, Task) else (task, ())
+        table = reshaped(table, arguments, kind) if kind else table
+        self.table, self.keep_empty, self.verbatim = table, keep_empty, verbatim
         self.texts, self.trees = find_texts(table, arguments, pairs)
         self.pairs = len(self.texts or self.trees) == 2
         self._trees_are_labelled = are_labelled(str(cell) for name in self.trees for cell in filled_cells(table, name))
-        kind, classes = (task.kind, task.labels) if isinstance(task, Task) else (task, ())
-        kind = "multi_label" if kind == "auto" and arguments.label_separator else kind
-        self.labels = find_labels(table, arguments.label_column, kind, self.texts + self.trees, classes) if kind else []
+        self.labels: list[str] = []
+        if kind:
+            wanted = wanted_columns(kind, arguments.label_separator)
+            self.labels = find_labels(table, arguments.label_column, wanted, self.texts + self.trees, classes)
         name = self.labels[0] if self.labels else ""
         declared = list(map(label_text, table.classes.get(name, ())))
         if classes and not set(map(column_key, declared)) <= set(map(column_key, classes)):
             declared = []  # The task calls its classes something else, so their numbers must serve.
         self._class_names = {str(number): label for number, label in enumerate(declared)}
         if len(self.labels) > 1:
-            name, declared = "labels", [label_text(table.columns[key]) for key in self.labels]
+            name, declared = "labels", [label_text(table.columns.get(key, key)) for key in self.labels]
         self.label_column = LabelColumn(table.source, name, declared, arguments.label_separator)
 
     def __iter__(self) -> Iterator[Example]:
-        count, last = 0, Example("", ())
+        count = 0
+        for example in _marking_totals(self._examples()) if self.labels else self._examples():
+            count += 1
+            yield example
+        logger.info(self._understood(count))
+
+    def _examples(self) -> Iterator[Example]:
+        left_out: Counter[str] = Counter()
         for row in self.table.rows:
             try:
                 example = Example(row.place, self._texts(row), self._label(row), cells=row.cells)
             except ValueError as error:
-                if row.is_empty and not self.keep_empty:
-                    continue
                 example = Example(row.place, (), problem=str(error), cells=row.cells)
-            count, last = count + 1, example
-            yield example
-        logger.info(self._understood(count))
-        if self.labels and last.texts and _TOTAL.fullmatch(str(last.texts[0])):
-            logger.warning(f'{last.place}: "{last.texts[0]}" is read as a text. If the row sums the others, remove it.')
+            if self.labels and (reason := self._why_unlabelled(row, example.label)):
+                left_out[reason] += 1
+            elif self.keep_empty or not (example.problem and row.is_empty):
+                yield example
+        for reason, count in left_out.items():
+            logger.warning(f"{self.table.source}: leaving out {count:,} row(s) whose {reason}.")
+
+    def _why_unlabelled(self, row: Row, label: Written | None) -> str:
+        """Prodigy's `answer` says whether a person accepted the row's label."""
+        answer = None if "answer" in self.texts else row.cells.get("answer")
+        if answer == "reject" and self.labels != ["answer"]:
+            return "answer is reject. To learn yes or no for one label, pass --label_column answer"
+        if answer == "ignore":
+            return "answer is ignore"
+        if not label and "suggested" in row.cells:
+            return "label is not filled in"
+        return f"label is {label}" if isinstance(label, str) and _NO_LABEL.fullmatch(label) else ""
 
     def _texts(self, row: Row) -> tuple[str | Tree, ...]:
         if row.problem:
             raise ValueError(row.problem)
-        texts = tuple([_text(name, row.cells.get(name)) for name in self.texts])
+        texts = tuple([_text(name, row.cell(name)) for name in self.texts])
         if not self.trees:
-            return texts
-        trees = tuple(_tree(name, row.cells.get(name), self._trees_are_labelled) for name in self.trees)
+            return tuple(str(row.cell(name)) for name in self.texts) if self.verbatim else texts
+        trees = tuple(_tree(name, row.cell(name), self._trees_are_labelled) for name in self.trees)
         for name, text, tree in zip(self.trees, texts, trees, strict=False):
             if _letters(str(text)) != _letters(" ".join(tree.words)):
                 raise ValueError(f"the words of {name} are not those of its text")
@@ -93,15 +121,17 @@ class Reader:
 
     def _label(self, row: Row) -> Written | None:
         if len(self.labels) > 1:
-            cells = [label_text(row.cells.get(name)).lower() for name in self.labels]
+            cells = [label_text(row.cell(name)).lower() for name in self.labels]
             if wrong := [(name, cell) for name, cell in zip(self.labels, cells, strict=True) if cell not in YES_OR_NO]:
                 raise ValueError('{} is "{}", not 0 or 1'.format(*wrong[0]))
             return tuple(name for name, cell in zip(self.label_column.classes, cells, strict=True) if YES_OR_NO[cell])
         if not self.labels:
             return None
-        cell = row.cells.get(self.labels[0])
+        cell = row.cell(self.labels[0])
         if cell is None and self.table.is_fixed and isinstance(row.cells["text"], Tree):
             raise ValueError('this tree has no label. Add "# label = ...", or pass --label_column or --label_file.')
+        if is_dataclass(cell):  # `reshaped` has read it.
+            return cell  # type: ignore[return-value]
         label, names = written_label(cell), self._class_names
         return names.get(label, label) if isinstance(label, str) else tuple(names.get(one, one) for one in label)
 
@@ -110,13 +140,14 @@ class Reader:
         facts = f"{table.source}: {table.form}{', ' * bool(table.form)}{count:,} row{'s' * (count != 1)}"
         if table.is_fixed:
             return f"{facts}."
-        left = [key for key in table.columns if key not in chain(*used.values())]
+        named = {part for key in chain(*used.values()) for part in (key, *re.split("[,.]", key))}
+        left = [key for key in table.columns if key not in named]
         parts = [f"{role} from {self._titles(keys)}" for role, keys in used.items() if keys]
         return f"{facts}; {'; '.join(parts)}{f'; not used: {self._titles(left)}' if left else ''}."
 
     def _titles(self, keys: list[str]) -> str:
         more = f" and {len(keys) - 12} more" if len(keys) > 12 else ""
-        return harmless(", ".join(self.table.columns[key] for key in keys[:12])) + more
+        return harmless(", ".join(self.table.columns.get(key, key) for key in keys[:12])) + more
 
 
 def open_table(
@@ -136,14 +167,16 @@ def open_table(
         return _table_of_object(origin, name, arguments)
     path, known, header = Path(origin), known_names(arguments), _header(arguments)
     if path.is_dir():
-        return folder_table(path, arguments.encoding)
+        return sequence_table(path, arguments.encoding) or folder_table(path, arguments.encoding)
     if is_pipe(path) and not labelled and form in (None, "text"):
         file = TextFile(path, arguments.encoding or "utf-8")
         return table_of_lines(file, file.raw_lines(), bool(pairs))
     if table := read_binary_table(path, header, known):
         return table
     file = TextFile.open(path, arguments.encoding)
-    is_named_table = bool(_TABLE_SUFFIXES & set(map(str.lower, path.suffixes)))
+    if labelled and not form and (table := column_table(file)):
+        return table
+    is_named_table = has_suffix(path)
     if form == "trees" or (not form and (labelled or not is_named_table) and holds_trees(file)):
         return _table_of_trees(
             str(path), tree_rows(file, resume=not labelled), arguments, pairs, f"{file.encoding_name}, trees"
@@ -159,6 +192,19 @@ def open_table(
 def read_examples(origin: Any, arguments: ReadingArguments, pairs: bool) -> Reader:
     """The texts of any file, without their labels."""
     return Reader(open_table(origin, arguments, pairs, labelled=False), arguments, pairs)
+
+
+def _marking_totals(examples: Iterator[Example]) -> Iterator[Example]:
+    """A last row is a bad one if its number is the sum of those above it, or if its text says that it sums them up."""
+    total, largest, summed = 0.0, 0.0, 0
+    for example, following in pairwise(chain(examples, [None])):
+        assert example is not None
+        if number := as_number(example.label) if isinstance(example.label, str) else None:
+            is_sum = summed >= _FEWEST_SUMMED and abs(number) > largest and isclose(number, total, rel_tol=1e-3)
+            if following is None and (is_sum or _TOTAL.fullmatch(str(example.texts[0]))):
+                example = example._replace(problem=f"this last row sums up the others as {example.label}. Remove it.")
+            total, largest, summed = total + number, max(largest, abs(number)), summed + 1
+        yield example
 
 
 def _header(arguments: ReadingArguments) -> bool | None:
@@ -225,7 +271,7 @@ def _text(name: str, cell: Any) -> str | Tree:
     if isinstance(cell, list | dict | bytes):
         raise ValueError(f"{name} is {'not UTF-8' if isinstance(cell, bytes) else 'a ' + type(cell).__name__}: no text")
     text = "" if cell is None else str(cell).strip()
-    if not text[:1].isalnum() and not any(split_sentences(text, max_words=1)):
+    if is_blank(text):
         raise ValueError(f"{name} is empty")
     return text
 

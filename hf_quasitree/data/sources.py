@@ -7,15 +7,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ..formats.tables import TABLE_SUFFIXES
 from ..formats.text_files import find_file
-from ..models.task import Task
+from ..tasks.task import Task
 from .arguments import DataArguments
 from .examples import Example
-from .labels import LabelColumn
+from .labels.cells import LabelColumn
 
 SPLITS = ("train", "validation", "test")
 SAMPLES = Path(__file__).with_name("samples")
-_HUB_ID = re.compile(r"[^/]+/(?!.*\.(csv|tsv|txt|jsonl?|parquet|xlsx|conllu|gz|zip)$)[^/]+")
+SUFFIXES = (*TABLE_SUFFIXES, ".conllu", ".txt", ".conll", ".iob2", ".iob", ".bio")
+_HUB_ID = re.compile(rf"[^/]+/(?!.*({'|'.join(map(re.escape, [*SUFFIXES, '.gz', '.zip']))})$)[^/]+")
 
 
 class Source(NamedTuple):
@@ -27,6 +29,12 @@ class Source(NamedTuple):
     task: Task | str
     """The task, or else its kind or "auto", for the labels to tell the rest."""
     label_column: LabelColumn
+    is_published: bool = True
+    """Whether it is a paper's data set, whose splits stay as they are."""
+    descriptions: Mapping[str, str] = {}
+    """Of its labels."""
+    has_rows: bool = True
+    """If not, the labels' names stand in for the training rows."""
 
 
 def local_files(
@@ -58,7 +66,11 @@ def local_files(
 
 
 def _class_folders(folder: Path, names: Mapping[str, Sequence[str]]) -> dict[str, Path]:
-    """A folder for each class, either in `folder` or in its `train`, `dev` and `test`."""
+    """A folder for each class, or `seq.in`, either in `folder` or in its `train`, `dev` and `test`."""
     stems = {split: [Path(name).stem for name in names[split]] for split in SPLITS}
-    found = {split: folder / stem for split in SPLITS for stem in stems[split] if any((folder / stem).glob("*/*"))}
-    return found if "train" in found else {"train": folder} if any(folder.glob("[!.]*/*")) else {}
+    found = {split: folder / stem for split in SPLITS for stem in stems[split] if _holds_rows(folder / stem)}
+    return found if "train" in found else {"train": folder} if _holds_rows(folder) else {}
+
+
+def _holds_rows(folder: Path) -> bool:
+    return any(folder.glob("[!.]*/*")) or any(folder.glob("seq.in*"))

@@ -4,33 +4,62 @@ from __future__ import annotations
 
 import logging
 import random
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from hashlib import blake2b
+from itertools import islice
+from typing import NamedTuple, TypeVar
 from zlib import crc32
 
 import numpy as np
+import regex
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 logger = logging.getLogger(__name__)
 
+Item = TypeVar("Item")
 SHARE = 0.1
+_FOLDS, _FEWEST_SCORED, _ENOUGH_SCORED = 5, 10, 400
+_TRIMMINGS = regex.compile(r"^(?:(?:re|fwd?|aw):\s*|rt\s)+|https?://\S+|(?<!\w)@\w+|[\s\p{P}\p{Cf}]")
+
+
+class Fold(NamedTuple):
+    """The numbers of the rows to learn from, and of those to be scored."""
+
+    seen: np.ndarray
+    unseen: np.ndarray
 
 
 def identity(text: str) -> bytes:
-    """Eight bytes that copies of a text share, whatever their letter case and spacing."""
-    return blake2b("".join(text.lower().split()).encode(errors="replace"), digest_size=8).digest()
+    """Eight bytes that near copies of a text share: they differ in case, spacing, punctuation, links or "Re:"."""
+    plain = unicodedata.normalize("NFKC", text).casefold()
+    return _digest(_TRIMMINGS.sub("", plain) or plain)
 
 
-def hold_out(identities: np.ndarray, classes: np.ndarray, parts: int) -> np.ndarray:
+def exact_identity(text: str) -> bytes:
+    """The same whatever the case and spacing. It splits the papers' data, and any run that began in format 2."""
+    return _digest("".join(text.lower().split()))
+
+
+def are_among(identities: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """For each row, whether `others` has a near copy of it. Both are `[rows, texts in a row]`."""
+    return np.isin(identities.sum(axis=1), others.sum(axis=1))
+
+
+def _digest(text: str) -> bytes:
+    return blake2b(text.encode(errors="replace"), digest_size=8).digest()
+
+
+def hold_out(identities: np.ndarray, classes: np.ndarray, parts: int, share: float = SHARE) -> np.ndarray:
     """For each row, 0 to train on it, or its part from 1 to `parts`. `identities` is `[rows, texts in a row]`.
 
     No seed changes the result, so that runs can be compared.
     """
     texts = np.unique(identities, return_inverse=True)[1].reshape(identities.shape)
     links = coo_array((np.ones(len(texts)), (texts[:, 0], texts[:, -1])), shape=(texts.max() + 1,) * 2)
-    quotas = np.where((sizes := np.bincount(classes)) > parts, np.maximum(1, (SHARE * sizes).round()), 0).astype(int)
+    quotas = np.where((sizes := np.bincount(classes)) > parts, np.maximum(1, (share * sizes).round()), 0).astype(int)
     assigned = _fill(connected_components(links, directed=False)[1][texts[:, 0]], classes, quotas, parts)
     if len(texts[0]) == 2 and (2 * np.bincount(classes[assigned == parts], minlength=len(quotas)) < quotas).any():
         logger.warning(
@@ -41,18 +70,36 @@ def hold_out(identities: np.ndarray, classes: np.ndarray, parts: int) -> np.ndar
     return assigned
 
 
-def hold_out_as_released(rows: Iterable[Sequence[str]], parts: int) -> np.ndarray:
-    """How version 0.1 split SST, SICK and Quora. Only for resuming the runs that it began."""
+def deal_folds(identities: np.ndarray, classes: np.ndarray) -> list[Fold]:
+    """As many of up to five folds as it takes to score 400 rows. None if most classes cannot spare a row.
+
+    Each class is dealt evenly, and copies of a text stay together. A class's only text is never left out.
+    """
+    _, firsts, groups = np.unique(identities, return_index=True, return_inverse=True)
+    sizes = np.bincount(own := classes[firsts])
+    count = min(_FOLDS, int(np.median(sizes[sizes > 0])))
+    order = np.random.default_rng(0).permutation(len(firsts))
+    parts = np.argsort(order[np.argsort(own[order], kind="stable")]) % count
+    parts = np.where(sizes[own] > 1, parts, -1)[groups]
+    if count < 2 or np.count_nonzero(parts >= 0) < _FEWEST_SCORED:
+        return []
+    wanted = min(count, -(-_ENOUGH_SCORED * count // len(parts)))
+    return [Fold(np.flatnonzero(parts != part), np.flatnonzero(parts == part)) for part in range(wanted)]
+
+
+def hold_out_in_format_1(rows: Iterable[Sequence[str]], parts: int) -> np.ndarray:
+    """Only for resuming the runs on SST, SICK and Quora that were split by it."""
     tenths = np.array([crc32("\t".join(sorted(texts)).encode(errors="replace")) % 10 for texts in rows])
     return np.where(tenths < parts, tenths + 1, 0)
 
 
-def sample(rows: np.ndarray, size: int) -> np.ndarray:
-    """A fixed random subset, since the first rows of a sorted file would all have one label."""
-    chosen, draw = rows[:size].copy(), random.Random(0).randrange
-    for seen in range(size, len(rows)):
+def sample(items: Iterable[Item], size: int) -> list[Item]:
+    """A fixed random subset, since the first rows of a sorted file would all have one label. It holds no more."""
+    rest, draw = iter(items), random.Random(0).randrange
+    chosen = list(islice(rest, size))
+    for seen, item in enumerate(rest, size):
         if (slot := draw(seen + 1)) < size:
-            chosen[slot] = rows[seen]
+            chosen[slot] = item
     return chosen
 
 

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 import numpy as np
 import torch
 
 from ..formats.vector_files import read_vectors
-from ..hub.downloads import check_model, download_file
-from ..models.encoder_layers import VECTOR_DEVIATION
-from ..models.parser_spacy import find_spacy_model
-from ..models.text_special_tokens import SPECIAL_TOKENS
-from ..models.text_words import normalize
+from ..layers.basic import VECTOR_DEVIATION
+from ..parsers.spacy_parser import find_spacy_model
+from ..storage.downloads import check_model, download_file
+from ..text.special_tokens import SPECIAL_TOKENS
+from ..text.words import normalize
 from .encoder_vectors import encoder_rows
 
 logger = logging.getLogger(__name__)
@@ -27,15 +27,17 @@ Rows = Iterator[tuple[str, np.ndarray]]
 
 
 def build_vocabulary(
-    source: str, counts: Counter[str], *, extra_words: int, lower: bool
+    source: str, counts: Counter[str], hidden: Collection[str] = (), *, extra_words: int, lower: bool
 ) -> tuple[list[str], np.ndarray | None]:
     """The training words by frequency, then the source's `extra_words` most frequent others, and their vectors.
 
-    The table starts with zero rows for the special tokens. Training words that the source lacks get random rows.
+    The table starts with zero rows for the special tokens. Training words that the source lacks get random rows,
+    or are left out if they are `hidden`.
     """
     words = [word for word, _ in counts.most_common() if word not in SPECIAL_TOKENS]
+    shown = [word for word in words if word not in hidden]
     if source == "random":
-        return words, None
+        return shown, None
     found: dict[str, np.ndarray] = {}
     extras: dict[str, None] = {}
 
@@ -46,10 +48,10 @@ def build_vocabulary(
         # The first spelling serves, unless the vocabulary's own comes later.
         return (key in counts or key in extras) and (key not in found or key == word)
 
-    for word, vector in _rows(source, words, wanted):
+    for word, vector in _rows(source, shown, wanted):
         found[normalize(word, lower=lower)] = vector
     _report_coverage(source, counts, found)
-    words += extras
+    words = [*(word for word in words if word in found or word not in hidden), *extras]
     known = np.stack(list(found.values()))
     scale = VECTOR_DEVIATION / known.std() if source.startswith(("spacy:", "hub:")) else 1.0
     table = np.zeros((len(SPECIAL_TOKENS) + len(words), known.shape[1]), dtype=np.float32)

@@ -8,8 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import stats
 
-from ..models.task import Task
-
 TARGETS = (0.9, 0.95, 0.99)
 _CUT_OFFS = np.append(np.arange(1000) / 1000, [0.9995, 0.9999])  # Short enough to be printed exactly.
 _FEWEST_KEPT = 10
@@ -22,20 +20,17 @@ class Coverage(NamedTuple):
     kept: np.ndarray
     right: np.ndarray
     answers: int
+    unit: str
+    """What the answers are called: "rows" or "labels"."""
 
 
-def coverage(task: Task, probabilities: np.ndarray, labels: np.ndarray) -> Coverage:
-    predicted = task.decide(probabilities)
-    if task.is_multi_label:
-        scores, is_right = probabilities[predicted], labels[predicted] > 0
-    else:
-        scores, is_right = probabilities.max(axis=1), predicted == labels
+def coverage(scores: np.ndarray, is_right: np.ndarray, unit: str) -> Coverage:
     kept, right = (len(some) - np.searchsorted(np.sort(some), _CUT_OFFS) for some in (scores, scores[is_right]))
     enough = kept >= _FEWEST_KEPT
-    return Coverage(_CUT_OFFS[enough], kept[enough], right[enough], len(scores))
+    return Coverage(_CUT_OFFS[enough], kept[enough], right[enough], len(scores), unit)
 
 
-def cut_offs(task: Task, curve: Coverage) -> list[dict[str, Any]]:
+def cut_offs(curve: Coverage) -> list[dict[str, Any]]:
     """For each of `TARGETS`, the lowest `min_score` that reaches it, or None.
 
     Fewer than 100 answers cannot show that 99% are right, and so on.
@@ -43,7 +38,7 @@ def cut_offs(task: Task, curve: Coverage) -> list[dict[str, Any]]:
     """
     table = []
     for target in TARGETS:
-        row: dict[str, Any] = {"target": target, "of": "labels" if task.is_multi_label else "rows", "min_score": None}
+        row: dict[str, Any] = {"target": target, "of": curve.unit, "min_score": None}
         needed = round(1 / (1 - target))
         row["too_few"], are_enough = curve.answers < needed, curve.kept >= needed
         if len(reaching := np.flatnonzero(are_enough & (curve.right / curve.kept >= target))):
@@ -71,3 +66,31 @@ def describe(table: Sequence[dict[str, Any]]) -> str:
             kept = f"{row['kept']:,} ({row['share']:.1%})"
             lines.append(f"{row['target']:<16.0%}{row['min_score']:>11g}{kept:>20}")
     return "\n".join(lines)
+
+
+class OffTopic(NamedTuple):
+    """At each cut-off, the share of on-topic rows that get no label of their topic, and that of off-topic ones."""
+
+    min_scores: np.ndarray
+    lost: np.ndarray
+    caught: np.ndarray
+    rows: int
+    """The off-topic ones."""
+
+    @classmethod
+    def of(cls, on_topic: np.ndarray, off_topic: np.ndarray) -> OffTopic:
+        """From each row's score, which is -1 where it got the none label."""
+        lost, caught = (np.searchsorted(np.sort(some), _CUT_OFFS) / len(some) for some in (on_topic, off_topic))
+        return cls(_CUT_OFFS, lost, caught, len(off_topic))
+
+    def table(self, advised: Sequence[dict[str, Any]]) -> list[dict[str, float]]:
+        """At the `advised` cut-offs, and at the highest that lose at most 1, 5 and 10% of the on-topic rows."""
+        places = {np.searchsorted(self.min_scores, row["min_score"]) for row in advised if row["min_score"] is not None}
+        places |= {max(np.searchsorted(self.lost, share, "right") - 1, 0) for share in (0.01, 0.05, 0.1)}
+        columns = {"min_score": self.min_scores, "lost": self.lost, "caught": self.caught}
+        return [{name: float(column[at]) for name, column in columns.items()} for at in sorted(places)]
+
+
+def describe_off_topic(table: Sequence[dict[str, float]]) -> str:
+    lines = [f"{row['min_score']:>11g}{row['lost']:>17.1%}{row['caught']:>19.1%}" for row in table]
+    return "\n".join(["--min_score   good rows lost   off-topic caught", *lines]) if lines else ""

@@ -1,6 +1,6 @@
 """Scores that mean the chance of being right, and the thresholds that turn them into labels. Both come from dev.
 
-The scores are calibrated first, and each threshold is then chosen among calibrated scores. `move_thresholds` builds
+The scores are calibrated first, and each threshold is then chosen among calibrated scores. The task builds
 it into the logits, and changes only the scores that lie between the threshold and one half.
 """
 
@@ -10,12 +10,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from scipy import optimize, special
 from sklearn.metrics import roc_curve
 
-from ..models.modeling_heads import apply_thresholds
-from ..models.task import Task
+from ..tasks.task import Task
 
 _SCALE_LIMIT = 50.0
 _SCALE_PRIOR = 1.0  # How far the logarithm of the scale is expected to be from 0.
@@ -36,40 +34,7 @@ class Calibration(NamedTuple):
         logits = logits * self.scale + np.array(self.offsets or 0.0)
         if self.thresholds is None:
             return logits
-        return apply_thresholds(task, torch.from_numpy(logits), torch.tensor(self.thresholds).logit()).numpy()
-
-
-def fit_calibration(
-    task: Task, logits: np.ndarray, labels: np.ndarray, *, calibrate: bool = True, threshold_metric: str | None = None
-) -> Calibration:
-    """From an uncalibrated model's logits on held-out rows.
-
-    Args:
-        calibrate: Fit the scale and, where thresholds will make the decisions, the offsets. One scale cannot change
-            which class wins, and a few dozen rows are enough to fit it.
-        threshold_metric: Choose thresholds for the best "accuracy", "f1" or "macro_f1" of two classes. With several
-            labels a row, any value chooses each label's threshold for its own F1.
-    """
-    if task.is_score:
-        return Calibration()
-    if threshold_metric and not (task.is_binary or task.is_multi_label):
-        raise ValueError("--tune_threshold is for two classes, or for several labels a row. Leave it out.")
-    logits, found = np.asarray(logits, dtype=np.float64), Calibration()
-    if calibrate and task.is_multi_label:
-        found = _fit_logistic(logits, labels)
-    elif calibrate and threshold_metric:
-        scale, offsets, _ = _fit_logistic(logits[:, 1:] - logits[:, :1], labels[:, None])
-        found = Calibration(scale, [0.0, *(offsets or ())])
-    elif calibrate:
-        found = Calibration(_fit_scale(logits, labels))
-    if not threshold_metric:
-        return found
-    scores = task.probabilities(found.apply(task, logits))
-    if task.is_binary:
-        threshold = best_threshold(scores[:, 1], labels, threshold_metric, are_calibrated=calibrate)
-        return found._replace(thresholds=[1 - threshold, threshold])
-    columns = zip(scores.T, labels.T, strict=True)
-    return found._replace(thresholds=[best_threshold(*column, "f1", are_calibrated=calibrate) for column in columns])
+        return task.apply_thresholds(logits, special.logit(self.thresholds), np)
 
 
 def best_threshold(scores: np.ndarray, has_label: np.ndarray, metric: str, *, are_calibrated: bool = False) -> float:
@@ -97,7 +62,7 @@ def best_threshold(scores: np.ndarray, has_label: np.ndarray, metric: str, *, ar
     return float(cuts[best : best + 2].mean().clip(_EDGE, 1 - _EDGE))
 
 
-def _fit_scale(logits: np.ndarray, labels: np.ndarray) -> float:
+def fit_scale(logits: np.ndarray, labels: np.ndarray) -> float:
     """Temperature scaling (Guo et al. 2017), by the log loss of what a score claims: that its class is right.
 
     The loss of the true class would let a few mislabelled rows lower every score.
@@ -116,7 +81,7 @@ def _fit_scale(logits: np.ndarray, labels: np.ndarray) -> float:
     return float(np.exp(best.x))
 
 
-def _fit_logistic(log_odds: np.ndarray, labels: np.ndarray) -> Calibration:
+def fit_logistic(log_odds: np.ndarray, labels: np.ndarray) -> Calibration:
     """Platt scaling, with one scale for all labels and an offset for each. The offsets also undo class weights."""
 
     def loss_and_gradient(values: np.ndarray) -> tuple[float, np.ndarray]:

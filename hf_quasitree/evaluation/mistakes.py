@@ -5,17 +5,15 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from ..models.task import Task
-from .baselines import Baseline, LinearModel
-from .calibration import fit_calibration
-from .imbalance import class_sizes
+from ..tasks.task import Task
+from .baselines import Baseline
+from .labelled_texts import LabelledTexts, split_place
 from .metrics import is_right
-from .rows import Rows, split_place
 
 _EXAMPLES = 3
 _FOLDS = 3
@@ -30,7 +28,7 @@ class Mistake(NamedTuple):
     """As the row has them. A score is written out."""
     predicted: list[str]
     weight: float
-    """How likely the row's own label is to be wrong, by the classifier's scores; for a score, how far off it is."""
+    """How sure the classifier is that the row's own label is wrong; for a score, how far off it is."""
 
 
 class Confusion(NamedTuple):
@@ -42,14 +40,15 @@ class Confusion(NamedTuple):
     examples: list[Sequence[str]]
 
 
-def commonest_confusions(task: Task, rows: Rows, probabilities: np.ndarray, limit: int) -> list[Confusion]:
+def commonest_confusions(task: Task, rows: LabelledTexts, probabilities: np.ndarray, limit: int) -> list[Confusion]:
     """A row that lacks one of its labels and was given another counts for that pair. Its surest rows come first."""
     predicted, found = task.decide(probabilities), defaultdict(list)
+    numbers = {name: number for number, name in enumerate(task.labels)}
     for row in np.flatnonzero(~is_right(predicted, rows.labels)).tolist():
-        own, given = _numbers(task, rows.labels[row]), _numbers(task, predicted[row])
-        for pair in product(own - given, given - own):
-            found[pair].append(row)
-    sizes, confusions = class_sizes(task, rows.labels), []
+        own, given = set(task.names(rows.labels[row])), set(task.names(predicted[row]))
+        for lacked, added in product(own - given, given - own):
+            found[numbers[lacked], numbers[added]].append(row)
+    sizes, confusions = task.class_sizes(rows.labels), []
     for (missed, extra), members in sorted(found.items(), key=lambda item: (-len(item[1]), item[0]))[:limit]:
         surest = np.array(members)[np.argsort(-probabilities[members, extra], kind="stable")][:_EXAMPLES]
         share = len(members) / sizes[missed]
@@ -59,75 +58,56 @@ def commonest_confusions(task: Task, rows: Rows, probabilities: np.ndarray, limi
     return confusions
 
 
-def worst_mistakes(task: Task, rows: Rows, predicted: np.ndarray, weights: np.ndarray, limit: int) -> list[Mistake]:
+def worst_mistakes(
+    task: Task, rows: LabelledTexts, predicted: np.ndarray, weights: np.ndarray, limit: int
+) -> list[Mistake]:
     """The wrongly predicted rows with the greatest `weights`, greatest first."""
     wrong = np.flatnonzero(~is_right(predicted, rows.labels))
     return [
         Mistake(
             rows.places[row] if len(rows.places) else f"row {row + 1}",
             rows.texts[row],
-            _spell(task, rows.labels[row]),
-            _spell(task, predicted[row]),
+            task.names(rows.labels[row]),
+            task.names(predicted[row]),
             float(weights[row]),
         )
         for row in wrong[np.argsort(-weights[wrong], kind="stable")][:limit].tolist()
     ]
 
 
-def confidence(task: Task, probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """How sure each row's prediction is; with several labels, its worst one; for a score, how far off it is."""
-    return probabilities.max(axis=1) if task.kind == "classification" else _doubt(task, probabilities, labels)
-
-
-def find_mislabelled(baseline: Baseline, *others: Rows) -> list[Mistake]:
+def find_mislabelled(baseline: Baseline, *others: LabelledTexts) -> list[Mistake]:
     """The rows that most likely have a wrong label, of the baseline's and of any `others` from the same files.
 
     A model learns the wrong labels that it is trained on. So each row is scored by a copy of the baseline that saw only
-    other rows, and ranked by how little chance that gives to the row's own label (Northcutt et al. 2021).
+    other rows, and ranked by how much likelier that finds another label than the row's own (Northcutt et al. 2021).
+    Among many classes the row's own is often unlikely only because no label is likely.
     """
-    task, rows, features = baseline.task, baseline.train, baseline.train_features
+    judge, rows, features = baseline.judge, baseline.train, baseline.train_features
     for held_out in others:
         if (more := _from_the_same_files(held_out, rows)).texts:
             rows, features = rows.join(more), sparse.vstack([features, baseline.features(more.texts)], format="csr")
     if len(rows.labels) < 2 * _FOLDS:
         return []
-    order = np.random.default_rng(0).permutation(len(rows.labels))
-    if not task.is_multi_label:  # Dealt out in the order of their labels, so that every fold has each class.
-        order = order[np.argsort(rows.labels[order], kind="stable")]
-    predicted, doubts = np.empty(rows.labels.shape, float if task.is_score else int), np.empty(len(order))
+    task, order = judge.task, np.random.default_rng(0).permutation(len(rows.labels))
+    order = order[np.argsort(task.strata(rows.labels)[order], kind="stable")]  # So that every fold has each class.
+    predicted, doubts = np.empty_like(rows.labels), np.empty(len(order))
     calibration = None
     for fold in range(_FOLDS):
         unseen, seen = order[fold::_FOLDS], np.delete(order, slice(fold, None, _FOLDS))
-        model = LinearModel(task, features[seen], rows.labels[seen], baseline.strength)
+        model = judge.fit_linear(features[seen], rows.labels[seen], baseline.strength)
         parts = -(-len(unseen) // _ROWS_AT_ONCE)  # Each has rows of all classes, and its scores fit in memory.
         for numbers in (unseen[part::parts] for part in range(parts)):
             margins, labels = model.margins(features[numbers]), rows.labels[numbers]
-            calibration = calibration or fit_calibration(task, margins, labels)
+            calibration = calibration or judge.calibration(margins, labels)
             probabilities = task.probabilities(calibration.apply(task, margins))
-            predicted[numbers], doubts[numbers] = task.decide(probabilities), _doubt(task, probabilities, labels)
+            predicted[numbers], doubts[numbers] = task.decide(probabilities), judge.doubts(probabilities, labels)
     return worst_mistakes(task, rows, predicted, doubts, max(_LISTED_ROWS, int(_LISTED_SHARE * len(order))))
 
 
-def _from_the_same_files(candidates: Rows, rows: Rows) -> Rows:
+def _from_the_same_files(candidates: LabelledTexts, rows: LabelledTexts) -> LabelledTexts:
     """Those that `rows` lacks. A separate test file is left alone: mending it to suit a model would bias it."""
     places = set(rows.places)
     files = {split_place(place)[0] for place in places}
     return candidates.take(
         np.flatnonzero([at not in places and split_place(at)[0] in files for at in candidates.places])
     )
-
-
-def _doubt(task: Task, probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    if task.kind == "classification":
-        return 1 - probabilities[np.arange(len(labels)), labels]
-    return abs(probabilities - labels.reshape(probabilities.shape)).max(axis=1)
-
-
-def _spell(task: Task, label: Any) -> list[str]:
-    if task.is_score:
-        return [f"{label:.4g}"]
-    return [task.labels[number] for number in sorted(_numbers(task, label))]
-
-
-def _numbers(task: Task, label: Any) -> set[int]:
-    return set(np.flatnonzero(label).tolist()) if task.is_multi_label else {int(label)}

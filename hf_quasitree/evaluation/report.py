@@ -8,19 +8,19 @@ from __future__ import annotations
 import csv
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from sklearn.metrics import confusion_matrix
 
-from ..inference.writers import printable, spreadsheet_cell
-from .abstaining import coverage
-from .baselines import linear_method
-from .metrics import count, reliability
-from .mistakes import Mistake, commonest_confusions, confidence, worst_mistakes
-from .review import Review
-from .rows import split_place
+from ..formats.writing import printable, spreadsheet_cell
+from .by_task import LabelJudge
+from .labelled_texts import split_place
+from .metrics import reliability
+from .mistakes import Mistake, commonest_confusions, worst_mistakes
+from .review import Review, margin
+from .spans import scored_spans, span_errors
 
 REPORT_FILES = ("report.html", "mislabelled.csv")
 
@@ -28,6 +28,7 @@ _METRICS = {
     "accuracy": "Accuracy",
     "binary_accuracy": "Binary accuracy",
     "f1": "F1",
+    "intent_accuracy": "Intent accuracy",
     "micro_f1": "Micro-F1",
     "macro_f1": "Macro-F1",
     "auc": "AUC",
@@ -66,60 +67,69 @@ def write_report(review: Review, path: Path, title: str, table_name: str = REPOR
 
 
 def _contents(review: Review) -> dict[str, Any]:
-    task, rows, probabilities = review.task, review.rows, review.probabilities
-    predicted = review.predictions["model"]
-    figures, lead = _figures(review)
-    names = dict(_METRICS)
-    if task.is_binary:
-        names["f1"] = f"F1 of “{task.labels[1]}”"
-    if task.is_multi_label:
-        names["accuracy"] = "Rows with every label right"
-    contents = {
+    judge = review.judge
+    return {
         "review": review,
-        "task": task,
-        "figures": figures,
-        "lead": lead,
-        "metric_names": names,
+        "task": judge.task,
+        "figures": _figures(review),
+        "lead": review.lead if review.baseline_rows else None,
+        "metric_names": _METRICS | judge.metric_titles(),
         "plain_numbers": _PLAIN_NUMBERS,
-        "linear_method": linear_method(task),
-        "errors": worst_mistakes(task, rows, predicted, confidence(task, probabilities, rows.labels), _ERRORS),
+        "coverage": judge.coverage(review.probabilities, review.rows.labels),
+        "cut_offs": review.cut_offs(),
+        **{"labels": _of_labels, "scores": _of_scores, "spans": _of_spans}[judge.page](review),
     }
-    if task.is_score:
-        sample = np.random.default_rng(0).permutation(len(probabilities))[:_SCATTERED_ROWS]
-        return {**contents, "points": np.column_stack([rows.labels, probabilities])[sample]}
-    counts = count(task, predicted, rows.labels)
-    classes = list(zip(task.labels, counts.true, counts.precision, counts.recall, counts.f1, strict=True))
+
+
+def _worst_errors(review: Review) -> list[Mistake]:
+    confidences = review.judge.confidences(review.probabilities, review.rows.labels)
+    return worst_mistakes(review.judge.task, review.rows, review.predictions["model"], confidences, _ERRORS)
+
+
+def _of_scores(review: Review) -> dict[str, Any]:
+    sample = np.random.default_rng(0).permutation(len(review.probabilities))[:_SCATTERED_ROWS]
+    points = np.column_stack([review.rows.labels, review.probabilities])[sample]
+    return {"errors": _worst_errors(review), "points": points}
+
+
+def _of_spans(review: Review) -> dict[str, Any]:
+    labels, predicted = review.rows.labels, review.predictions["model"]
+    by_type = [(name, *figures.values()) for name, figures in review.judge.by_type(predicted, labels).items()]
+    scores, are_right = scored_spans(review.probabilities, labels)
+    return {
+        "classes": sorted(by_type, key=lambda row: row[-1]),
+        "reliability": reliability(scores, are_right) if len(scores) else reliability(np.zeros(1), np.zeros(1)),
+        "span_errors": span_errors(review.rows, predicted),
+    }
+
+
+def _of_labels(review: Review) -> dict[str, Any]:
+    judge = cast("LabelJudge", review.judge)
+    names, labels, predicted = judge.task.labels, review.rows.labels, review.predictions["model"]
+    counts = judge.count(predicted, labels)
+    classes = list(zip(names, counts.true, counts.precision, counts.recall, counts.f1, strict=True))
     occurring = [classes[number] for number in np.flatnonzero(counts.true + counts.given)]
-    contents.update(
-        classes=sorted(occurring, key=lambda row: row[-1]),
-        confusions=commonest_confusions(task, rows, probabilities, _CONFUSIONS),
-        reliability=reliability(task, probabilities, rows.labels),
-        coverage=coverage(task, probabilities, rows.labels),
-        cut_offs=review.cut_offs(),
-        matrix=None,
-    )
-    if not task.is_multi_label and len(task.labels) <= _MATRIX_CLASSES:
-        contents["matrix"] = confusion_matrix(rows.labels, predicted, labels=range(len(task.labels)))
-    return contents
-
-
-def _figures(review: Review) -> tuple[dict[str, dict[str, Figure]], Figure | None]:
-    """Each metric's figure for each predictor, and the model's lead over TF-IDF in the metric that decides."""
-    draws, found, metric = review.resampled(), review.figures, review.metric
-
-    def margin(values: np.ndarray | None) -> float | None:
-        return None if values is None else 1.96 * float(values.std())
-
-    repeats = {"binary_accuracy"} if review.task.is_binary else {"f1"}
-    figures = {
-        name: {who: Figure(found[who][name], margin(draws[who].get(name))) for who in found}
-        for name in _METRICS
-        if name in found["model"] and name not in repeats
+    has_matrix = labels.ndim == 1 and len(names) <= _MATRIX_CLASSES
+    return {
+        "classes": sorted(occurring, key=lambda row: row[-1]),
+        "confusions": commonest_confusions(judge.task, review.rows, review.probabilities, _CONFUSIONS),
+        "reliability": judge.reliability(review.probabilities, labels),
+        "errors": _worst_errors(review),
+        "matrix": confusion_matrix(labels, predicted, labels=range(len(names))) if has_matrix else None,
     }
-    if "tfidf" not in found:
-        return figures, None
-    lead = found["model"][metric] - found["tfidf"][metric]
-    return figures, Figure(lead, margin(draws["model"][metric] - draws["tfidf"][metric]))
+
+
+def _figures(review: Review) -> dict[str, dict[str, Figure]]:
+    """Each metric's figure for each predictor."""
+
+    def figure(who: str, name: str) -> Figure:
+        draws = review.resampled[who].get(name)
+        return Figure(review.figures[who][name], None if draws is None else margin(draws))
+
+    titles = review.judge.metric_titles()
+    repeated = "binary_accuracy" if "f1" in titles else "f1"
+    names = [name for name in _METRICS | titles if name in review.figures["model"] and name != repeated]
+    return {name: {who: figure(who, name) for who in review.figures} for name in names}
 
 
 def _write_table(mistakes: Sequence[Mistake], path: Path) -> None:

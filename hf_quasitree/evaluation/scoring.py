@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,41 +11,55 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from ..data.examples import BadRows, Example, Text, as_string
-from ..inference.predictor import Predictor
-from ..models.text_tree import Tree
-from ..models.text_words import spellings
-from .imbalance import deciding_metric
+from ..data.splitting import identity
+from ..serving.streams import logits_of
+from ..serving.text_model import TextModel
+from ..text.tree import Tree
+from ..text.words import spellings
+from .abstaining import OffTopic
+from .by_task import judge
+from .labelled_texts import LabelledTexts
 from .metrics import is_right
 from .review import Review, review
-from .rows import Rows
 
 _BAND = 2
 _LAST_BAND = 20
 _DEV_SHARE = 0.1
 
 
-def as_rows(examples: Sequence[Example]) -> Rows:
+def as_rows(examples: Sequence[Example]) -> LabelledTexts:
     if not examples:
         raise ValueError("There is no row to use. Give a file with labelled examples.")
     texts = [tuple(map(as_string, example.texts)) for example in examples]
-    return Rows(texts, np.array([example.label for example in examples]), [example.place for example in examples])
+    return LabelledTexts(
+        texts, np.array([example.label for example in examples]), [example.place for example in examples]
+    )
+
+
+def not_among(examples: Sequence[Example], train: LabelledTexts) -> list[Example]:
+    """Those of which the training rows have no near copy."""
+    seen = {frozenset(map(identity, texts)) for texts in train.texts}
+    unseen = [one for one in examples if frozenset(identity(as_string(text)) for text in one.texts) not in seen]
+    if examples and not unseen:
+        raise ValueError("Every row is in --train_file too, so a figure would say nothing. Score other rows.")
+    return unseen
 
 
 def predict_examples(
-    predictor: Predictor, examples: Iterable[Example], bad_rows: BadRows, *, reparse: bool = False
-) -> tuple[Rows, np.ndarray]:
+    model: TextModel, examples: Iterable[Example], bad_rows: BadRows, *, reparse: bool = False
+) -> tuple[LabelledTexts, np.ndarray]:
     """The rows that could be used, and their logits.
 
     Trees that the model cannot read, and with `reparse` all trees, give only their words.
     """
 
     def readable(text: Text) -> Text:
-        if isinstance(text, Tree) and (reparse or (predictor.tokenizer.tree == "dependency" != text.kind)):
+        if isinstance(text, Tree) and (reparse or (model._tree == "dependency" != text.kind)):
             return as_string(text)
         return text
 
     used, logits = [], []
-    for example, found in predictor.predict(one._replace(texts=tuple(map(readable, one.texts))) for one in examples):
+    for example, found in logits_of(model, (one._replace(texts=tuple(map(readable, one.texts))) for one in examples)):
         if example.problem:
             bad_rows.report(example.place, example.problem)
         else:
@@ -53,10 +68,12 @@ def predict_examples(
     return as_rows(used), np.array(logits)
 
 
-def review_checkpoint(predictor: Predictor, rows: Rows, logits: np.ndarray, name: str, train: Rows | None) -> Review:
+def review_checkpoint(
+    model: TextModel, rows: LabelledTexts, logits: np.ndarray, name: str, train: LabelledTexts | None
+) -> Review:
     """Where the `train` rows are given, TF-IDF makes its choices on a tenth of them, as a run would."""
-    task, dev = predictor.task, None
-    metric = deciding_metric(task, (rows if train is None else train).labels)
+    task, dev = model.task, None
+    metric = judge(task).deciding_metric((rows if train is None else train).labels)
     if train is not None and (held_out := int(_DEV_SHARE * len(train.labels))):
         order = np.random.default_rng(0).permutation(len(train.labels))
         dev, train = train.take(order[:held_out]), train.take(order[held_out:])
@@ -68,9 +85,22 @@ def review_checkpoint(predictor: Predictor, rows: Rows, logits: np.ndarray, name
         metric=metric,
         train=train,
         dev=dev,
-        tune_threshold=bool(predictor.model.config.thresholds),
+        tune_threshold=model._has_thresholds,
         find_mislabelled=True,
     )
+
+
+def with_off_topic(found: Review, logits: np.ndarray) -> Review:
+    """`logits` are those of the off-topic rows."""
+    task = found.judge.task
+
+    def scores(probabilities: np.ndarray) -> np.ndarray:
+        given = (task.names(label) for label in task.decide(probabilities))
+        return np.where([names in ([], [task.none_label]) for names in given], -1, probabilities.max(axis=1))
+
+    is_on_topic = [task.names(label) != [task.none_label] for label in found.rows.labels]
+    curve = OffTopic.of(scores(found.probabilities[is_on_topic]), scores(task.probabilities(logits)))
+    return replace(found, off_topic=curve)
 
 
 def by_edit_distance(found: Review) -> list[dict[str, Any]]:

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice, pairwise
 
-from ..models.text_tree import Tree
-from ..models.text_tree_building import Nodes
-from ..models.text_words import unescape
+from ..text.tree import Tree
+from ..text.tree_building import Nodes
+from ..text.words import unescape
 from .rows import Row, tree_row
 
 _TOKEN = re.compile(r"[()]|[^()\s]+", re.ASCII)  # ASCII, since U+00A0 occurs inside words.

@@ -8,7 +8,7 @@ from itertools import groupby
 from conllu.exceptions import ParseException
 from conllu.parser import parse_comment_line, parse_id_value, parse_int_value
 
-from ..models.text_tree import Tree
+from ..text.tree import Tree
 from .rows import Row, tree_row
 
 

@@ -45,18 +45,22 @@ def read_cells(file: TextFile, delimiter: str) -> Cells:
     mark = re.escape(delimiter)
     spaced = delimiter != "\t" and bool(re.search(rf'\A[^"\n]*{mark} |{mark} +"[^"{mark}\r\n]', file.head))
     lines = islice(file.raw_lines(), bool(_SEP_LINE.match(file.head)), None)
-    for number, cells in _cut(lines, delimiter, quoted, spaced):
-        text = delimiter.join(cells or ())
-        if cells and "\n" in text and _looks_like_rows(text, delimiter, len(cells)):
+    has_warned = False
+    for number, cells, text in _cut(lines, delimiter, quoted, spaced):
+        if cells and not has_warned and _looks_like_rows(text, delimiter, len(cells)):
+            has_warned = len(cells) == 1  # In a lone column, any text of several lines looks like that.
             logger.warning(
                 f"{file.path}, line {number}: a quoted cell holds what look like {len(text.splitlines())} rows. "
                 "If they are rows, remove the stray quotes at its start and end."
             )
-        yield number, cells or [], _BAD_QUOTES if cells is None else file.problem(text)
+        problem = file.problem(text) or (_BAD_QUOTES if cells is None else "")
+        yield number, text.rstrip("\r\n").split(delimiter) if cells is None else cells, problem
 
 
-def _cut(lines: Lines, delimiter: str, quoted: bool, spaced: bool = False) -> Iterator[tuple[int, list[str] | None]]:
-    """A row whose quotes do not pair up has None for its cells."""
+def _cut(
+    lines: Lines, delimiter: str, quoted: bool, spaced: bool = False
+) -> Iterator[tuple[int, list[str] | None, str]]:
+    """Each row's first line's number, its cells, and its text. If its quotes do not pair up, its cells are None."""
     taken: list[tuple[int, str]] = []
     put_back: deque[tuple[int, str]] = deque()
 
@@ -70,11 +74,11 @@ def _cut(lines: Lines, delimiter: str, quoted: bool, spaced: bool = False) -> It
     while True:
         try:
             for cells in csv.reader(iter(next_line, None), strict=True, skipinitialspace=spaced, **dialect):
-                number, taken[:] = taken[0][0], []
-                yield number, cells
+                yield taken[0][0], cells, "".join([line for _, line in taken])
+                taken.clear()
             return
         except csv.Error:  # The open quote may have swallowed good rows, so read on from the next line.
-            yield taken[0][0], None
+            yield taken[0][0], None, taken[0][1]
             put_back.extendleft(reversed(taken[1:]))
             taken.clear()
 
@@ -82,7 +86,7 @@ def _cut(lines: Lines, delimiter: str, quoted: bool, spaced: bool = False) -> It
 def _is_punctuation(delimiter: str, head: str, known: Collection[str]) -> bool:
     """Whether the file is one column of texts, in some of which this mark occurs."""
     lines = enumerate(io.StringIO(head, newline=""))
-    rows = [cells for _, cells in islice(_cut(lines, delimiter, delimiter != "\t"), SAMPLE) if cells]
+    rows = [cells for _, cells, _ in islice(_cut(lines, delimiter, delimiter != "\t"), SAMPLE) if cells]
     if delimiter == ONE_COLUMN or not rows:
         return False
     if any(len(cells) > 1 and set(map(column_key, cells)) & set(known) for cells in rows[:5]):
@@ -105,7 +109,7 @@ def _uses_quoting(file: TextFile, delimiter: str) -> bool:
     if not any('"' in line for _, line in file.raw_lines()):
         return False
     quoted, bare = (
-        Counter(len(cells or ()) for _, cells in _cut(file.raw_lines(), delimiter, way) if cells != [])
+        Counter(len(cells or ()) for _, cells, _ in _cut(file.raw_lines(), delimiter, way) if cells != [])
         for way in (True, False)
     )
     if quoted[0]:
@@ -117,5 +121,6 @@ def _uses_quoting(file: TextFile, delimiter: str) -> bool:
 
 def _looks_like_rows(text: str, delimiter: str, width: int) -> bool:
     """Whether every line of a row could be a row itself. A comma with a space after it is punctuation."""
-    counts = [line.count(delimiter) - line.count(f"{delimiter} ") for line in text.splitlines() if line]
-    return width > 1 and len(counts) > 1 and min(counts) >= width - 1
+    lines = text.split("\n")[:-1] if text.endswith("\n") else text.split("\n")
+    counts = (line.count(delimiter) - line.count(f"{delimiter} ") for line in lines if line.strip())
+    return len(lines) > 1 and min(counts) >= width - 1

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import logging
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import chain, islice
 from statistics import mode
+from typing import Any
 
 from .delimited import Cells
 from .rows import SAMPLE, Row, Table, column_key, count_words, harmless, is_sentence
@@ -48,18 +48,15 @@ def table_of_cells(
     else:
         names = _BIMPM if _is_bimpm(good) else [""] * mode(map(len, good))
     names = [name.strip() or f"column{at}" for at, name in enumerate(names, 1)]
-    if repeated := [key for key, count in Counter(map(column_key, names)).items() if count > 1]:
-        raise ValueError(
-            f"{source}: the header names {repeated[0]!r} twice. Give the table one header row of distinct names."
-        )
     rows = _rows(f"{source}, {unit}", chain(sample, lines), list(map(column_key, names)), first if header else [])
     columns = {column_key(name): name for name in names}
     return Table(source, form if header else f"{form}, no header", columns, rows, has_header=header)
 
 
 def _rows(place: str, lines: Cells, keys: list[str], header: list[str]) -> Iterator[Row]:
-    """Blank lines are no rows, but in a table of one column they are its empty cells."""
+    """Blank lines are no rows, but in a lone column they are its empty cells. Columns of one name are one list."""
     width, blanks = len(keys), []
+    repeated = {key for key in keys if keys.count(key) > 1}
     names = list(map(column_key, header[:width]))
     spellings = {spell(name) for name in header for spell in (str, str.lower, str.title, str.upper)} - {""}
     for number, cells, problem in lines:
@@ -77,7 +74,12 @@ def _rows(place: str, lines: Cells, keys: list[str], header: list[str]) -> Itera
                 continue
         if len(cells) != width and not problem and "".join(cells[width:] or cells).strip():
             problem = f"there are {len(cells)} cells, and the table has {width} columns"
-        yield Row(f"{place} {number}", dict(zip(keys, cells, strict=False)), problem)
+        if problem and len(cells) > width:  # A bad row keeps all that it held.
+            cells = [*cells[: width - 1], ",".join(cells[width - 1 :])]
+        by_key: dict[str, Any] = dict(zip(keys, cells, strict=False))
+        for key in repeated:
+            by_key[key] = [cell for name, cell in zip(keys, cells, strict=False) if name == key and cell.strip()]
+        yield Row(f"{place} {number}", by_key, problem)
 
 
 def _count_titles(rows: list[list[str]], known: Collection[str]) -> int:

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from pathlib import Path
 
-from ..models.text_tree import Tree
-from ..models.text_words import unescape
+from ..text.tree import Tree
+from ..text.words import unescape
 from .rows import Row, tree_row
 from .text_files import TextFile, find_file
 

@@ -12,7 +12,7 @@ from .text_files import Lines, TextFile
 
 logger = logging.getLogger(__name__)
 
-_FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+?)(?:\s*,)?(?:\s+|$)")
+_FASTTEXT_LABEL = re.compile(r"(?<![^\s,;|])__label__(\S+?)(?:[,;|](?=__label__)|(?:\s*,)?(?:\s+|$))")
 _LABELLED = {"text": "text", "label": "label"}
 
 
@@ -28,9 +28,10 @@ def table_of_lines(file: TextFile, lines: Lines, pairs: bool) -> Table:
             for blank in range(given + 1, number):
                 yield Row(f"{file.path}, line {blank}", {}, "the line is blank. Remove it.")
             given, problem = number, file.problem(line)
-            texts = [text.strip() for text in (line.split("\t") if pairs else [line])]
+            texts = [text.strip() for text in line.split("\t")] if pairs else [line.rstrip()]
             if len(texts) != len(names):
                 problem = f"this model compares two texts, and the line has {len(texts)}. Put one tab between them."
+                texts = line.strip().split("\t", 1)
             yield Row(f"{file.path}, line {number}", dict(zip(names, texts, strict=False)), problem)
 
     form = f"{file.encoding_name}, a {'pair' if pairs else 'text'} a line"

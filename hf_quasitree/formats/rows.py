@@ -11,8 +11,9 @@ from functools import cached_property
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from ..models.text_tree import Tree
-from ..models.text_words import split_sentences
+from ..text.tree import Tree
+from ..text.words import split_sentences
+from .structures import nested_fields
 
 SAMPLE = 200
 """The number of rows that a guess about a table rests on."""
@@ -29,6 +30,15 @@ class Row(NamedTuple):
     @property
     def is_empty(self) -> bool:
         return not self.problem and not any(map(is_filled, self.cells.values()))
+
+    def cell(self, key: str) -> Any:
+        """The key `data.text` names a field of a record, and `subject,body` several texts, which are joined."""
+        if key in self.cells:
+            return self.cells[key]
+        if "," in key:
+            return "\n\n".join(str(cell).strip() for cell in map(self.cell, key.split(",")) if is_filled(cell))
+        column, _, path = key.partition(".")
+        return next((value for name, value in nested_fields(self.cells.get(column)) if column_key(name) == path), None)
 
     def tree(self) -> Tree:
         if self.problem:
@@ -49,6 +59,8 @@ class Table:
     is_fixed: bool = False
     """Whether the format itself says what is `text`, `text_pair` and `label`."""
     has_header: bool = True
+    may_gain_columns: bool = False
+    """Whether a later row may have a column that the first ones lack, which then joins `columns`."""
     classes: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """For each `ClassLabel` column, the names that its numbers stand for."""
 
@@ -58,6 +70,12 @@ class Table:
         sample = list(islice(self.rows, SAMPLE))
         self.rows = chain(sample, self.rows)
         return sample
+
+    @cached_property
+    def nested_keys(self) -> list[str]:
+        """Those of the fields of records in the first rows' cells."""
+        cells = (keyed for row in self.sample for keyed in row.cells.items())
+        return list({f"{key}.{column_key(name)}": 0 for key, cell in cells for name, _ in nested_fields(cell)})
 
 
 def tree_row(place: str, build: Callable[..., Tree], *arguments: Any, **options: Any) -> Row:

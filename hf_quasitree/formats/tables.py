@@ -12,29 +12,34 @@ from typing import Any
 from .delimited import DELIMITERS, find_delimiter, read_cells
 from .headers import table_of_cells
 from .rows import Row, Table, column_key
+from .structures import nested_fields
 from .text_files import TextFile, refuse_pipe
 from .workbooks import is_workbook, read_sheet
 
-JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
+_JSON_SUFFIXES, _YAML_SUFFIXES = (".jsonl", ".ndjson", ".json"), (".yml", ".yaml")
+TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx", *_JSON_SUFFIXES, *_YAML_SUFFIXES)
 _JSON_LINES = re.compile(r'\s*\{[ \t]*["}]')
-_JSON_DOCUMENT = re.compile(r'\s*(\[\s*[{"\]]|\{\s*\n|\{\s*"\w+":\s*\[\s*\{[^\n]*\s*\Z)')
+_JSON_DOCUMENT = re.compile(r'\s*(\[\s*[{"\]]|\{\s*\n|(\{\s*"\w+":\s*)+\[\s*\{[^\n]*\s*\Z)')
+_RASA_MARK = re.compile(r"\[([^\]]+)\](?:\([^)]+\)|\{[^}]+\}|\[\{.+?\}\])")
+
+
+def has_suffix(path: Path, suffixes: Collection[str] = TABLE_SUFFIXES) -> bool:
+    """Anywhere in its name, as in rows.csv.gz."""
+    return any(suffix.lower() in suffixes for suffix in path.suffixes)
 
 
 def read_table(
-    file: str | Path | TextFile, delimiter: str | None = None, header: bool | None = None, known: Collection[str] = ()
+    file: TextFile, delimiter: str | None = None, header: bool | None = None, known: Collection[str] = ()
 ) -> Table:
     """Stream a table's rows. Delimited cells stay strings, so a text that reads "NA" or "null" stays a text.
 
     `known` has the keys of the columns that the caller expects, which help to find the header.
     """
-    if not isinstance(file, TextFile):
-        if table := read_binary_table(Path(file), header, known):
-            return table
-        file = TextFile.open(file)
     source, encoding = str(file.path), file.encoding_name
-    if _JSON_DOCUMENT.match(file.head):
-        return table_of_records(source, _json_array(file), f"{encoding}, JSON")
-    if _JSON_LINES.match(file.head) or not JSON_SUFFIXES.isdisjoint(file.path.suffixes):
+    if (is_yaml := has_suffix(file.path, _YAML_SUFFIXES)) or _JSON_DOCUMENT.match(file.head):
+        notation = "YAML" if is_yaml else "JSON"
+        return table_of_records(source, _document_rows(file, notation), f"{encoding}, {notation}")
+    if _JSON_LINES.match(file.head) or has_suffix(file.path, _JSON_SUFFIXES):
         return _table_of_mappings(source, f"{encoding}, JSON Lines", _json_lines(file))
     delimiter = delimiter or find_delimiter(file, known)
     form = f"{encoding}, {DELIMITERS.get(delimiter) or f'cut at {delimiter!r}'}"
@@ -73,20 +78,21 @@ def table_of_records(source: str, records: Any, form: str = "", features: Any = 
 
 
 def _table_of_mappings(source: str, form: str, records: Iterable[tuple[str, Any]]) -> Table:
-    """A record that could not be read is a ValueError."""
+    """A record that could not be read is a ValueError, of its problem and its text."""
     columns: dict[str, str] = {}
     keys: dict[Any, str] = {}
 
     def row(place: str, record: Any) -> Row:
         if not isinstance(record, Mapping):
-            return Row(place, {}, str(record) if isinstance(record, ValueError) else "this has no named columns")
+            problem, text = record.args if isinstance(record, ValueError) else ("this has no named columns", record)
+            return Row(place, {next(iter(columns), ""): text}, problem)
         for name in record:
             if name not in keys:
                 keys[name] = column_key(str(name))
                 columns.setdefault(keys[name], str(name))
         return Row(place, {keys[name]: _plain(value) for name, value in record.items()})
 
-    table = Table(source, form, columns, (row(*numbered) for numbered in records))
+    table = Table(source, form, columns, (row(*numbered) for numbered in records), may_gain_columns="JSON" in form)
     if not table.sample:
         raise ValueError(f"{source} has no rows. Give a table with texts.")
     if not columns:
@@ -130,25 +136,37 @@ def _json_lines(file: TextFile) -> Iterator[tuple[str, Any]]:
     for number, line in file.raw_lines():
         if line.strip():
             try:
-                record = ValueError(problem) if (problem := file.problem(line)) else json.loads(line)
+                record = ValueError(problem, line.strip()) if (problem := file.problem(line)) else json.loads(line)
             except (ValueError, RecursionError):
-                record = ValueError("this is not a JSON object on one line")
+                record = ValueError("this is not a JSON object on one line", line.strip())
             yield f"{file.path}, line {number}", record
 
 
-def _json_array(file: TextFile) -> Iterator[Any]:
-    """An array of objects or of texts, alone or as the one array of an object. It is read whole."""
+def _document_rows(file: TextFile, notation: str) -> Iterator[Any]:
+    """A list of records or of texts, alone or as the one list in an object. It is read whole."""
+    import yaml
+
     with file.stream() as stream:
-        text = stream.read().lstrip("\ufeff")
-    if problem := file.problem(text):
-        raise ValueError(f"{file.path}: {problem}")
+        lines = stream.read().lstrip("\ufeff").splitlines(keepends=True)
+    for number, line in enumerate(lines, 1):
+        if problem := file.problem(line, is_whole=True):
+            raise ValueError(f"{file.path}, line {number}: {problem}")
     try:
-        document = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"{file.path}: the JSON is damaged ({error}). Fix it.") from None
-    arrays = [
-        value for value in (document.values() if isinstance(document, dict) else [document]) if type(value) is list
-    ]
-    if len(arrays) != 1:
-        raise ValueError(f"{file.path} holds no single array of rows. Save it as an array of objects, or JSON Lines.")
-    return ({"text": record} if isinstance(record, str) else record for record in arrays[0])
+        document = json.loads("".join(lines)) if notation == "JSON" else yaml.load("".join(lines), yaml.BaseLoader)
+    except (ValueError, yaml.YAMLError, RecursionError) as error:
+        raise ValueError(f"{file.path}: the {notation} is damaged ({' '.join(str(error).split())}). Fix it.") from None
+    if isinstance(document, dict) and type(document.get("nlu")) is list:
+        return _rasa_rows(document["nlu"])
+    inner = [value for _, value in nested_fields(document) if type(value) is list and value]
+    if type(document) is not list and len(inner) != 1:
+        raise ValueError(f"{file.path} holds no single list of rows. Save it as a list of objects, or JSON Lines.")
+    return ({"text": record} if isinstance(record, str) else record for record in (inner[0] if inner else document))
+
+
+def _rasa_rows(entries: list[Any]) -> Iterator[dict[str, Any]]:
+    """Each intent has its examples in one block or in a list. Synonyms and patterns are no examples."""
+    for entry in (entry for entry in entries if isinstance(entry, dict) and "intent" in entry):
+        examples = entry.get("examples", "")
+        for example in re.findall(r"(?m)^\s*-(.*)", examples) if isinstance(examples, str) else examples:
+            text = example.get("text", "") if isinstance(example, dict) else example
+            yield {"text": _RASA_MARK.sub(r"\1", str(text)), "intent": entry["intent"], "annotated": str(text)}

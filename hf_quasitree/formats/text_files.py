@@ -22,28 +22,22 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 
 @dataclass
 class TextFile:
-    """A plain, gzipped or zipped file. Bytes that are not in its encoding come through, and `problem` finds them."""
+    """A plain, gzip, zstd or zip file. Bytes that are not in its encoding come through, and `problem` finds them."""
 
     path: Path
     encoding: str = "utf-8"
     is_detected: bool = False
 
     @classmethod
-    def open(cls, path: str | Path, encoding: str | None = None, among: list[str] | None = None) -> TextFile:
-        """With no `encoding`, chardet chooses one, from `among` if that is given."""
+    def open(cls, path: str | Path, encoding: str | None = None) -> TextFile:
+        """With no `encoding`, a file is UTF-8 unless most of what lies beyond ASCII is not. Then chardet names one."""
         import chardet
 
         path = Path(path)
         refuse_pipe(path)
-        if encoding:
-            return cls(path, encoding)
-        found = chardet.detect(
-            _beyond_ascii(path),
-            encoding_era=chardet.EncodingEra.MODERN_WEB,
-            prefer_superset=True,
-            include_encodings=among,
-            no_match_encoding="utf-8",
-        )
+        if encoding or _is_mostly_utf8(sample := _beyond_ascii(path)):
+            return cls(path, encoding or "utf-8")
+        found = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)
         return cls(path, found["encoding"] or "utf-8", is_detected=True)
 
     @property
@@ -66,7 +60,7 @@ class TextFile:
     def raw_lines(self) -> Lines:
         """Numbered lines with their ends, unchecked."""
         with self.stream() as stream:
-            yield from numbered_lines(stream, str(self.path))
+            yield from numbered_lines(stream)
 
     def lines(self) -> Lines:
         """Numbered lines without their ends. One that is not in the file's encoding is an error."""
@@ -75,8 +69,10 @@ class TextFile:
                 raise ValueError(f"{self.path}, line {number}: {problem}")
             yield number, line.rstrip("\r\n")
 
-    def problem(self, text: str) -> str:
-        """Why this text of the file is garbled, if it is."""
+    def problem(self, text: str, *, is_whole: bool = False) -> str:
+        """Why this text of the file is garbled or, unless it `is_whole`, may have been cut off."""
+        if len(text) >= LONGEST_LINE and not is_whole:
+            return f"the line has over {LONGEST_LINE:,} characters. Break it up."
         if text.isascii() and "\0" not in text:
             return ""
         name = self.encoding.upper().removesuffix("-SIG")
@@ -84,7 +80,7 @@ class TextFile:
             return f"there is a NUL character, so this is not {name} text. Remove it, or check --encoding."
         if _UNDECODED.search(text):
             return f"this is not {name} text. Save the file as UTF-8, or name its encoding with --encoding."
-        if self.is_detected and name.startswith("WINDOWS") and _is_utf8(text.encode(self.encoding, "replace")):
+        if self.is_detected and name.startswith("WINDOWS") and _is_mostly_utf8(text.encode(self.encoding, "replace")):
             return f"this is UTF-8, and other lines are {name}. Save the file as UTF-8, or pass --encoding utf-8."
         return ""
 
@@ -97,12 +93,13 @@ def check_encoding(name: str) -> str:
     return name
 
 
-def numbered_lines(stream: TextIO, source: str) -> Lines:
-    """Any line may start with a byte order mark, since files get joined."""
+def numbered_lines(stream: TextIO) -> Lines:
+    """Of a line that is too long, only the start. Any line may have a byte order mark, since files get joined."""
     for number, line in enumerate(iter(lambda: stream.readline(LONGEST_LINE), ""), 1):
-        if len(line) == LONGEST_LINE:
-            raise ValueError(f"{source}, line {number}: the line has over {LONGEST_LINE:,} characters. Break it up.")
-        yield number, line.lstrip("\ufeff")
+        rest = line
+        while len(rest) == LONGEST_LINE and not rest.endswith("\n"):
+            rest = stream.readline(LONGEST_LINE)
+        yield number, line if len(line) == LONGEST_LINE else line.lstrip("\ufeff")
 
 
 def refuse_pipe(path: Path) -> None:
@@ -117,7 +114,7 @@ def is_pipe(path: Path) -> bool:
 
 def find_file(folder: Path, *names: str) -> Path | None:
     """The first of `names` that is in the folder, compressed or not."""
-    candidates = (folder / f"{name}{suffix}" for name in names for suffix in ("", ".gz", ".zip"))
+    candidates = (folder / f"{name}{suffix}" for name in names for suffix in ("", ".gz", ".zst", ".zip"))
     return next(filter(Path.is_file, candidates), None)
 
 
@@ -131,8 +128,10 @@ def _beyond_ascii(path: Path) -> bytes:
     return bytes(found)
 
 
-def _is_utf8(content: bytes) -> bool:
-    return "\ufffd" not in content.decode(errors="replace")
+def _is_mostly_utf8(content: bytes) -> bool:
+    """Detectors take UTF-8 with one stray byte for a code page, and are as sure of that as of a real one."""
+    runs = re.findall(rb"[\0\x80-\xff]+", content)
+    return 2 * sum(b"\0" in run or "\ufffd" in run.decode(errors="replace") for run in runs) <= len(runs)
 
 
 @contextmanager
@@ -143,11 +142,17 @@ def _open(path: Path) -> Iterator[Any]:
             magic = stream.peek(4)[:4]
             if magic.startswith(b"\x1f\x8b"):
                 stream = stack.enter_context(gzip.open(stream))
+            elif magic == b"\x28\xb5\x2f\xfd":
+                import pyarrow
+
+                stream = stack.enter_context(io.BufferedReader(pyarrow.CompressedInputStream(stream, "zstd")))
             elif magic == b"PK\x03\x04":
                 archive = stack.enter_context(zipfile.ZipFile(stream))
                 stream = stack.enter_context(archive.open(_only_member(path, archive)))
             yield stream
-    except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
+    except (OSError, EOFError, zlib.error, zipfile.BadZipFile) as error:
+        if getattr(error, "errno", None):  # It is the system's, and not a decompressor's.
+            raise
         raise ValueError(f"{path}: the file is damaged ({error}). Fetch or save it again.") from error
     except UnicodeError as error:
         raise ValueError(f"{path}: the text is damaged ({error}). Save it as UTF-8, or check --encoding.") from error

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from ..models.text_tree import Tree
+from ..text.tree import Tree
 from .brackets import format_brackets, read_brackets
 from .conllu_format import format_conllu, read_conllu
 from .parent_pointers import read_parent_pointers

@@ -18,7 +18,7 @@ _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 def read_vectors(path: str | Path, wanted: Callable[[str], bool]) -> Iterator[tuple[str, np.ndarray]]:
     """Stream the rows whose word is `wanted`. The numbers of other rows are counted, but never converted."""
     # word2vec cuts long words in the middle of a character, so stray bytes are no reason to stop.
-    file = TextFile.open(path, among=["utf-8", "utf-8-sig", "utf-16"])
+    file = TextFile.open(path)
     spaced = ((number, line.replace("\t", " ").rstrip(" \r\n")) for number, line in file.raw_lines())
     lines = ((number, line) for number, line in spaced if line)
     number, first = next(lines, (1, ""))

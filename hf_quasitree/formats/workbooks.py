@@ -42,13 +42,14 @@ def read_sheet(path: str | Path, known: Collection[str]) -> Cells:
 
 
 def _rows(sheet: Any) -> Cells:
-    """Down to the last filled one. Excel writes a carriage return as _x000D_."""
+    """Down to the last filled one. A carriage return may be written as _x000D_, and an emoji as two such halves."""
     from openpyxl.utils.escape import unescape
 
     sheet.reset_dimensions()  # Some programs save wrong ones, which would cut rows off.
     width = last = 0
     for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
-        cells = ["" if cell is None else unescape(str(cell)) for cell in row]
+        halves = ("" if cell is None else unescape(str(cell)) for cell in row)
+        cells = [cell.encode("utf-16", "surrogatepass").decode("utf-16", "replace") for cell in halves]
         if any(map(str.strip, cells)):
             width = max(width, len(row))
             yield from ((empty, [""] * width, "") for empty in range(last + 1, number) if last)

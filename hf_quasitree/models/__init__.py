@@ -1,1 +1,3 @@
-"""The code that travels with a checkpoint. It stays flat, and imports nothing of ours from outside this folder."""
+"""The Hugging Face models, tokenizer and processor."""
+
+import transformers  # noqa: F401  Its hook imports this folder's modules, so it must not find one half imported.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import cache
 from typing import Any, NamedTuple
 
 import torch
@@ -11,16 +10,18 @@ from safetensors import SafetensorError
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
-from .configuration_base import SentenceModelConfig
-from .inputs_packing import Packing
-from .kernel_backend import is_static, require
-from .modeling_heads import Head
-from .modeling_linear_path import LinearPath
+from ..configuration.base import SentenceModelConfig
+from ..flat_code import CarriesCode
+from ..kernels.backend import require
+from ..layers.head import Head
+from ..layers.linear_path import LinearPath
+from ..layers.words import Words
+from ..layouts.packing import Packing
+from ..text.vocabulary import WRONG_TOKENIZER
 
 _SPELLING = ("piece_ids", "character_ids")
+_SAME_VECTOR, _SURE = 1e-4, 10.0
 _TASK_WEIGHTS = ("head.", "linear_path.")
-_PLAIN_TYPES = (nn.LayerNorm, nn.ModuleList, nn.Identity)
-_PLAIN_WEIGHTS = {nn.Parameter, type(None)}
 
 
 class Batch(NamedTuple):
@@ -43,8 +44,30 @@ class Batch(NamedTuple):
     def words(self) -> Any:
         return self.input_ids if self.inputs_embeds is None else self.inputs_embeds
 
+    def spelling(self, packing: Packing) -> Words:
+        ids, pieces, characters = pack_all(packing, self.words, self.piece_ids, self.character_ids)
+        return Words(ids, pieces, characters, packing.bags)
 
-class SentencePreTrainedModel(PreTrainedModel):
+
+class Encoded(NamedTuple):
+    """What a model makes of whole texts."""
+
+    layers: list[Tensor]
+    """The first layer's input, and the states after each layer."""
+    features: Tensor
+    """`[batch, pooled_size]`: what a head reads."""
+    subtrees: Tensor | None = None
+    """On request, the same for each node's subtree."""
+    texts: Tensor | None = None
+    """`[batch, texts in a row, channels]`, from which the features are made."""
+
+
+class SentencePreTrainedModel(CarriesCode, PreTrainedModel):
+    """Every model works in three stages, which the engine and the ONNX export follow.
+
+    `read_words` computes what comes from a word alone, `read_texts` what comes from a text, and a `head` the answer.
+    """
+
     base_model_prefix = "model"
     accepts_loss_kwargs = False
 
@@ -88,8 +111,7 @@ class SentencePreTrainedModel(PreTrainedModel):
                 f"and inputs_embeds [batch, nodes, {config.embedding_size}]."
             )
         if config.vocabulary_id and (theirs := batch.vocabulary_id) is not None:
-            problem = "This tokenizer does not belong to this model. Load both from the same checkpoint."
-            require(theirs[..., 0] == config.vocabulary_id, problem)
+            require(theirs[..., 0] == config.vocabulary_id, WRONG_TOKENIZER)
         needed = {**needed, **dict.fromkeys(_SPELLING, config.word_inputs == "open")}
         for name, is_needed in needed.items():
             field = getattr(batch, name)
@@ -108,6 +130,25 @@ class SentenceClassifier(SentencePreTrainedModel):
     """A base model under a `head`, and what PEFT needs to know of that head, whose name it does not recognise."""
 
     head: Head
+    linear_path: LinearPath | None
+
+    def _linear_logits(self, words: Words, batch: Batch, packing: Packing) -> Tensor | None:
+        if self.linear_path is None:
+            return None
+        (exact_match,) = pack_all(packing, batch.exact_match)
+        return self.linear_path(words, self.model.word_positions(batch, packing), exact_match, packing)
+
+    def _for_copies(self, logits: Tensor, texts: Tensor | None, batch: Batch, packing: Packing) -> Tensor:
+        """Lifts `same_label` above the others for two texts with the same words and the same vector."""
+        label = (self.config.label2id or {}).get(self.config.same_label)
+        if label is None or texts is None or batch.exact_match is None or self.training:
+            return logits
+        is_word = self.model.word_positions(batch, packing) > 0
+        unmatched = packing.sum((is_word & (packing.pack(batch.exact_match) == 0))[:, None].float()).sum(1)
+        distance = (texts[:, 0] - texts[:, 1]).abs().amax(1, keepdim=True) / texts.abs().amax((1, 2))[:, None]
+        is_its_column = torch.arange(logits.shape[1], device=logits.device) == label
+        is_copy = (unmatched == 0) & (distance < _SAME_VECTOR)
+        return torch.where(is_copy & is_its_column, logits.amax(1, keepdim=True) + _SURE, logits)
 
     def __setattr__(self, name: str, value: Any) -> None:
         # transformers' own `add_adapter` has by now chosen what to train, and is left to its own rules.
@@ -129,28 +170,6 @@ class SentenceClassifier(SentencePreTrainedModel):
         for name in names:  # They may be new, so they train in full, as a stock `classifier` does.
             if hasattr(layer := self.get_submodule(name), "base_layer"):
                 self.set_submodule(name, layer.base_layer)
-
-
-def plain_modules(model: nn.Module, device: torch.device) -> list[nn.Module] | None:
-    """A model's modules, if a shortcut may stand in for them.
-
-    That is so in inference on a CPU, unless a module is hooked, or it or a weight is replaced, as by an adapter.
-    """
-    if is_static(device) or torch.is_grad_enabled() or torch.is_autocast_enabled("cpu") or torch.jit.is_tracing():
-        return None
-    modules: list[Any] = [model]
-    for module in modules:  # Several times as fast as `model.modules()`.
-        if module.training or module._forward_hooks or module._forward_pre_hooks or not _is_plain(module.__class__):
-            return None
-        if not _PLAIN_WEIGHTS.issuperset(map(type, module._parameters.values())):
-            return None
-        modules += [child for child in module._modules.values() if child is not None]
-    return modules
-
-
-@cache
-def _is_plain(kind: type) -> bool:
-    return kind in _PLAIN_TYPES or kind.__module__.rpartition(".")[0] == __package__
 
 
 def unpack_all(packing: Packing, states: list[Tensor]) -> tuple[Tensor, ...]:

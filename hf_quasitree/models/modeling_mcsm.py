@@ -2,37 +2,35 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import torch
 from torch import Tensor, nn
 from transformers.modeling_outputs import BaseModelOutputWithPooling, SequenceClassifierOutput
 from transformers.utils import can_return_tuple
 
-from .configuration_mcsm import MCSMConfig
-from .encoder_layers import Linear
-from .encoder_mcsm import Block, Highway
-from .inputs_mcsm import WordFeatures
-from .inputs_packing import Packing
-from .inputs_words import Words
-from .modeling_base import Batch, SentenceClassifier, SentencePreTrainedModel, make_linear_path, pack_all, unpack_all
-from .modeling_heads import Head, match, matching_size
-
-
-class _Encoded(NamedTuple):
-    packing: Packing
-    words: Words
-    exact_match: Tensor | None
-    layers: list[Tensor]
-    """The first block's input, and each block's output."""
-    pooled: Tensor
+from ..configuration.mcsm import MCSMConfig
+from ..layers.basic import Linear
+from ..layers.head import make_head, match, matching_size
+from ..layers.mcsm_blocks import Block, Highway
+from ..layers.mcsm_inputs import WordFeatures
+from ..layers.words import Words, WordValues
+from ..layouts.choosing import make_packing
+from ..layouts.packing import Packing
+from .modeling_base import (
+    Batch,
+    Encoded,
+    SentenceClassifier,
+    SentencePreTrainedModel,
+    make_linear_path,
+    pack_all,
+    unpack_all,
+)
 
 
 class MCSMModel(SentencePreTrainedModel):
     """A state for each word, and a matching vector for each pair, from the maximum and mean over each question."""
 
     config_class = MCSMConfig
-    _auto_class = "AutoModel"
+    _code_file = __file__
     _keys_to_ignore_on_load_unexpected = [r"^head\.", r"^linear_path\."]
 
     def __init__(self, config: MCSMConfig) -> None:
@@ -67,15 +65,17 @@ class MCSMModel(SentencePreTrainedModel):
             *(token_type_ids, exact_match, vocabulary_id),
             phrase_ids=phrase_ids,
         )
-        packing, _, _, layers, pooled = self._encode(batch)
+        self._check(batch)
+        packing = self.pack(batch)
+        layers, features, *_ = self.read_texts(self.read_words(batch.spelling(packing)), batch, packing)
         return BaseModelOutputWithPooling(
             last_hidden_state=packing.unpack(layers[-1]),
-            pooler_output=pooled,
+            pooler_output=features,
             hidden_states=unpack_all(packing, layers) if self._wants_hidden_states(output_hidden_states) else None,
         )
 
-    def _encode(self, batch: Batch) -> _Encoded:
-        config, mask = self.config, batch.attention_mask
+    def _check(self, batch: Batch) -> None:
+        config = self.config
         needed = {
             "attention_mask": False,
             "token_type_ids": True,
@@ -83,27 +83,39 @@ class MCSMModel(SentencePreTrainedModel):
             "phrase_ids": config.phrase_size,
         }
         self._check_fields(batch, needed)
-        ids = batch.words
-        packing = Packing(ids.new_ones(ids.shape[:2]) if mask is None else mask, batch.token_type_ids)
-        words = Words(packing.pack(ids), *pack_all(packing, batch.piece_ids, batch.character_ids))
+
+    def pack(self, batch: Batch) -> Packing:
+        mask, sides = batch.attention_mask, batch.token_type_ids
+        return make_packing(torch.ones_like(sides) if mask is None else mask, sides)
+
+    def read_words(self, words: Words) -> WordValues:
+        return WordValues(self.inputs.words(words))
+
+    def read_texts(self, words: WordValues, batch: Batch, packing: Packing) -> Encoded:
         phrases, matches = pack_all(packing, batch.phrase_ids, batch.exact_match)
-        layers = [self.highway(self.projection(self.inputs(words, packing, phrases, matches)))]
+        layers = [self.highway(self.projection(self.inputs(words.vectors, packing, phrases, matches)))]
         for block in self.blocks:
             layers.append(block(layers[-1], packing))
         questions = torch.cat([packing.pool(layers[-1], "max"), packing.pool(layers[-1], "mean")], dim=2)
-        return _Encoded(packing, words, matches, layers, match(questions, config.matching))
+        return Encoded(layers, match(questions, self.config.matching), texts=questions)
+
+    def embed(self, features: Tensor) -> Tensor:
+        return features
+
+    def word_positions(self, batch: Batch, packing: Packing) -> Tensor:
+        return packing.ranks + 1
 
 
 class MCSMForSequenceClassification(SentenceClassifier):
     """Classes or a score for each pair."""
 
     config_class = MCSMConfig
-    _auto_class = "AutoModelForSequenceClassification"
+    _code_file = __file__
 
     def __init__(self, config: MCSMConfig) -> None:
         super().__init__(config)
         self.model = MCSMModel(config)
-        self.head = Head(self.model.pooled_size, config, dropout_decay=config.dropout_decay)
+        self.head = make_head(self.model.pooled_size, config, dropout_decay=config.dropout_decay)
         self.linear_path = make_linear_path(config)
         self.post_init()
 
@@ -130,8 +142,11 @@ class MCSMForSequenceClassification(SentenceClassifier):
             *(token_type_ids, exact_match, vocabulary_id),
             phrase_ids=phrase_ids,
         )
-        packing, words, matches, layers, pooled = self.model._encode(batch)
-        linear = self.linear_path(words, packing.ranks + 1, matches, packing) if self.linear_path else None
-        logits, loss = self.head(pooled, labels, linear)
+        self.model._check(batch)
+        packing = self.model.pack(batch)
+        words = batch.spelling(packing)
+        layers, features, _, texts = self.model.read_texts(self.model.read_words(words), batch, packing)
+        logits, loss = self.head(features, labels, self._linear_logits(words, batch, packing))
+        logits = self._for_copies(logits, texts, batch, packing)
         hidden_states = unpack_all(packing, layers) if self._wants_hidden_states(output_hidden_states) else None
         return SequenceClassifierOutput(loss=loss, logits=logits, hidden_states=hidden_states)

@@ -6,16 +6,18 @@ from typing import Any
 
 from transformers import BatchEncoding, ProcessorMixin
 
+from ..flat_code import CarriesCode
 from .tokenization_quasitree import QuasiTreeTokenizer
 
 
-class QuasiTreeProcessor(ProcessorMixin):
+class QuasiTreeProcessor(CarriesCode, ProcessorMixin):
     """Takes and returns exactly what `QuasiTreeTokenizer` does."""
 
-    _auto_class = "AutoProcessor"
+    _code_file = __file__
 
     def __init__(self, tokenizer: QuasiTreeTokenizer) -> None:
         super().__init__(tokenizer)
+        self.auto_map = {"AutoProcessor": "processing_quasitree.QuasiTreeProcessor"}
 
     def __call__(self, text: Any, text_pair: Any = None, **kwargs: Any) -> BatchEncoding:
         """Options may also be grouped as for any processor, in `text_kwargs` and `common_kwargs`."""

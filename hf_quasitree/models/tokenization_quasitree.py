@@ -5,9 +5,9 @@ from __future__ import annotations
 import logging
 import sys
 from collections.abc import Collection, Mapping, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
-from zlib import crc32
 
 import numpy as np
 import torch
@@ -15,30 +15,31 @@ from tokenizers import Tokenizer
 from tokenizers.models import WordLevel
 from transformers import BatchEncoding, TokenizersBackend
 
-from .parser_base import MAX_SENTENCE_WORDS, OTHER_PARSERS, Parser
-from .parser_builtin import PARSER_FILE, BuiltinParser
-from .parser_registry import make_parser
-from .text_padding import NODE_FIELDS, Rows
-from .text_reader import TextReader, is_tree
-from .text_special_tokens import INNER_ID, SPECIAL_TOKENS
-from .text_tree import Tree, TreeKind
-from .text_vocabulary import ClosedVocabulary, OpenVocabulary, spell
-from .text_words import normalize, spellings
+from ..flat_code import CarriesCode
+from ..parsers.builtin import PARSER_FILE, BuiltinParser
+from ..parsers.registry import make_parser, restore_parser, warn_of_change
+from ..text.padding import FILL, NODE_FIELDS, NodeRows
+from ..text.parser import MAX_NODES, Parser
+from ..text.reader import TextReader, is_tree
+from ..text.special_tokens import INNER_ID, SPECIAL_TOKENS
+from ..text.tree import Tree, TreeKind
+from ..text.vocabulary import ClosedVocabulary, OpenVocabulary, spell, vocabulary_id
+from ..text.words import normalize, or_stand_in, spellings
+from .word_places import WordPlaces, for_the_pipeline
 
 logger = logging.getLogger(__name__)
 
-MAX_NODES = 2 * MAX_SENTENCE_WORDS
 MAX_PAIR_NODES = 4096  # Aligning two texts is quadratic.
 _SAVED = (
     *("tree", "parser", "parser_version", "language", "do_lower_case"),
-    *("pairs", "noun_chunks", "relations", "open_words"),
+    *("pairs", "noun_chunks", "relations", "open_words", "word_shapes"),
 )
 _PADDINGS = (True, False, "longest", "max_length", "do_not_pad")
 _ONLY_SIDE = {"only_first": 0, "only_second": 1}
 _TRUNCATIONS = (None, True, False, "longest_first", *_ONLY_SIDE, "do_not_truncate")
 
 
-class QuasiTreeTokenizer(TokenizersBackend):
+class QuasiTreeTokenizer(CarriesCode, TokenizersBackend):
     """The tokenizer of every model in this package.
 
     Args:
@@ -53,9 +54,11 @@ class QuasiTreeTokenizer(TokenizersBackend):
         relations: The dependency relations that `relation_ids` numbers from 1. Any other is 0.
         open_words: Whether `vocab` holds pieces of words, those that continue a word starting with "##". `input_ids`
             is then each word's first piece, `piece_ids` its next ones and `character_ids` its spelling.
+        word_shapes: Whether to return `shape_ids`, by which a tagger sees capitals and digits.
     """
 
-    _auto_class = "AutoTokenizer"
+    _code_file = __file__
+    _auto_map = {"AutoTokenizer": ["tokenization_quasitree.QuasiTreeTokenizer", None]}
     vocab_files_names = {"tokenizer_file": "tokenizer.json", "parser_file": PARSER_FILE}
     model_input_names = ["input_ids", "attention_mask"]
 
@@ -72,6 +75,7 @@ class QuasiTreeTokenizer(TokenizersBackend):
         noun_chunks: bool = False,
         relations: Sequence[str] = (),
         open_words: bool = False,
+        word_shapes: bool = False,
         **kwargs: Any,
     ) -> None:
         if tree not in ("constituency", "dependency", None):
@@ -85,21 +89,18 @@ class QuasiTreeTokenizer(TokenizersBackend):
             self._tokenizer = Tokenizer(WordLevel(dict(vocab), unk_token=unknown))
         self.tree, self.language, self.do_lower_case = tree, language, do_lower_case
         self.pairs, self.noun_chunks, self.relations = pairs, noun_chunks, list(relations)
-        self.open_words = open_words
+        self.open_words, self.word_shapes = open_words, word_shapes
         parser_file = kwargs.pop("parser_file", None)
-        if parser == "builtin" and parser_version and parser_version.startswith("builtin=="):
-            if not parser_file:
-                raise ValueError(f"This checkpoint has lost its {PARSER_FILE}. Fetch it again. {OTHER_PARSERS}")
-            parser = BuiltinParser(Path(parser_file).read_bytes())
-        self.parser = parser
+        self.parser = (
+            restore_parser(parser, language, parser_version, parser_file) if isinstance(parser, str) else parser
+        )
         self._saved_parser_version = parser_version
         defaults = {"pad_token": pad, "unk_token": unknown, "model_max_length": MAX_PAIR_NODES if pairs else MAX_NODES}
         # Whatever is passed up is saved, with the value that its attribute has by then.
         super().__init__(**{**defaults, **kwargs}, **{name: getattr(self, name) for name in _SAVED})
         self._index_words()
         ids = self._tokenizer.get_vocab(with_added_tokens=False)  # A model may grow with `add_tokens`.
-        identity = "\n".join([str(tree), str(do_lower_case), *sorted(ids, key=ids.__getitem__)])
-        self._vocabulary_id = crc32(identity.encode(errors="replace")) // 2 or 1  # Frozen: checkpoints hold it.
+        self._vocabulary_id = vocabulary_id(ids, tree, do_lower_case)
 
     @property
     def parser(self) -> str:
@@ -145,11 +146,12 @@ class QuasiTreeTokenizer(TokenizersBackend):
 
         The options are those of any tokenizer, with lengths counted in nodes. `offset_mapping` holds the characters
         that each node covers, and `special_tokens_mask` marks inner nodes and padding. No special token is added, and
-        none is looked for in the text.
+        none is looked for in the text. A text with no words has no nodes, and once padded has that of a full stop.
         """
         sides, is_batch = self._sides(text, text_pair, is_split_into_words)
+        caller = sys._getframe(1).f_globals.get("__name__")
         if len(sides[0]) > 1:
-            _refuse_batch_from_pipeline(text, caller=sys._getframe(1).f_globals.get("__name__"))
+            _refuse_batch_from_pipeline(text, caller)
         if return_overflowing_tokens or stride:
             raise ValueError(
                 "A tree cannot be cut into overlapping windows. Leave out return_overflowing_tokens and stride: "
@@ -163,7 +165,7 @@ class QuasiTreeTokenizer(TokenizersBackend):
         limit = min(max_length or self.model_max_length, self.model_max_length) if truncate else self.model_max_length
         self._warn_of_changed_parser(sides[0])
         rows = self._reader().encode(
-            sides,
+            [list(map(or_stand_in, side)) for side in sides],
             limit=limit,
             truncate=truncate,
             allow_words=is_split_into_words,
@@ -179,10 +181,22 @@ class QuasiTreeTokenizer(TokenizersBackend):
             del fields["attention_mask"]
         if return_special_tokens_mask:
             fields["special_tokens_mask"] = (fields["input_ids"] == INNER_ID).astype(np.int64)
+        if caller == "transformers.pipelines.token_classification":
+            for_the_pipeline(rows, is_split=is_split_into_words)
         batch = self._to_batch(rows, padding, max_length, pad_to_multiple_of, padding_side, return_tensors)
+        if not (self.pairs or return_tensors) and padding in (False, "do_not_pad"):  # SHAP expects "" to give no ids.
+            for number in (number for number, text in enumerate(sides[0]) if or_stand_in(text) is not text):
+                for field in batch.values():
+                    field[number] = []
         if return_length:
             batch.update(BatchEncoding({"length": list(map(len, batch["input_ids"]))}, tensor_type=return_tensors))
-        return batch if is_batch or return_tensors else BatchEncoding({name: rows[0] for name, rows in batch.items()})
+        bounds = zip(rows.starts.tolist(), rows.lengths.tolist(), map(len, batch["input_ids"]), strict=True)
+        places = [
+            WordPlaces(fields["word_positions"][start : start + min(length, width)], width, len(sides))
+            for start, length, width in bounds
+        ]
+        data = batch.data if is_batch or return_tensors else {name: rows[0] for name, rows in batch.items()}
+        return BatchEncoding(data, places or None)
 
     def parse(self, texts: Sequence[Any], *, truncation: bool = False) -> list[Tree]:
         """The trees that the model would see for these texts: strings, trees, or the words of one sentence."""
@@ -215,7 +229,11 @@ class QuasiTreeTokenizer(TokenizersBackend):
         if "input_ids" not in columns:
             raise ValueError(f"pad takes rows with input_ids, as the tokenizer gives them. These have {list(columns)}.")
         others = {name: columns.pop(name) for name in list(columns) if name not in NODE_FIELDS}
-        rows = Rows.from_lists(columns)
+        if empty := [number for number, ids in enumerate(columns["input_ids"]) if not len(ids)]:
+            stand_in = self("", padding=True, return_offsets_mapping=True, return_special_tokens_mask=True)
+            for name, number in product(columns, empty):
+                columns[name][number] = stand_in.get(name, [FILL.get(name, 0)] * len(stand_in["input_ids"]))
+        rows = NodeRows.from_lists(columns)
         if return_attention_mask is not False:
             rows.fields.setdefault("attention_mask", np.ones_like(rows.fields["input_ids"]))
         batch = self._to_batch(rows, padding, max_length, pad_to_multiple_of, padding_side, return_tensors)
@@ -288,17 +306,23 @@ class QuasiTreeTokenizer(TokenizersBackend):
 
     def _index_words(self) -> None:
         kind = OpenVocabulary if self.open_words else ClosedVocabulary
-        self._vocabulary = kind(self.get_vocab(), lower=self.do_lower_case)
+        self._vocabulary: Any = kind(self.get_vocab(), lower=self.do_lower_case)
 
     def _reader(self) -> TextReader:
         """What does the work, with the settings as they are now."""
         return TextReader(
-            self._parser, self._vocabulary, self._vocabulary_id, self.tree, self.noun_chunks, self.relations
+            self._parser,
+            self._vocabulary,
+            self._vocabulary_id,
+            self.tree,
+            self.noun_chunks,
+            self.relations,
+            self.word_shapes,
         )
 
     def _to_batch(
         self,
-        rows: Rows,
+        rows: NodeRows,
         padding: bool | str,
         max_length: int | None,
         multiple: int | None,
@@ -330,11 +354,8 @@ class QuasiTreeTokenizer(TokenizersBackend):
         return (self._saved_parser_version or "").startswith(f"{self.parser}==")
 
     def _warn_of_changed_parser(self, texts: Sequence[Any]) -> None:
-        has_raw_text = self._names_this_parser() and not all(map(is_tree, texts))
-        if has_raw_text and self.parser_version != self._saved_parser_version:
-            logger.warning(
-                f"This checkpoint names {self._saved_parser_version}, but has {self.parser_version}: trees may differ."
-            )
+        if self._names_this_parser() and not all(map(is_tree, texts)):
+            warn_of_change(str(self._saved_parser_version), self._parser)
             self._saved_parser_version = self.parser_version
 
 

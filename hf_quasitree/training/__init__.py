@@ -1,1 +1,1 @@
-"""Recipes, the Trainer, optimisers, metrics and model cards."""
+"""A whole run: its settings, recipe, starting model and output folder."""

@@ -1,4 +1,4 @@
-"""Starting from a checkpoint: what it decides, and moving its weights into a model with other words and labels."""
+"""Moving a checkpoint's weights into a model with other words and labels."""
 
 from __future__ import annotations
 
@@ -8,42 +8,22 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 
-from ..inference.predictor import Predictor
-from ..models.configuration_base import CALIBRATION_FIELDS, own_fields
 from ..models.tokenization_quasitree import QuasiTreeTokenizer
-from .recipes import Recipe
+from ..serving.with_torch import TorchModel
 
 logger = logging.getLogger(__name__)
 
 _WORDS = "model.inputs.words."
 _TABLE, _UNKNOWN = f"{_WORDS}table.weight", f"{_WORDS}unknown"
 _OUTPUT = ("head.output.weight", "head.output.bias")
-_PROJECTION = "model.inputs.context.projection.weight"
-_FITTED_ANEW = ("format_version", "score_mean", "score_deviation", "score_bins", "linear_buckets", *CALIBRATION_FIELDS)
-_LEFT_TO_THE_TASK = (
-    *("pairs", "alignment", "exact_match_size", "matching", "classifier_hidden_size", "text_loss_weight"),
-    *("unknown_word_rate", "embedding_dropout", "hidden_dropout", "output_dropout"),
-)
-
-
-def inherit(base: Predictor, chosen: Any) -> Recipe:
-    """The checkpoint's config fields, and the flags that it fixes. A base leaves open what depends on the task."""
-    config, tokenizer = base.model.config, base.tokenizer
-    flags = {"model": getattr(config, "encoder", "") if tokenizer.tree else "mcsm", "tree": tokenizer.tree}
-    for name, value in {**flags, "vectors": None}.items():
-        if getattr(chosen, name) not in (None, value):
-            raise ValueError(f"--{name} cannot change in fine-tuning: --model_name_or_path decides it. Leave it out.")
-    flags.update(language=chosen.language or tokenizer.language, do_lower_case=tokenizer.do_lower_case)
-    flags.update(open_words=tokenizer.open_words, reparse=chosen.reparse or tokenizer.parser == "chain")
-    left_out = _FITTED_ANEW + (_LEFT_TO_THE_TASK if base.is_base else ())
-    return Recipe({name: getattr(config, name) for name in own_fields(config) if name not in left_out}, flags)
+_WINDOW_PROJECTION = "model.inputs.context.projection.weight"
 
 
 @torch.no_grad()
-def load_checkpoint(model: Any, tokenizer: QuasiTreeTokenizer, base: Predictor) -> None:
+def load_checkpoint(model: Any, tokenizer: QuasiTreeTokenizer, base: TorchModel) -> None:
     """Words and labels keep their rows, by name. A new word starts as the unknown word, and a new label at random."""
-    new, old = model.state_dict(), base.model.state_dict(prefix="" if base.has_head else "model.")
-    if not base.has_head:  # Then the whole head is new.
+    new, old = model.state_dict(), base.model.state_dict(prefix="" if base.labels else "model.")
+    if not base.labels:  # Then the whole head is new.
         old |= model.head.state_dict(prefix="head.")
     for name, weight in new.items():
         by_row = name == _TABLE or name in _OUTPUT
@@ -53,7 +33,7 @@ def load_checkpoint(model: Any, tokenizer: QuasiTreeTokenizer, base: Predictor) 
             weight.copy_(old[name])
     new[_TABLE].copy_(old.get(_UNKNOWN, torch.zeros(())))
     kept_words = _copy_rows(new[_TABLE], tokenizer.get_vocab(), old[_TABLE], base.tokenizer.get_vocab())
-    new_labels, old_labels = _output_rows(model.config), _output_rows(base.model.config) if base.has_head else {}
+    new_labels, old_labels = _output_rows(model.config), _output_rows(base.model.config) if base.labels else {}
     for name in _OUTPUT:
         kept_labels = _copy_rows(new[name], new_labels, old[name], old_labels)
     logger.info(
@@ -68,11 +48,17 @@ def load_encoder(model: Any, base: Any, *, only_words: bool = False) -> None:
     for name, weight in base.state_dict(prefix="model.").items():
         if only_words and not name.startswith(_WORDS):
             continue
-        if name == _PROJECTION and name in new:  # Its inputs may now end with more features.
+        if name == _WINDOW_PROJECTION and name in new:  # Its inputs may now end with more features.
             weight = F.pad(weight, (0, model.config.exact_match_size))
         if name not in new or new[name].shape != weight.shape:
             raise _does_not_fit(name)
         new[name].copy_(weight)
+
+
+def copy_what_fits(new: torch.nn.Module, old: torch.nn.Module) -> None:
+    shapes = {name: weight.shape for name, weight in new.state_dict().items()}
+    fitting = {name: weight for name, weight in old.state_dict().items() if shapes.get(name) == weight.shape}
+    new.load_state_dict(fitting, strict=False)
 
 
 def _does_not_fit(name: str) -> ValueError:

@@ -24,8 +24,9 @@ _MAX_FILE_BYTES = 100_000
 class FlagParser(HfArgumentParser):
     """Returns only what was given, so that defaults can then be chosen to suit it. Mistakes raise `ValueError`."""
 
-    def __init__(self, kinds: Sequence[type], prog: str) -> None:
+    def __init__(self, kinds: Sequence[type], prog: str, *, takes_any_table: bool = False) -> None:
         super().__init__(kinds, prog=prog, allow_abbrev=False)
+        self.takes_any_table = takes_any_table
         self.flags = {action.dest: action for action in reversed(self._actions) if action.dest != "help"}
         self.add_argument("--args_file", help="A JSON or YAML file of flags, which those given here override.")
 
@@ -78,16 +79,18 @@ class FlagParser(HfArgumentParser):
             raise ValueError(f"{path}: {error}") from None
 
     def _holds_flags(self, path: Path) -> bool:
-        """A JSON file may be data too. One of flags is a small object that sets some flag to a single value."""
-        if path.suffix.lower() in (".yaml", ".yml"):
-            return True
-        if path.suffix.lower() != ".json" or not path.is_file() or path.stat().st_size > _MAX_FILE_BYTES:
+        """Where a JSON or YAML file may be data too, one of flags is a small object that sets a flag."""
+        if path.suffix.lower() not in (".json", ".yaml", ".yml") or not path.is_file():
             return False
+        if not self.takes_any_table:
+            return True
         try:
-            values = _read_file(path)
+            values = _read_file(path) if path.stat().st_size <= _MAX_FILE_BYTES else {}
         except ValueError:
             return False
-        return any(name in self.flags and isinstance(value, str | Number) for name, value in values.items())
+        has_lists = any(isinstance(value, list | dict) for value in values.values())
+        sets_flags = any(name in self.flags and isinstance(value, str | Number) for name, value in values.items())
+        return sets_flags or (bool(values) and not has_lists)
 
 
 def fields_for(kind: Any, values: Mapping[str, Any]) -> dict[str, Any]:

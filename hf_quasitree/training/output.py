@@ -6,45 +6,61 @@ import json
 import logging
 import shutil
 from collections.abc import Collection, Mapping
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
 from huggingface_hub import ModelCard
 from transformers import PrinterCallback, ProgressCallback
 
+from ..configuration.base import own_fields
 from ..evaluation.report import REPORT_FILES, write_report
 from ..evaluation.review import Review
-from ..hub.folders import MANIFEST, PREPARED_FILES, RESULTS, files_to_write, holds_model, our_files, swapped_in
-from ..hub.publishing import publish
 from ..messages import say
-from ..models.configuration_base import own_fields
 from ..models.processing_quasitree import QuasiTreeProcessor
-from .resuming import RunRecord, find_resume, saved_steps
+from ..publishing.uploads import publish
+from ..storage.folders import PREPARED_FILES, RESULTS, files_to_write, holds_model, locked, our_files, swapped_in
+from ..storage.markers import MANIFEST
+from ..trainer.resuming import RunRecord, find_resume, saved_steps
 from .summary import Progress
 
 logger = logging.getLogger(__name__)
 
 
 class Output:
-    """Refuses, when it is made, a folder where the run would destroy something.
+    """A context in which the run alone writes its folder. It refuses one where the run would destroy something.
 
     Args:
         training: The run's `TrainingArguments`.
         overwrite: Whether an earlier run's files may go. Other files never do.
         prepare_only: Whether the run leaves prepared data and not a model.
         data: Where its data is, which may be this very folder.
+        keep_steps: Whether the `checkpoint-STEP` folders stay once the run is finished.
     """
 
-    def __init__(self, training: Any, *, overwrite: bool, prepare_only: bool = False, data: str | None = None) -> None:
+    def __init__(
+        self, training: Any, *, overwrite: bool, keep_steps: bool, prepare_only: bool = False, data: str | None = None
+    ) -> None:
         self.training, self.folder = training, Path(training.output_dir)
+        self.overwrite, self.keep_steps, self.prepare_only = overwrite, keep_steps, prepare_only
         holds_data = data is not None and Path(data).resolve() == self.folder.resolve() and not prepare_only
         self.kept = PREPARED_FILES if holds_data else set()
+
+    def __enter__(self) -> Output:
         if self.folder.is_file():
             raise FileExistsError(f"{self.folder} is a file. Name a folder as --output_dir.")
-        self._refuse_others_files(files_to_write(prepared=prepare_only) | set(() if prepare_only else REPORT_FILES))
-        if not overwrite:
-            self._refuse_earlier_run(may_hold_data=prepare_only or holds_data)
+        with ExitStack() as lock, self.training.main_process_first(desc="checking the folder"):
+            if self.training.should_save:
+                lock.enter_context(locked(self.folder))
+            needed = files_to_write(prepared=self.prepare_only)
+            self._refuse_others_files(needed if self.prepare_only else {*needed, *REPORT_FILES})
+            if not self.overwrite:
+                self._refuse_earlier_run(may_hold_data=self.prepare_only or bool(self.kept))
+            self._lock = lock.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.close()
 
     def train(self, trainer: Any, record: Mapping[str, Any]) -> dict[str, Any]:
         """Train or resume, with one progress bar. `record` has what a resume must not change, beside the config."""
@@ -75,7 +91,9 @@ class Output:
             card.save(stage / "README.md")
             (stage / RESULTS).write_text(json.dumps(results, indent=2, sort_keys=True) + "\n", encoding="utf-8")
             if review:
-                write_report(review, stage / REPORT_FILES[0], results["data"]["name"])
+                write_report(review, stage / REPORT_FILES[0], self.folder.resolve().name)
+        if not self.keep_steps:
+            self._clear_steps()
 
     def publish_if_asked(self, trainer: Any) -> None:
         if self.training.push_to_hub and trainer.is_world_process_zero():
@@ -111,3 +129,8 @@ class Output:
     def _clear_steps(self) -> None:
         for step in saved_steps(self.folder):
             shutil.rmtree(step)
+
+
+def asks_for_steps(given: Collection[str]) -> bool:
+    """Whether a user who gave these flags cares about the `checkpoint-STEP` folders themselves."""
+    return not {"save_strategy", "save_steps", "save_total_limit"}.isdisjoint(given)

@@ -4,24 +4,14 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from ..tasks.by_task import KINDS
+
 TASKS = {
     "sst": ("fine", "binary"),
     "sick": ("entailment", "relatedness"),
     "qqp": ("paraphrase",),
-    "custom": ("auto", "classification", "multi_label", "regression"),
+    "custom": ("auto", *KINDS),
 }
-BASE = {
-    "word_inputs": "open",
-    "embedding_size": 256,
-    "unknown_word_rate": 0.0,
-    "tree": "dependency",
-    "word_window": 3,
-    "hidden_size": 96,
-    "num_hidden_layers": 2,
-    "layer_norm": True,
-    "pooling": "weighted",
-}
-"""The shape of a base, and so of a model that starts from one."""
 PIECES = "pieces:"
 
 
@@ -31,8 +21,13 @@ class Recipe(NamedTuple):
 
 
 _REFINEMENTS = {
-    ("qqp", "mcsm"): Recipe({"embedding_dropout": 0.15, "hidden_dropout": 0.15}, {"num_train_epochs": 10}),
+    ("qqp", "paraphrase", "best", "mcsm"): (
+        2,
+        Recipe({"embedding_dropout": 0.15, "hidden_dropout": 0.15}, {"num_train_epochs": 10}),
+    ),
+    ("sick", "entailment", "paper", "quasi"): (3, Recipe({"shared_dropout": True}, {"learning_rate": 0.01})),
 }
+"""Changes to a recipe, each with the format that brought it in. A run that began before goes on without it."""
 
 
 def are_pieces(vectors: str | None) -> bool:
@@ -54,10 +49,9 @@ def find_recipe(dataset: str, task: str, model: str | None, name: str, tree: str
     return for_model(recipe, model, tree, pairs=dataset != "sst")
 
 
-def refine(recipe: Recipe, dataset: str) -> Recipe:
-    """What `best` adds for the papers' own data sets. A run that release 0.1.0 began goes on without it."""
-    config, flags = _REFINEMENTS.get((dataset, recipe.flags["model"]), ({}, {}))
-    return Recipe(recipe.config | config, recipe.flags | flags)
+def refine(recipe: Recipe, dataset: str, task: str, name: str, run_format: int) -> Recipe:
+    since, changes = _REFINEMENTS.get((dataset, task, name, recipe.flags["model"]), (0, Recipe({}, {})))
+    return Recipe(recipe.config | changes.config, recipe.flags | changes.flags) if run_format >= since else recipe
 
 
 def for_model(recipe: Recipe, model: str, tree: str | None, *, pairs: bool) -> Recipe:

@@ -2,60 +2,40 @@
 
 from __future__ import annotations
 
-import argparse
+import json
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from transformers import TrainingArguments
 
-from ..data.arguments import DataArguments, flag
-from ..data.corpus import Corpus, Outline
-from ..data.prepared import Prepared, read_corpus
-from ..inference.predictor import Predictor
-from .devices import device_flags
-from .fine_tuning import inherit
+from ..configuration.quasitree import QuasiTreeConfig
+from ..data.arguments import DataArguments
+from ..data.labels.by_task import task_of_prepared
+from ..data.prepared_corpus import PreparedCorpus, read_custom
+from ..data.raw_corpus import Outline, RawCorpus
+from ..evaluation.metrics import LOWER_IS_BETTER
+from ..serving.with_torch import TorchModel
+from ..teaching.bases import BASE
+from ..trainer.devices import device_flags
+from ..trainer.resuming import earlier_recipe, format_of_run, saved_config
+from .arguments import Asked, ModelArguments
 from .flags import FlagParser, fields_for, read_overrides
 from .recipes import TASKS, Recipe, are_pieces, find_recipe, refine
-from .recipes_custom import custom_recipe
-from .resuming import resumes_first_release
+from .recipes_custom import ENGLISH_ENCODER, MOST_ROWS, custom_recipe, has_base_shape, has_few_rows
+from .start import FromCheckpoint, Start, start_from
 
 logger = logging.getLogger(__name__)
 
 
-@dataclass
-class ModelArguments:
-    """Which model to train, and the parts of its recipe that `TrainingArguments` has no flag for."""
-
-    model: Literal["quasi", "treelstm", "tbcnn", "mcsm"] | None = flag(None, "Default: by the task.")
-    model_name_or_path: str | None = flag(None, "Fine-tune this checkpoint.")
-    recipe: Literal["best", "paper"] = flag("best", "Our strongest settings, or the published ones.")
-    config_overrides: str = flag("", "Config fields to change, as in hidden_size=100,num_hidden_layers=2.")
-    embedding_learning_rate: float | None = flag(None, "The word tables' own learning rate.")
-    muon_learning_rate: float = flag(0.0, "Update the hidden layers' matrices by Muon, at this rate. 0 is off.")
-    optimizer_ladder: str = flag("", "Optimisers to move on to when dev stalls, as in adagrad:1e-2,sgd:3e-3.")
-    ladder_patience: int = flag(5, "Evaluations with no gain before the next optimiser, or the end.")
-    early_stopping_patience: int = flag(0, "Stop after this many evaluations with no gain on dev. 0 is off.")
-    average_decay: float = flag(0.0, "Evaluate and save a moving average of the weights with this decay. 0 is off.")
-    class_weights: bool = flag(False, "Weigh rare classes up. Default: on for imbalanced custom data.")
-    tune_threshold: bool = flag(False, "Choose thresholds on dev. Default: on for a rare class or several labels.")
-    calibrate: bool = flag(False, "Fit the scores on dev, so that 0.9 is right nine times in ten. Default: for custom.")
-    teacher: str | None = flag(None, "Learn from this classifier's answers too: a Hub repo or a folder.")
-    unlabelled: list[str] | None = flag(None, "Files of texts, or pairs, for the teacher to label.")
-    augmented_copies: int | None = flag(
-        None, "Altered copies of each row to label. Default: up to 5, with no --unlabelled."
-    )
-    teacher_labels: list[str] | None = flag(None, "The data's label for each of the teacher's.")
-    implied_pairs: int = flag(0, "For qqp: draws, for each pair, of a new one whose label follows from the others'.")
-    text_noise: bool = flag(False, "Add typos and greetings to the training texts. Default: on from a base.")
-    linear_path: bool = flag(False, "Add a linear model over n-grams, weighed on dev. Default: on from a base.")
-    skip_baselines: bool = flag(False, "Leave out the majority and TF-IDF baselines.")
-    overwrite_output_dir: bool = flag(False, "Replace the checkpoints in --output_dir.")
-
-
 _MAX_TAUGHT_EPOCHS = 6
+_MOST_HELD_OUT = 10_000
+_SHAPE = (
+    *("embedding_size", "ngram_size", "ngram_buckets", "word_mlp_size", "word_window", "hidden_size"),
+    *("sentence_size", "encoder", "bidirectional", "pooling"),
+)
 _KINDS: tuple[Any, ...] = (ModelArguments, DataArguments, TrainingArguments)
 
 
@@ -69,79 +49,134 @@ class Settings:
     """The recipe's config fields."""
     overrides: dict[str, Any]
     """The user's, which win."""
-    corpus: Corpus | None
+    corpus: RawCorpus | None
     """The data, where it had to be read to choose the defaults."""
-    base: Predictor | None
-    """The checkpoint to fine-tune."""
-    is_old_run: bool
-    """Whether this goes on with a run that release 0.1.0 began."""
+    start: Start
+    run_format: int
+    """The format of the release that began the run, if it is resumed, and otherwise today's."""
+    given: frozenset[str]
+    """The names of the flags that the user gave."""
 
     @classmethod
     def from_command_line(cls, dataset: str, argv: Sequence[str]) -> Settings:
-        return _make_settings(dataset, _parser(dataset).read_command_line(argv), None)
+        return make_settings(dataset, flag_parser(dataset).read_command_line(argv), None)
 
     @classmethod
     def from_values(cls, dataset: str, flags: Mapping[str, Any], splits: Mapping[str, Any] | None = None) -> Settings:
         """`splits` has custom data that comes from Python and not from files."""
-        return _make_settings(dataset, _parser(dataset).read_values(flags), splits)
+        return make_settings(dataset, flag_parser(dataset).read_values(flags), splits)
 
 
-def _parser(dataset: str) -> FlagParser:
-    return FlagParser(_KINDS, f"hf-quasitree train {dataset}")
+def flag_parser(dataset: str) -> FlagParser:
+    return FlagParser(_KINDS, f"hf-quasitree train {dataset}", takes_any_table=dataset in ("custom", "reranker"))
 
 
-def _make_settings(dataset: str, given: dict[str, Any], splits: Mapping[str, Any] | None) -> Settings:
+def make_settings(dataset: str, given: dict[str, Any], splits: Mapping[str, Any] | None) -> Settings:
     given = {"task": TASKS[dataset][0], "output_dir": f"out/{dataset}", **given}
     if given["task"] not in TASKS[dataset]:
         raise ValueError(f"--task {given['task']} is not a task of {dataset}. Choose {' or '.join(TASKS[dataset])}.")
-    if "teacher" not in given and (idle := given.keys() & {"unlabelled", "augmented_copies", "teacher_labels"}):
+    if "teacher" not in given and (idle := given.keys() & {"augmented_copies", "teacher_labels"}):
         raise ValueError(f"--{min(idle)} is for learning from a teacher. Name one with --teacher.")
-    if given.get("implied_pairs") and dataset != "qqp":
-        raise ValueError("--implied_pairs needs labels that mean `duplicate`. Use `train qqp`, or leave it out.")
-    is_old_run = resumes_first_release(given.get("resume_from_checkpoint"), given["output_dir"])
-    if is_old_run:  # It knew no other default.
-        given.setdefault("recipe", "best")
-    chosen = argparse.Namespace(**asdict(ModelArguments()) | asdict(DataArguments()) | given, given=set(given))
-    base = Predictor.load(chosen.model_name_or_path, device="cpu") if chosen.model_name_or_path else None
-    inherited = inherit(base, chosen) if base else None
-    vars(chosen).update(inherited.flags if inherited else {})
+    resumed = given.get("resume_from_checkpoint"), given["output_dir"]
+    run_format = format_of_run(*resumed)
+    given.setdefault("keep_rare_words", dataset != "custom" or run_format < 3)
+    source = given.get("model_name_or_path")
+    checkpoint = FromCheckpoint(TorchModel.load(source, device="cpu")) if source else None
+    facts = _facts_of_prepared(given.get("data"), dataset)
+    decided = checkpoint.flags(given) if checkpoint else {}
+    from_the_data = {name: facts[name] for name in ("vectors", "tree") if facts.get(name) and dataset == "custom"}
+    asked = _asked(from_the_data | decided | given, checkpoint, saved_config(*resumed), run_format)
 
-    recipe, corpus = _choose_recipe(dataset, chosen, splits)
-    config, recipe_flags = refine(recipe, dataset) if chosen.recipe == "best" and not is_old_run else recipe
-    defaults = _common_flags(dataset, chosen) | recipe_flags
-    if inherited:
-        config = {**config, **inherited.config}
-        defaults.update(inherited.flags, vectors=None, parser=None)
-    if chosen.data == "sample" and not are_pieces(chosen.vectors or recipe_flags.get("vectors")):
+    recipe, corpus = _choose_recipe(dataset, asked, facts, splits, run_format)
+    config, recipe_flags = refine(recipe, dataset, given["task"], asked.model.recipe, run_format)
+    earlier_config, earlier_flags = earlier_recipe(*resumed)
+    config |= (checkpoint.config() if checkpoint else {}) | earlier_config
+    defaults = _common_flags(dataset, asked) | recipe_flags | decided | earlier_flags
+    if asked.data.data == "sample" and not are_pieces(asked.data.vectors or recipe_flags.get("vectors")):
         # A few hundred rows need small batches, and have no pretrained vectors to freeze.
         defaults.update(per_device_train_batch_size=16, num_train_epochs=8)
-        defaults.update({} if base else {"parser": "builtin", "vectors": "random"})
-    if chosen.teacher and chosen.recipe == "best":  # An epoch then has several times as many rows.
+        defaults.update({} if checkpoint else {"parser": "builtin", "vectors": "random"})
+    if asked.model.teacher and asked.model.recipe == "best":  # An epoch then has several times as many rows.
         defaults["num_train_epochs"] = min(defaults["num_train_epochs"], _MAX_TAUGHT_EPOCHS)
+
     values = _fit_to_model(defaults | given)
+    if str(values.get("metric_for_best_model")).endswith(LOWER_IS_BETTER):
+        values.setdefault("greater_is_better", False)
     model, data, training = (kind(**fields_for(kind, values)) for kind in _KINDS)
-    overrides = read_overrides(model.config_overrides)
-    return Settings(dataset, model, data, training, config, overrides, corpus, base, is_old_run)
+    vectors = data.vectors if are_pieces(data.vectors) else facts.get("vectors", data.vectors)
+    start, overrides = checkpoint or start_from(vectors, training), read_overrides(model.config_overrides)
+    if start.open_words:
+        _check_open_words(given, config, overrides)
+    return Settings(dataset, model, data, training, config, overrides, corpus, start, run_format, frozenset(given))
 
 
-def _choose_recipe(dataset: str, chosen: Any, splits: Mapping[str, Any] | None) -> tuple[Recipe, Corpus | None]:
+def _asked(
+    values: dict[str, Any], checkpoint: FromCheckpoint | None, resumed: Mapping[str, Any], run_format: int
+) -> Asked:
+    model, data = (kind(**fields_for(kind, values)) for kind in _KINDS[:2])
+    is_base = resumed.get("pooling") == "weighted" if resumed else None
+    if checkpoint:
+        is_base = checkpoint.open_words
+    return Asked(model, data, frozenset(values), frozenset(filter(values.get, values)), is_base, run_format)
+
+
+def _facts_of_prepared(data: str | None, dataset: str) -> dict[str, Any]:
+    if not PreparedCorpus.is_at(data):
+        return {}
+    manifest = PreparedCorpus.read_manifest(Path(str(data)))
+    facts = manifest["facts"] | {"has_dev": "validation" in manifest["splits"]}
+    if dataset == "custom" != (made_for := facts["dataset"]):
+        raise ValueError(f"{data} was prepared for {made_for}. Run `hf-quasitree train {made_for}`.")
+    return facts | {"tree": json.loads(Path(str(data), "tokenizer_config.json").read_bytes())["tree"]}
+
+
+def _choose_recipe(
+    dataset: str, asked: Asked, facts: Mapping[str, Any], splits: Mapping[str, Any] | None, run_format: int
+) -> tuple[Recipe, RawCorpus | None]:
     """With the user's own data, if it had to be read for that."""
     if dataset != "custom":
-        return find_recipe(dataset, chosen.task, chosen.model, chosen.recipe, chosen.tree), None
-    if Prepared.is_at(chosen.data):
-        facts = Prepared.read_manifest(Path(chosen.data))["facts"]
-        if (made_for := facts["dataset"]) != "custom":
-            raise ValueError(f"{chosen.data} was prepared for {made_for}. Run `hf-quasitree train {made_for}`.")
-        chosen.vectors = chosen.vectors or facts["vectors"]
-        return custom_recipe(Outline(*facts["outline"]), chosen), None
-    corpus = read_corpus(dataset, DataArguments(**fields_for(DataArguments, vars(chosen))), splits)
-    return custom_recipe(corpus.outline, chosen), corpus
+        return find_recipe(dataset, str(asked.data.task), asked.model.model, asked.model.recipe, asked.data.tree), None
+    if facts:
+        outline = Outline(*facts["outline"])  # Formats 1 and 2 end with a truth value, which reads as little text.
+        return custom_recipe(outline, task_of_prepared(facts), asked, has_dev=facts["has_dev"]), None
+    corpus = read_custom(asked.data, splits, run_format)
+    keep_all = (
+        run_format > 2
+        and not len(corpus.splits.get("validation", ()))
+        and has_few_rows(corpus.outline, corpus.task, asked)
+    )
+    if not (corpus.has_rows or keep_all or "validation" in corpus.splits):
+        raise ValueError("With no rows, a run starts from a base and has no dev split. Leave out the other flags.")
+    limit = asked.data.max_train_samples
+    if limit is None and run_format > 2 and corpus.outline.rows > MOST_ROWS and has_base_shape(corpus.outline, asked):
+        logger.warning(f"Training on {MOST_ROWS:,} of the rows, drawn at random. --max_train_samples sets how many.")
+        limit = MOST_ROWS
+    corpus = corpus.with_all_splits(limit, keep_all=keep_all, most_held_out=_MOST_HELD_OUT if run_format > 2 else None)
+    return custom_recipe(corpus.outline, corpus.task, asked, has_dev=not keep_all), corpus
 
 
-def _common_flags(dataset: str, chosen: Any) -> dict[str, Any]:
+def _check_open_words(given: Mapping[str, Any], config: Mapping[str, Any], overrides: Mapping[str, Any]) -> None:
+    """Refuses what a model from a base cannot honour."""
+    remedy = f"Leave it out, or start from word vectors, as with --vectors hub:{ENGLISH_ENCODER}."
+    idle = [name for name in ("vector_words", "inference_parser", "distill_parser") if given.get(name)]
+    if idle := idle + ["do_lower_case"] * (not given.get("do_lower_case", True)):
+        raise ValueError(
+            f"This run starts from a base, which reads any word in lower case with one --parser throughout, so it "
+            f"cannot honour --{idle[0]}. {remedy}"
+        )
+    if config.get("pooling") == BASE["pooling"]:
+        fields = vars(QuasiTreeConfig()) | dict(config)
+        if changed := [name for name in _SHAPE if overrides.get(name, fields[name]) != fields[name]]:
+            raise ValueError(
+                f"This run starts from a base, whose weights have {changed[0]}={fields[changed[0]]}, so "
+                f"--config_overrides cannot change that. {remedy}"
+            )
+
+
+def _common_flags(dataset: str, asked: Asked) -> dict[str, Any]:
     return {
         "language": "en",
-        **device_flags(chosen.given),
+        **device_flags(asked.given),
         "calibrate": dataset == "custom",
         "per_device_eval_batch_size": 128,
         "train_sampling_strategy": "group_by_length",
@@ -150,8 +185,8 @@ def _common_flags(dataset: str, chosen: Any) -> dict[str, Any]:
         "save_strategy": "epoch",
         "save_total_limit": 2,
         "load_best_model_at_end": True,
-        "metric_for_best_model": "pearson" if chosen.task == "relatedness" else "accuracy",
-        "restore_callback_states_from_checkpoint": bool(chosen.early_stopping_patience),
+        "metric_for_best_model": "pearson" if asked.data.task == "relatedness" else "accuracy",
+        "restore_callback_states_from_checkpoint": bool(asked.model.early_stopping_patience),
         "report_to": "none",
     }
 

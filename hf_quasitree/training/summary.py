@@ -11,11 +11,13 @@ import torch
 from tqdm.auto import tqdm
 from transformers import TrainerCallback
 
-from ..data.prepared import Prepared, portable
+from ..data.prepared_corpus import PreparedCorpus, portable
 from ..evaluation.abstaining import describe
 from ..evaluation.metrics import SHOWN
+from ..evaluation.review import BASELINES
+from ..publishing.cards import NO_ESTIMATE
+from ..trainer.trainer import QuasiTreeTrainer, word_tables
 from .settings import Settings
-from .trainer import QuasiTreeTrainer, word_tables
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +29,6 @@ _OWN_SETTINGS = (
     *("embedding_learning_rate", "muon_learning_rate", "optimizer_ladder", "average_decay", "early_stopping_patience"),
     *("class_weights", "calibrate"),
 )
-_BASELINES = {"majority": "majority", "tfidf": "TF-IDF"}
 
 
 def announce(settings: Settings) -> str:
@@ -35,7 +36,7 @@ def announce(settings: Settings) -> str:
     assert settings.corpus and settings.corpus.outline
     outline, data, model = settings.corpus.outline, settings.data, settings.model
     classes = [
-        f"{name} ({size:,})" for name, size in zip(settings.corpus.label_names, outline.class_sizes, strict=True)
+        f"{name} ({size:,})" for name, size in zip(settings.corpus.task.class_names, outline.class_sizes, strict=True)
     ]
     chosen = {
         "model": model.model,
@@ -48,13 +49,14 @@ def announce(settings: Settings) -> str:
         "class_weights": model.class_weights,
         "tune_threshold": model.tune_threshold,
     }
-    if settings.config.get("pooling") == "weighted":  # From a base. Naming a model would ask for another recipe.
-        del chosen["model"], chosen["tree"]
+    flags = " ".join(f"--{name} {value}" for name, value in chosen.items() if value)
+    if not settings.corpus.has_rows:
+        return f"There are no rows, so the model learns from the names of its {len(classes)} labels.\nUsing {flags}"
     return (
         f"{settings.corpus.name}: {outline.rows:,} {'pairs' if outline.pairs else 'texts'}"
         f"{' with their own trees' if outline.tree else ''}, "
         f"{'labelled ' + ', '.join(classes[:20]) + ', ...' * (len(classes) > 20) if classes else 'with a score'}.\n"
-        f"Using {' '.join(f'--{name} {value}' for name, value in chosen.items() if value)}"
+        f"Using {flags}"
     )
 
 
@@ -96,7 +98,7 @@ class Progress(TrainerCallback):
     on_train_end = close
 
 
-def describe_run(settings: Settings, prepared: Prepared, trainer: QuasiTreeTrainer) -> dict[str, Any]:
+def describe_run(settings: Settings, prepared: PreparedCorpus, trainer: QuasiTreeTrainer) -> dict[str, Any]:
     """Enough to repeat the run, and no local path."""
     model, training = trainer.model, settings.training
     table = sum(each.weight.numel() for each in word_tables(model))
@@ -105,8 +107,8 @@ def describe_run(settings: Settings, prepared: Prepared, trainer: QuasiTreeTrain
     hardware = f"{platform.machine()} {training.device.type.upper()}, {torch.get_num_threads()} thread(s)"
     return {
         "data": {
-            **prepared.facts,
-            "train_samples": len(prepared.splits["train"]),
+            **{name: fact for name, fact in prepared.facts.items() if name not in ("label_texts", "task_fields")},
+            "train_samples": len(prepared.splits["train"]) * prepared.facts.get("has_rows", True),
             "inference_parser": tokenizer.parser if needs_parser else None,
         },
         "model": {
@@ -132,23 +134,34 @@ def describe_run(settings: Settings, prepared: Prepared, trainer: QuasiTreeTrain
 
 def summarize(results: dict[str, Any]) -> str:
     """The model's figures beside the baselines', and a verdict."""
-    prefix = "test" if "test_loss" in results else "eval"
+    if found := results.get("reranking"):
+        return (
+            "For {queries:,} held-out queries, a known duplicate comes first for {reranker:.1%} with the reranker, and "
+            "for {retriever:.1%} without (± {margin:.1%}): {verdict}."
+        ).format(**found)
+    prefix = "test" if "test_samples" in results else "eval"
+    if f"{prefix}_samples" not in results:
+        return NO_ESTIMATE
     ours = {name: results[key] for name in SHOWN if (key := f"{prefix}_{name}") in results}
-    columns = {"model": ours, **{_BASELINES[name]: found for name, found in results.get("baselines", {}).items()}}
+    columns = {"model": ours, **{BASELINES[name]: found for name, found in results.get("baselines", {}).items()}}
     if "raw_text" in results:
         columns["from text"] = results["raw_text"]
-    heading = f"{'test' if prefix == 'test' else 'dev'}, {results[f'{prefix}_samples']:,} rows"
+    split = "dev" if prefix == "eval" else "test" if "test_loss" in results else "folds"
+    heading = f"{split}, {results[f'{prefix}_samples']:,} rows"
     lines = [f"{heading:<20}" + "".join(f"{name:>11}" for name in columns)]
     lines += [f"{name:<20}" + "".join(_cell(found.get(name)) for found in columns.values()) for name in ours]
-    metric = results["deciding_metric"]
-    if "baselines" in results:
-        rival = max(_BASELINES.values(), key=lambda name: columns[name][metric])
-        lead = ours[metric] - columns[rival][metric]
-        advice = "Try more rows, other --vectors, or --model_name_or_path."
-        verdict = (
-            "beats both baselines." if lead > 0 else f"{'LOSES to' if lead else 'only ties with'} {rival}. {advice}"
-        )
-        lines.append(f"By {metric}, the model {verdict}")
+    if split == "folds":
+        lines.append("These figures are from cross-validation. The model itself learned from all the rows.")
+    for split, count in results["data"].get("repeats_of_training", {}).items():
+        lines.append(f"{count:,} of the given {split} rows are in training too, and were left out.")
+    if lead := results.get("lead"):
+        verdict = "against {rival}: {value:+.4f} ± {margin:.4f}, {verdict}.".format(**lead)
+        advice = " Try more rows, other --vectors, or --model_name_or_path." * (lead["value"] <= 0)
+        lines.append(f"By {results['deciding_metric']}, {verdict}{advice}")
+    if copied := results.get("copy_of"):
+        agreement = f"{ours['accuracy']:.1%}" if "accuracy" in ours else f"a correlation of {ours['pearson']:.3f}"
+        lines.append(f"On held-out texts, the copy's agreement with {copied['name']} is {agreement}.")
+        lines.append(f"It is {copied['times_as_fast']:,.0f} times as fast.")
     if results["data"]["dataset"] == "custom" and results.get("abstaining"):
         lines += ["", describe(results["abstaining"]), ""]
     return "\n".join(lines)

@@ -12,9 +12,10 @@ from pathlib import Path
 
 from hf_quasitree import Tree, read_trees
 from hf_quasitree.data.parser_training import agreement, train_parser
-from hf_quasitree.models.parser_builtin import PARSER_FILE, packaged_checkpoint
-from hf_quasitree.models.parser_spacy import SpacyParser
-from hf_quasitree.models.text_special_tokens import SPECIAL_TOKENS
+from hf_quasitree.packaged import packaged_checkpoint
+from hf_quasitree.parsers.builtin import PARSER_FILE
+from hf_quasitree.parsers.spacy_parser import SpacyParser
+from hf_quasitree.text.special_tokens import SPECIAL_TOKENS
 from hf_quasitree.training.run import prepare_data
 from hf_quasitree.training.settings import Settings
 

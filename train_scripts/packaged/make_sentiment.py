@@ -2,16 +2,16 @@
 
     python train_scripts/packaged/make_sentiment.py --data DATA
 
-DATA has `sst/` and `sentiment/`. It is `train custom` from a narrower copy of the base, to which two fine-tuned
-teachers add what they think of every word.
+DATA has `sst/` and `sentiment/`. It is `train custom` from a copy of the base, to which two fine-tuned teachers add
+what they think of every word. Last, all the words for one kind of group of people get the same vector.
 """
 
 from __future__ import annotations
 
 import argparse
-import json
 import shutil
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -20,16 +20,20 @@ import datasets
 import numpy as np
 import pandas as pd
 import torch
-import yaml
+import torch.nn.functional as F
 from packing import pack
+from written_rows import GROUPS, Writer
 
 import hf_quasitree
 from hf_quasitree import QuasiTreeModel, QuasiTreeTokenizer
 from hf_quasitree.data.corpora.sst import LABELS
-from hf_quasitree.models.encoder_layers import VECTOR_DEVIATION
-from hf_quasitree.models.parser_builtin import packaged_checkpoint
-from hf_quasitree.models.text_words import unescape
-from hf_quasitree.training.teachers import ClassifierTeacher
+from hf_quasitree.layers.basic import VECTOR_DEVIATION
+from hf_quasitree.layers.words import Words
+from hf_quasitree.packaged import packaged_checkpoint
+from hf_quasitree.teaching.teachers import ClassifierTeacher
+from hf_quasitree.text.special_tokens import SPECIAL_TOKENS
+from hf_quasitree.text.vocabulary import CONTINUES
+from hf_quasitree.text.words import unescape
 
 Rows = list[tuple[str, int]]
 
@@ -37,16 +41,24 @@ TEACHERS = (
     "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
     "nlptown/bert-base-multilingual-uncased-sentiment",
 )
-WIDTH, OPINION_WIDTH = 192, 8
+WIDTH, OPINION_WIDTH = 256, 8
+TURNS, PEOPLE = 30_000, 10_000
+"""How many rows are written from each file of templates."""
+KINDS = [
+    [word.lower() for name in names.split() for word in GROUPS[name] if " " not in word]
+    for names in ("religion sexuality race nationality", "members", "faith", "country")
+]
+"""Words that can take each other's place in a sentence."""
 FLAGS: dict[str, Any] = {
     "num_train_epochs": 3,
     "per_device_train_batch_size": 128,
     "learning_rate": 4e-3,
-    "embedding_learning_rate": 3e-3,
+    "embedding_learning_rate": 1.5e-3,
     "average_decay": 0.995,
-    "config_overrides": {"unknown_word_rate": 0.03, "embedding_dropout": 0.25, "hidden_dropout": 0.1},
+    "config_overrides": {"unknown_word_rate": 0.03, "embedding_dropout": 0.3},
     "class_weights": False,
     "metric_for_best_model": "binary_accuracy",
+    "load_best_model_at_end": False,
     "linear_path": False,
     "skip_baselines": True,
     "overwrite_output_dir": True,
@@ -66,28 +78,11 @@ def table_rows(file: Path, classes: dict[Any, int]) -> Rows:
     return list(zip(table["text"], table["label"].map(classes), strict=True))
 
 
-def everyday_rows(random: Random) -> Iterator[tuple[str, int]]:
-    """Each remark of everyday.yaml with several things, alone, after a neutral one or with a like one."""
-    written = yaml.safe_load(Path(__file__).with_name("everyday.yaml").read_bytes())
-    things = written["things"].split(" | ")
-    remarks = [" | ".join(written[name]).split(" | ") for name in LABELS["fine"]]
-
-    def fill(remark: str) -> str:
-        return remark.replace("{it}", random.choice(things)) + random.choice((".", ".", "!", "")) * remark[-1].isalpha()
-
-    for label, own in enumerate(remarks):
-        for remark in own:
-            for _ in range(5):
-                yield fill(remark), label
-                yield fill(remark), label
-                yield f"{fill(random.choice(remarks[2]))} {fill(remark)}", label
-                yield f"{fill(remark)} {fill(random.choice(own))}", label
-
-
 def gather(data: Path) -> tuple[Rows, Rows]:
     """The training rows, with the scarcer kinds repeated, and the dev rows."""
     random, stars = Random(0), {star: star - 1 for star in range(1, 6)}
-    phrases = list(dict(sst_rows(data / "sst" / "train.txt", phrases=True)).items())
+    labelled = dict(sst_rows(data / "sst" / "train.txt", phrases=True))
+    phrases = list(labelled.items())
     # Most phrases are neutral, and the long ones differ little from the sentences that hold them.
     phrases = [(text, label) for text, label in phrases if random.random() < (0.5 if label == 2 else 1)]
     phrases = [(text, label) for text, label in phrases if random.random() < 12 / len(text.split())]
@@ -96,7 +91,9 @@ def gather(data: Path) -> tuple[Rows, Rows]:
     comments = table_rows(
         data / "sentiment" / "goemotions" / "train.csv.gz", {"negative": 1, "neutral": 2, "positive": 3}
     )
-    train = [*phrases, *sentences, *sentences, *restaurants, *random.sample(comments, 14_000), *everyday_rows(random)]
+    writer = Writer(random, labelled)
+    train = list(writer.with_other_groups([*phrases, *3 * sentences, *2 * restaurants, *comments]))
+    train += [*writer.everyday(), *writer.turns(TURNS), *writer.people(PEOPLE, [*sentences, *restaurants, *comments])]
     dev = table_rows(data / "sentiment" / "cebab" / "dev.csv.gz", stars)[::3]
     return train, [*sst_rows(data / "sst" / "dev.txt", phrases=False), *dev]
 
@@ -112,21 +109,44 @@ def opinions(tokenizer: QuasiTreeTokenizer, bf16: bool) -> torch.Tensor:
 
 
 @torch.no_grad()
-def narrow_base(base: Path, folder: Path, bf16: bool) -> None:
-    """The base with its pieces' principal components and the teachers' opinions in place of its table."""
-    wide, tokenizer = QuasiTreeModel.from_pretrained(base), QuasiTreeTokenizer.from_pretrained(base)
-    weights, table = wide.state_dict(), wide.get_input_embeddings().weight
-    axes = torch.linalg.eigh(table.T @ table).eigenvectors[:, OPINION_WIDTH - WIDTH :]
-    weights["inputs.words.table.weight"] = torch.cat([table @ axes, opinions(tokenizer, bf16)], dim=1)
-    for name in ("inputs.context.projection.weight", "pooling.embed.weight"):
-        for_pieces, rest = weights[name].tensor_split([table.shape[1]], dim=1)
-        for_opinions = for_pieces.std() * torch.randn(len(rest), OPINION_WIDTH)
-        weights[name] = torch.cat([for_pieces @ axes, for_opinions, rest], dim=1)
-    wide.config.embedding_size = WIDTH
-    narrow = QuasiTreeModel(wide.config)
-    narrow.load_state_dict(weights)
-    narrow.save_pretrained(folder)
+def starting_base(base: Path, folder: Path, bf16: bool) -> None:
+    """The base with a token for every word of `GROUPS`, and with all that it knows of a token in that token's row.
+
+    The row has the principal components of the token's vector, and the teachers' opinions. No n-grams are left, since
+    they would tell apart words that have the same row.
+    """
+    old, old_tokenizer = QuasiTreeModel.from_pretrained(base), QuasiTreeTokenizer.from_pretrained(base)
+    known = old_tokenizer.get_vocab()
+    tokens = list(dict.fromkeys([*sorted(known, key=known.__getitem__), *chain.from_iterable(KINDS)]))
+    spelled = {name: torch.tensor(field).long() for name, field in old_tokenizer._vocabulary.look_up(tokens).items()}
+    vectors = old.inputs.words(Words(spelled["input_ids"], spelled["piece_ids"], spelled["character_ids"]))
+    are_pieces = [known[token] for token in known if token.startswith((CONTINUES, *SPECIAL_TOKENS))]
+    vectors[are_pieces] = F.pad(old.get_input_embeddings().weight[are_pieces], (0, old.config.ngram_size))
+
+    numbers = {token: number for number, token in enumerate(tokens)}
+    tokenizer = QuasiTreeTokenizer(numbers, tree="dependency", parser="chain", open_words=True)
+    axes = torch.linalg.eigh(vectors.T @ vectors).eigenvectors[:, OPINION_WIDTH - WIDTH :]
+    weights, table = old.state_dict(), torch.cat([vectors @ axes, opinions(tokenizer, bf16)], dim=1)
+    level_groups(table, numbers)
+    weights.update({"inputs.words.table.weight": table, "inputs.words.ngrams.weight": torch.zeros(1, 1)})
+    for name in ("inputs.projection.direct.weight", "inputs.projection.hidden.weight", "pooling.embed.weight"):
+        for_words, rest = weights[name].tensor_split([vectors.shape[1]], dim=1)
+        for_opinions = for_words.std() * torch.randn(len(rest), OPINION_WIDTH)
+        weights[name] = torch.cat([for_words @ axes, for_opinions, torch.zeros(len(rest), 1), rest], dim=1)
+    sizes = {"vocab_size": len(tokens), "embedding_size": WIDTH, "ngram_size": 1, "ngram_buckets": 1}
+    old.config.update({**sizes, "vocabulary_id": tokenizer._vocabulary_id})
+    new = QuasiTreeModel(old.config)
+    new.load_state_dict(weights)
+    new.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
+
+
+@torch.no_grad()
+def level_groups(table: torch.Tensor, numbers: dict[str, int]) -> None:
+    """Gives the words of each of `KINDS` the mean of their rows."""
+    for words in KINDS:
+        rows = [numbers[word] for word in words]
+        table[rows] = table[rows].mean(0)
 
 
 def as_dataset(rows: Rows) -> datasets.Dataset:
@@ -144,11 +164,15 @@ def main() -> None:
     if not (trained / "all_results.json").exists():
         torch.manual_seed(0)
         shutil.rmtree(base, ignore_errors=True)
-        narrow_base(packaged_checkpoint("base"), base, arguments.bf16)
+        starting_base(packaged_checkpoint("base"), base, arguments.bf16)
         train, dev = map(as_dataset, gather(arguments.data))
-        hf_quasitree.train(train, validation=dev, model_name_or_path=base, output_dir=trained, **FLAGS)
-    config = json.loads((trained / "config.json").read_bytes())
-    (trained / "config.json").write_text(json.dumps({**config, "phrase_labels": True}), encoding="utf-8")
+        hf_quasitree.train(
+            train, validation=dev, model_name_or_path=base, output_dir=trained, keep_rare_words=True, **FLAGS
+        )
+    model = hf_quasitree.QuasiTreeForSequenceClassification.from_pretrained(trained)
+    level_groups(model.get_input_embeddings().weight, QuasiTreeTokenizer.from_pretrained(trained).get_vocab())
+    model.config.phrase_labels = True
+    model.save_pretrained(trained)
     pack(trained, "sentiment", CARD.read_text(encoding="utf-8"))
 
 

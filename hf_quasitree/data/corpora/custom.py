@@ -10,34 +10,57 @@ from pathlib import Path
 from typing import Any
 
 from ...formats.rows import Row, Table
-from ...hub.downloads import load_hub_dataset
+from ...storage.downloads import load_hub_dataset
 from ..arguments import DataArguments, ReadingArguments
 from ..columns import find_labels
-from ..labels import label_text
+from ..examples import Example
+from ..labels.by_task import wanted_columns
+from ..labels.cells import LabelColumn, label_key, label_text
+from ..labels.names import label_texts, read_labels
 from ..reading import Reader, open_table
-from ..sources import SPLITS, Source, local_files
+from ..sources import SPLITS, SUFFIXES, Source, local_files
 
 logger = logging.getLogger(__name__)
 
-_SUFFIXES = ("csv", "tsv", "jsonl", "parquet", "xlsx", "conllu", "txt", "json")
 _STEMS = {"train": ("train",), "validation": ("validation", "dev", "valid"), "test": ("test",)}
-_FILES = {split: [f"{stem}.{suffix}" for stem in stems for suffix in _SUFFIXES] for split, stems in _STEMS.items()}
+_FILES = {split: [stem + suffix for stem in stems for suffix in SUFFIXES] for split, stems in _STEMS.items()}
 
 
 def find_custom(arguments: DataArguments, objects: Mapping[str, Any] | None = None) -> Source:
     """`objects` has any splits that were handed over in Python. The training split decides if rows are pairs."""
+    described = read_labels(arguments.labels) if arguments.labels else {}
+    has_rows = bool(not described or arguments.data or arguments.train_file or "train" in (objects or ()))
+    if not has_rows:
+        files = {split: file for split in SPLITS if (file := getattr(arguments, f"{split}_file"))}
+        objects = {**files, **(objects or {}), "train": _names_as_rows(described, arguments.none_label)}
     name, origins = _origins(arguments, objects)
     kind, pairs, readers = arguments.task or "auto", None, {}
     label_file = LabelFile(arguments) if arguments.label_file else None
-    for split in (split for split in SPLITS if split in origins):
+    for split in (split for split in SPLITS[not has_rows :] if split in origins):
         table = open_table(origins[split], arguments, None if label_file else pairs, name=f"the {split} data")
         readers[split] = Reader(label_file.join(table) if label_file else table, arguments, pairs, kind)
         pairs = readers[split].pairs
-    column = readers["train"].label_column
+    column = readers["train"].label_column if has_rows else LabelColumn("--labels")
+    splits = {**({} if has_rows else {"train": origins["train"]}), **readers}
     if label_file:
         label_file.check_all_used()
         column = column._replace(name=label_file.column)
-    return Source(name, readers, kind, column)
+    if described:
+        keys, none = set(map(label_key, described)), arguments.none_label
+        column = column._replace(classes=[*described, *([none] if none and label_key(none) not in keys else [])])
+        if len(column.classes) < 2:
+            raise ValueError("--labels has one name, and a model needs two. Give another, or add --none_label.")
+    return Source(name if has_rows else "the labels' names", splits, kind, column, False, described, has_rows)
+
+
+def _names_as_rows(described: Mapping[str, str], none_label: str | None) -> list[Example]:
+    texts = label_texts([name for name in described if name != none_label], described)
+    if mute := [name for name, found in texts.items() if not found]:
+        raise ValueError(
+            f"The label {mute[0]} has no rows, and its name is not words. Give rows, or give --labels a table with "
+            "the columns label and description."
+        )
+    return [Example("--labels", (found[-1],), name) for name, found in texts.items()]
 
 
 def labelled_splits(dataset: Any) -> dict[str, Any]:
@@ -55,7 +78,9 @@ def _origins(arguments: DataArguments, objects: Mapping[str, Any] | None) -> tup
         train = origins["train"]
         return Path(train).absolute().name if isinstance(train, str | os.PathLike) else "own data", origins
     if not arguments.data:
-        raise ValueError("There is no data to train on. Give a file: hf-quasitree train custom FILE.")
+        raise ValueError(
+            "There is no data to train on. Give a file, as in hf-quasitree train custom FILE, or --labels."
+        )
     dataset = load_hub_dataset(arguments.data, name=arguments.dataset_config_name)
     if "train" not in dataset:
         raise ValueError(f"{arguments.data} has no train split, only {', '.join(dataset)}. Save one as a file.")
@@ -73,7 +98,7 @@ class LabelFile:
             raise ValueError(f"{self.path} has no column {min(missing)}. Add it, to say whose each label is.")
         others = [name for name in table.columns if name not in self.keys]
         if len(others) != 1:
-            others = find_labels(table, arguments.label_column, arguments.task or "auto", self.keys, ())
+            others = find_labels(table, arguments.label_column, wanted_columns(arguments.task or "auto"), self.keys, ())
         if len(others) != 1:
             raise ValueError(f"{self.path} has several columns of labels. Put a tree's labels in one, as in a|b.")
         self.column = others[0]

@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...formats.rows import Table, column_key
-from ...hub.downloads import load_hub_dataset
-from ...models.task import Task
+from ...storage.downloads import load_hub_dataset
+from ...tasks.by_task import make_task
 from ..arguments import DataArguments
 from ..columns import CLASS_NAMES, filled_cells
 from ..examples import BadRows, Example
 from ..reading import Reader, open_table
 from ..sources import SPLITS, Source, local_files
 
-TASK = Task("classification", ("different", "duplicate"))
+TASK = make_task("classification", ("different", "duplicate"))
 _FILES = {
     "train": ("train.tsv", "train.csv", "quora_duplicate_questions.tsv", "questions.csv"),
     "validation": ("dev.tsv", "dev.csv", "validation.tsv"),

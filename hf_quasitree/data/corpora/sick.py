@@ -9,17 +9,17 @@ from typing import Any
 from ...formats.rows import as_number
 from ...formats.text_files import find_file
 from ...formats.tree_files import read_trees
-from ...hub.downloads import CONVERTED, load_hub_dataset
-from ...models.task import Task
-from ...models.text_tree import TreeKind
+from ...storage.downloads import CONVERTED, load_hub_dataset
+from ...tasks.by_task import make_task
+from ...text.tree import TreeKind
 from ..arguments import DataArguments
 from ..examples import Example
 from ..reading import Reader, open_table
 from ..sources import SPLITS, Source, local_files
 
 TASKS = {
-    "entailment": Task("classification", ("entailment", "neutral", "contradiction")),
-    "relatedness": Task("regression"),
+    "entailment": make_task("classification", ("entailment", "neutral", "contradiction")),
+    "relatedness": make_task("regression"),
 }
 _FILES = {"train": ("SICK_train.txt",), "validation": ("SICK_trial.txt",), "test": ("SICK_test_annotated.txt",)}
 _PARSES = {"SICK_train": "train", "SICK_trial": "dev", "SICK_test_annotated": "test"}
@@ -35,7 +35,7 @@ def find_sick(arguments: DataArguments) -> Source:
     readers, splits = {}, {}
     for split, origin in origins.items():
         readers[split] = Reader(open_table(origin, arguments, True, name=f"{repo} {split}"), arguments, True, task)
-        examples = map(_check_score, readers[split]) if task.is_score else iter(readers[split])
+        examples = map(_check_score, readers[split]) if arguments.task == "relatedness" else iter(readers[split])
         files = _parse_files(origin, None if arguments.reparse else arguments.tree)
         splits[split] = _with_trees(examples, origin, files) if files else examples
     return Source("SICK", splits, task, readers["train"].label_column)

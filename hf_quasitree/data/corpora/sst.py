@@ -11,12 +11,12 @@ from ...formats.rows import Row, column_key
 from ...formats.tables import read_binary_table
 from ...formats.text_files import TextFile
 from ...formats.tree_files import tree_format, tree_rows
-from ...hub.downloads import CONVERTED, download_file, load_hub_dataset
-from ...models.task import Task
-from ...models.text_tree import Tree
+from ...storage.downloads import CONVERTED, download_file, load_hub_dataset
+from ...tasks.by_task import make_task
+from ...text.tree import Tree
 from ..arguments import DataArguments
 from ..examples import Example
-from ..labels import LabelColumn, label_text
+from ..labels.cells import LabelColumn, label_text
 from ..reading import Reader, open_table
 from ..sources import SPLITS, Source, local_files
 
@@ -33,7 +33,7 @@ def find_sst(arguments: DataArguments) -> Source:
     origins: dict[str, Any] = local_files(arguments, _FILES, "sentiment.tsv") or _from_the_hub(arguments.data or _HUB)
     task = str(arguments.task)
     splits = {split: _examples(origin, split, task, arguments) for split, origin in origins.items()}
-    return Source("SST", splits, Task("classification", LABELS[task]), LabelColumn("SST"))
+    return Source("SST", splits, make_task("classification", LABELS[task]), LabelColumn("SST"))
 
 
 def as_binary(examples: Iterable[Example]) -> Iterator[Example]:
@@ -58,7 +58,7 @@ def _from_the_hub(repo: str) -> dict[str, Any]:
 def _examples(origin: Any, split: str, task: str, arguments: DataArguments) -> Iterator[Example]:
     if (rows := _tree_rows(origin, split, arguments)) is None:
         table = open_table(origin, arguments, name=f"the {split} split")
-        reader = Reader(table, arguments, False, Task("classification", LABELS["fine"]))
+        reader = Reader(table, arguments, False, make_task("classification", LABELS["fine"]))
         yield from as_binary(reader) if task == "binary" else reader
         return
     classes, keep_trees = CLASSES[task], arguments.tree == "constituency" and not arguments.reparse

@@ -1,0 +1,140 @@
+"""What a cell of labels says: one label, or several, in a structure or with a mark between them."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from itertools import chain, pairwise
+from typing import Any, NamedTuple
+
+from ...formats.rows import as_number, column_key, harmless
+from ...formats.structures import structure
+
+Written = str | tuple[str, ...]
+"""One cell's text, or the labels of a structure."""
+YES_OR_NO = {"1": True, "true": True, "0": False, "false": False, "": False}
+SEPARATORS = "|;,"
+
+_FIELDS_WITH_LABELS = ("label", "labels", "choices", "taxonomy", "result", "value", "name", "intent", "category")
+_FIELDS_OF_SPANS = {"start", "start_offset"}
+_SPANS = (
+    "the labels are on spans of words, and this task takes labels of whole texts. Pass --task token_classification."
+)
+
+
+class LabelColumn(NamedTuple):
+    source: str
+    name: str = "label"
+    classes: Sequence[str] = ()
+    """Their order, where the table gives one."""
+    separator: str | None = None
+
+
+def written_label(cell: Any) -> Written:
+    """Raises ValueError for a structure that holds no labels of a whole text."""
+    found = structure(cell)
+    if isinstance(found, list | Mapping):
+        return tuple(_labels_in(found))
+    return "" if cell is None else harmless(str(cell))
+
+
+def label_text(cell: Any) -> str:
+    """Without stray spaces, and with 1.0 and "1,0" as 1."""
+    text = "" if cell is None else harmless(str(cell))
+    return text[:-2] if text.endswith((".0", ",0")) and as_number(text) is not None else text
+
+
+def label_key(name: str) -> str:
+    """Labels that differ only in letter case, spacing or a full stop at the end are one."""
+    return column_key(re.sub(r"(?<=\w)\.$", "", name))
+
+
+def cut(text: str, mark: str | None, whole: Collection[str] = ()) -> list[str]:
+    """The labels between the marks. Those whose keys are in `whole` may hold the mark themselves."""
+    parts, names = text.split(mark) if mark else [text], []
+    while parts:
+        runs = (size for size in range(len(parts), 1, -1) if label_key(str(mark).join(parts[:size])) in whole)
+        size = next(runs, 1) if whole else 1
+        names.append(label_text(str(mark).join(parts[:size])))
+        parts = parts[size:]
+    return list(filter(None, names))
+
+
+def never_apart(texts: Collection[str], mark: str | None) -> set[str]:
+    """The keys of labels with commas in them, as in "Bills, fees and refunds": their parts never occur apart."""
+    rows = [list(map(label_key, text.split(", "))) for text in texts] if mark and mark.strip() == "," else []
+    before, after = defaultdict(set), defaultdict(set)
+    for first, second in chain.from_iterable(pairwise(["", *row, ""]) for row in rows):
+        after[first].add(second)
+        before[second].add(first)
+    wholes = set()
+    for row in rows:
+        runs = [[row[0]]]
+        for first, second in pairwise(row):
+            if after[first] == {second} and before[second] == {first}:
+                runs[-1].append(second)
+            else:
+                runs.append([second])
+        wholes |= {",_".join(run) for run in runs if len(run) > 1}
+    return wholes
+
+
+def joining_mark(texts: Collection[str], classes: Collection[str]) -> str | None:
+    """The mark, if any, at which most texts that have it fall wholly into `classes`, as `billing#login` does."""
+    keys = set(map(label_key, classes))
+    marks = {mark for text in texts for mark in re.findall(r"\W", text)}
+    for mark in sorted(marks, key=lambda mark: (mark == " ", mark)):
+        marked = [text for text in texts if mark in text and as_number(text) is None]
+        cuts = (set(map(label_key, cut(text, mark, keys - {label_key(text)}))) for text in marked)
+        if 2 * sum(len(parts) > 1 and parts <= keys for parts in cuts) > len(marked):
+            return mark
+    return None
+
+
+def _labels_in(value: Any) -> list[str]:
+    if isinstance(value, Mapping):
+        return _labels_in_record(value)
+    if not isinstance(value, list | tuple):
+        return list(filter(None, [label_text(value)]))
+    if len(value) == 3 and [as_number(item) is None for item in value] == [False, False, True]:
+        raise ValueError(_SPANS)
+    annotations = [item for item in value if isinstance(item, Mapping) and "result" in item]
+    if len({frozenset(labels) for labels in map(_labels_in, annotations) if labels}) > 1:
+        raise ValueError("the annotations disagree")
+    return list(chain.from_iterable(map(_labels_in, value)))
+
+
+def _labels_in_record(record: Mapping[Any, Any]) -> list[str]:
+    """A field with a usual name, or a yes or no for each label, or the only field."""
+    if record.keys() & _FIELDS_OF_SPANS:
+        raise ValueError(_SPANS)
+    answers = [YES_OR_NO.get(label_text(value).lower()) for value in record.values()]
+    usual = [name for name in _FIELDS_WITH_LABELS if name in record]
+    if None not in answers and not (usual and len(record) == 1):
+        return [label_text(name) for name, has_it in zip(record, answers, strict=True) if has_it]
+    if usual or len(record) == 1:
+        return _labels_in(record[usual[0] if usual else next(iter(record))])
+    fields = harmless(", ".join(map(str, record)))[:80]
+    raise ValueError(f"the label is a record of {fields}. Name the field, as in --label_column column.field.")
+
+
+def name_lists(labels: Collection[Written], mark: str | None, whole: Collection[str] = ()) -> dict[Written, list[str]]:
+    """The names in each label. Lists that all have one length and hold only 0 and 1 are a flag for each class."""
+    lists = [label for label in labels if not isinstance(label, str)]
+    are_flags = len(set(map(len, lists))) == 1 and len(lists[0]) > 1 and all(set(one) <= {"0", "1"} for one in lists)
+
+    def names(label: Written) -> list[str]:
+        if isinstance(label, str):
+            return cut(label, mark, whole)
+        return [str(number) for number, flag in enumerate(label) if flag == "1"] if are_flags else list(label)
+
+    return {label: names(label) for label in labels}
+
+
+def separator(texts: Collection[str], column: LabelColumn, classes: Sequence[str]) -> str | None:
+    """The user's, or a usual one that the texts have, or one that joins classes."""
+    keys = set(map(label_key, classes))
+    others = [text for text in texts if label_key(text) not in keys]
+    usual = next((mark for mark in SEPARATORS if any(mark in text for text in others)), None)
+    return column.separator or joining_mark(others, classes or texts) or usual

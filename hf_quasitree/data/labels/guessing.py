@@ -1,0 +1,89 @@
+"""Whether labels are one to a row, several, or scores. Where a second reading is plausible, the user is asked."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...formats.rows import as_number
+from ..columns import CLASS_NAMES, SCORE_NAMES
+from .cells import SEPARATORS, LabelColumn, Written, cut, label_key, label_text, name_lists, never_apart, separator
+from .classes import FEW
+
+_CONTRADICTED_SHARE = 0.02
+_NAME_OF_CODES = re.compile("class|categor|code|topic|section")
+
+
+def are_several(texts: set[str], lists: Sequence[Written], column: LabelColumn) -> bool:
+    """`texts` are the labels that were written as text, and `lists` those that were structures."""
+    sizes = [len(set(names)) for names in name_lists(lists, None).values()]
+    if column.separator or max(sizes, default=1) > 1 or (column.classes and () in lists):
+        return True
+    return not column.classes and _are_separated(texts, column)
+
+
+def are_scores(texts: set[str], rows: int, column: LabelColumn) -> bool:
+    """Fractions are scores, and a few whole numbers classes. Beyond that, only the column's name can tell."""
+    numbers = [number for text in set(map(label_text, texts)) if (number := as_number(text)) is not None]
+    if column.classes or 2 * len(numbers) <= len(set(map(label_text, texts))):
+        return False
+    has_fractions = any(number % 1 for number in numbers)
+    if column.name in SCORE_NAMES:
+        return has_fractions or len(numbers) > 2
+    if has_fractions:  # Codes such as 1.1 and 1.10 are no numbers.
+        are_few = len(numbers) <= min(FEW, rows // 4) and min(numbers) > 1 and any(number % 0.25 for number in numbers)
+        is_doubtful = are_few or len(set(numbers)) < len(numbers) or bool(_NAME_OF_CODES.search(column.name))
+    else:
+        is_doubtful = len(numbers) > FEW and column.name not in CLASS_NAMES
+    if is_doubtful:
+        raise ValueError(
+            f"{column.source}: {column.name} holds {len(numbers):,} different numbers, which may be classes or scores. "
+            "Pass --task classification or --task regression."
+        )
+    return has_fractions
+
+
+def check_commas(texts: set[str], column: LabelColumn) -> None:
+    with_comma = sorted(text for text in texts if "," in text)
+    if with_comma and all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text) for text in with_comma):
+        raise ValueError(
+            f'{column.source}: the comma in the score "{with_comma[0]}" may mark thousands or decimals. Save the '
+            "scores with a decimal point and no other separator."
+        )
+
+
+def refuse_contradictions(texts: np.ndarray, labels: np.ndarray, column: LabelColumn) -> None:
+    """Asks about a table that seems to have a row for each of a text's labels. `texts` has hashes, `labels` codes."""
+    _, numbers, rows = np.unique(texts, axis=0, return_inverse=True, return_counts=True)
+    different = np.bincount(np.unique(np.column_stack([numbers.ravel(), labels]), axis=0)[:, 0])
+    if (count := np.count_nonzero((rows > 1) & (rows == different))) >= max(3, _CONTRADICTED_SHARE * len(rows)):
+        raise ValueError(
+            f"{column.source}: {count:,} texts come in several rows, each with another {column.name}. If a text has "
+            "all of those, pass --task multi_label. To keep the rows apart, pass --task classification."
+        )
+
+
+def _are_separated(texts: set[str], column: LabelColumn) -> bool:
+    """Whether "a|b" is two labels: it is if most such parts also stand alone, and it may be if parts recur."""
+    if not (mark := separator(texts, column, ())):
+        return False
+    whole = never_apart(texts, mark)
+    lists = {text: listed for text in texts if len(listed := cut(text, mark, whole)) > 1}
+    parts = Counter(label_key(part) for listed in lists.values() for part in listed)
+    alone = sum(part in parts for part in set(map(label_key, texts))) / max(1, len(parts))
+    if all(as_number(text) is not None for text in lists):  # Or these are decimal commas.
+        may_be_sets = lists and column.name not in SCORE_NAMES and all(len({*both}) > 1 for both in lists.values())
+        is_doubtful = may_be_sets and (alone >= 0.5 or column.name.endswith("s"))
+    elif alone > 0.5 and mark in SEPARATORS:
+        return True
+    else:
+        is_doubtful = max(parts.values()) > 1 or alone > 0 or mark == "|"
+    if is_doubtful:
+        raise ValueError(
+            f'{column.source}: "{min(lists)}" in {column.name} may be one label or several. For several, '
+            f'pass --task multi_label --label_separator "{mark}". For one, pass --task classification.'
+        )
+    return False

@@ -1,0 +1,240 @@
+"""The default model, compiled: one layer in both directions over the words' records, weighted pooling, and the head."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from . import linear_path
+from .activations import exp, gated_tanh, log, precise_sigmoid, sigmoid
+from .cache import Cache, find
+from .chain_words import WordStage, for_vectors, write_records
+from .checkpoint import Checkpoint
+from .compiling import Handle, inline, kernel
+from .dense import Dense, add_applied, apply, in_lanes, length
+from .familiarity import centres_of, doubt, find_margins
+from .lanes import WIDTH, Lanes, in_every_lane, load, prefetch, store, total
+from .linear_path import HashedTable
+from .network import Network, calibrated_head
+from .pieces import Pieces, spell
+from .records import Records, add, read_ahead
+from .splitting import Spelled
+
+_EMBEDDING_LENGTH, _LEAST_WEIGHT, _SHARPNESS = 8.0, 1e-4, 2.0  # As in `TextPooling`.
+_INPUT, _OUTPUT, _UPDATE, _FORGET = range(4)
+_SHARES = 8  # In one direction: a word's shares of its own four gates, and then of the next word's.
+_BLOCK = 48  # So many new words are computed together, and all that they need stays in the processor's cache.
+_LEAD = 8  # How many words ahead a record is sent for.
+
+
+class TextStage(NamedTuple):
+    weigh: np.ndarray
+    """`[1, states + 1]`: the weights, and the bias."""
+    embed_words: Dense
+    embed_features: Dense
+
+
+class _Head(NamedTuple):
+    labels: int
+    on_embedding: Dense
+    on_features: Dense
+    centres: Dense
+    linear_path: HashedTable
+    """With no rows if the model has none."""
+
+
+class ChainNetwork(Network):
+    @staticmethod
+    def fits(checkpoint: Checkpoint) -> bool:
+        has_its_shape = checkpoint.has(word_inputs="open", bidirectional=True, pooling="weighted")
+        if not (checkpoint.has_one_layer and has_its_shape and checkpoint.config["word_mlp_size"]):
+            return False
+        return checkpoint.reading["parser"] == "chain" and checkpoint.reading["open_words"]
+
+    def __init__(self, checkpoint: Checkpoint, cache_bytes: int) -> None:
+        pieces, words, head = Pieces.of(checkpoint.vocabulary), WordStage.of(checkpoint), _head(checkpoint)
+        widths = words.record_width, 2 * head.linear_path.rows.values.shape[1]
+        super().__init__(checkpoint, (pieces, words, text_stage_of(checkpoint), head), widths, cache_bytes)
+        self.embedding_size, self.labels = checkpoint.config["sentence_size"], head.labels
+        self.doubts = bool(checkpoint.config.get("familiar_width"))
+        self.none = self.task.labels.index(self.task.none_label) if self.task and self.task.none_label else -1
+
+    def _run(self, handle: Handle, texts: Spelled, first: int, last: int, embed: bool) -> np.ndarray:
+        outputs, margins = _answer(handle, texts.content, texts.spans, texts.bounds[first : last + 1], embed)
+        if embed:
+            return outputs[:, : self.embedding_size]
+        logits = self._with_thresholds(outputs[:, : self.labels])
+        if self.doubts:
+            doubt(logits, margins, self.none)
+        return logits
+
+
+def text_stage_of(checkpoint: Checkpoint) -> TextStage:
+    config = checkpoint.config
+    size, word_size = config["hidden_size"], config["embedding_size"] + config["ngram_size"]
+    weigh, weigh_bias = checkpoint.linear("model.pooling.weigh", 1, size)
+    embed, embed_bias = checkpoint.linear("model.pooling.embed", config["sentence_size"], word_size + 2 * size)
+    return TextStage(
+        np.column_stack([in_lanes(weigh.T, parts=2).T, weigh_bias]).copy(),
+        Dense.of(for_vectors(embed[:, :word_size], checkpoint), embed_bias),
+        Dense.of(in_lanes(embed[:, word_size:].T, parts=4).T),
+    )
+
+
+def _head(checkpoint: Checkpoint) -> _Head:
+    config, embedding_size = checkpoint.config, checkpoint.config["sentence_size"]
+    weight, bias, scale = calibrated_head(checkpoint, embedding_size + 2 * config["hidden_size"])
+    path = HashedTable.empty()
+    if checkpoint.task and config["linear_buckets"]:
+        table = checkpoint.weight("linear_path.table", config["linear_buckets"], len(weight) + 1)
+        table[:, :-1] *= scale
+        path = HashedTable.of(table, checkpoint, "linear_path")
+    return _Head(len(weight), *on_a_text(weight, bias, embedding_size), centres_of(checkpoint), path)
+
+
+def on_a_text(weight: np.ndarray, bias: np.ndarray | None, embedding_size: int) -> tuple[Dense, Dense]:
+    """A layer on `TextPooling`'s output, as one on the embedding and one on the features."""
+    on_embedding = Dense.of(_EMBEDDING_LENGTH * weight[:, :embedding_size], bias)
+    return on_embedding, Dense.of(in_lanes(weight[:, embedding_size:].T, parts=4).T)
+
+
+@kernel
+def _answer(
+    handle: Handle, content: bytes, spans: np.ndarray, bounds: np.ndarray, embed: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    (pieces, word_stage, text_stage, head), cache = handle.contents
+    slots = look_up(pieces, word_stage, head.linear_path, cache, content, spans[bounds[0] : bounds[-1]])
+    embeddings, features, _ = read_chains(text_stage, cache.records, slots, bounds, False)
+    if embed:
+        return embeddings, np.empty(0, np.float32)
+
+    logits = apply(head.on_embedding, embeddings)
+    add_applied(head.on_features, features, logits)
+    if len(head.linear_path.factors):
+        linear_path.add_logits(head.linear_path, cache, slots, bounds, logits, head.labels)
+    return logits, find_margins(head.centres, embeddings)
+
+
+@kernel
+def look_up(
+    pieces: Pieces, word_stage: WordStage, path: HashedTable, cache: Cache, content: bytes, spans: np.ndarray
+) -> np.ndarray:
+    """Each word's slot in the cache, with its records written."""
+    slots, new_slots, new_spans = find(cache, content, spans)
+    for slot in slots[:_LEAD]:  # No earlier word sends for these.
+        for column in range(0, cache.records.values.shape[1], WIDTH):
+            prefetch(cache.records.values, (slot, column))
+    for first in range(0, len(new_slots), _BLOCK):
+        block = new_slots[first : first + _BLOCK]
+        ids, characters = spell(pieces, content, new_spans[first : first + _BLOCK])
+        write_records(word_stage, ids, characters, cache.records, block)
+        if len(path.factors):
+            linear_path.write_records(path, characters, cache, block)
+    return slots
+
+
+@kernel
+def read_chains(
+    stage: TextStage, records: Records, slots: np.ndarray, bounds: np.ndarray, keep_states: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`BothWays` and `TextPooling`: each text's embedding and its features `f` and, if kept, each word's state."""
+    texts, size = len(bounds) - 1, stage.weigh.shape[1] - 1
+    words = np.zeros((texts, records.values.shape[1] - (_SHARES + 1) * size), np.float32)
+    features, states = np.zeros((texts, 2 * size), np.float32), np.empty((len(slots), size), np.float32)
+    weights = np.zeros((1, len(slots) + WIDTH), np.float32)
+    orders = np.zeros((2, len(slots) + _LEAD), np.int64)  # The slots as each direction meets them.
+    for text in range(texts):
+        first, last = bounds[text] - bounds[0], bounds[text + 1] - bounds[0]
+        for word in range(first, last):
+            orders[0, word] = orders[1, first + last - 1 - word] = slots[word]
+    for text in range(texts):
+        first, last = bounds[text] - bounds[0], bounds[text + 1] - bounds[0]
+        own = states[first * keep_states :]
+        _scan(records, orders, first, last, own)
+        _weigh(stage.weigh, records, orders[0], first, last, own, weights)
+        _pool(records, orders[0, first : last + _LEAD], own, weights, words[text : text + 1], features[text : text + 1])
+    embeddings = apply(stage.embed_words, words)
+    add_applied(stage.embed_features, features, embeddings)
+    for text in range(texts):
+        scale = 1 / max(length(embeddings, text), 1e-12)
+        for column in range(0, embeddings.shape[1], WIDTH):
+            store(embeddings, text, column, load(embeddings, text, column) * scale)
+    return embeddings, features, states
+
+
+@inline
+def _scan(records: Records, orders: np.ndarray, first: int, last: int, cells: np.ndarray) -> None:
+    """The cells of the words from `first` to `last`, going both ways at once."""
+    size = cells.shape[1] // 2
+    for step in range(last - first):
+        for backwards in range(2):
+            word, onward = (last - first - 1 - step, -1) if backwards else (step, 1)
+            slot, later = orders[backwards, first + step], orders[backwards, first + step + _LEAD]
+            previous = orders[backwards, first + step - 1] if step else 0
+            for column in range(0, size, WIDTH):
+                shares, place = backwards * _SHARES * size + column, backwards * size + column
+                admit = _gate(records, slot, previous, later, shares + _INPUT * size, size)
+                cell = gated_tanh(admit, _gate(records, slot, previous, later, shares + _UPDATE * size, size))
+                forget = sigmoid(_gate(records, slot, previous, later, shares + _FORGET * size, size))
+                if step:
+                    cell += forget * load(cells, word - onward, place)
+                store(cells, word, place, cell)
+
+
+@inline
+def _gate(records: Records, slot: int, previous: int, later: int, column: int, size: int) -> Lanes:
+    """No product is left: a gate is the sum of a number from each of two records."""
+    return read_ahead(records, slot, column, later) + read_ahead(records, previous, column + 4 * size, later)
+
+
+@inline
+def _weigh(
+    weigh: np.ndarray,
+    records: Records,
+    slots: np.ndarray,
+    first: int,
+    last: int,
+    cells: np.ndarray,
+    weights: np.ndarray,
+) -> None:
+    """Turns the words' cells into their states, and gives each word its weight."""
+    size = cells.shape[1] // 2
+    for word in range(first, last):
+        slot, later, score = slots[word], slots[word + _LEAD], in_every_lane(0)
+        for backwards in range(2):
+            neighbour = word + 1 if backwards else word - 1
+            previous = slots[neighbour] if first <= neighbour < last else 0
+            for column in range(0, size, WIDTH):
+                shares, place = backwards * _SHARES * size + column, backwards * size + column
+                output = _gate(records, slot, previous, later, shares + _OUTPUT * size, size)
+                half_projection = read_ahead(records, slot, 2 * _SHARES * size + place, later)
+                state = 2 * gated_tanh(output, load(cells, word - first, place)) + half_projection
+                store(cells, word - first, place, state)
+                score += load(weigh, 0, place) * state
+        weights[0, word - first] = total(score) + weigh[0, 2 * size]
+    for word in range(0, last - first, WIDTH):
+        store(weights, 0, word, precise_sigmoid(load(weights, 0, word)) + _LEAST_WEIGHT)
+
+
+@inline
+def _pool(
+    records: Records, slots: np.ndarray, states: np.ndarray, weights: np.ndarray, mean: np.ndarray, features: np.ndarray
+) -> None:
+    """Fills one row of `mean` with the weighted mean of a text's word vectors, and one of `features` with `f`.
+
+    `slots` has the text's words, and then `_LEAD` more.
+    """
+    size, count, all_weights = states.shape[1], len(slots) - _LEAD, 0.0
+    for word in range(count):
+        all_weights += weights[0, word]
+    for word in range(count):
+        slot, later, share = slots[word], slots[word + _LEAD], weights[0, word] / all_weights
+        for column in range(0, size, WIDTH):
+            state = load(states, word, column)
+            add(features, 0, column, share * state)
+            add(features, 0, size + column, share * exp(_SHARPNESS * state))
+        for column in range(0, mean.shape[1], WIDTH):
+            add(mean, 0, column, share * read_ahead(records, slot, (_SHARES + 1) * size + column, later))
+    for column in range(size, 2 * size, WIDTH):
+        store(features, 0, column, log(load(features, 0, column)) / _SHARPNESS)

@@ -1,0 +1,45 @@
+"""How far a text lies inside what was trained on, and what that does to its logits. See `Classes.doubt`."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..tasks.classes import LEAST_MARGIN
+from .checkpoint import Checkpoint
+from .compiling import kernel
+from .dense import Dense, apply
+from .lanes import WIDTH, in_every_lane, largest, load
+from .records import whole_lanes
+
+
+def centres_of(checkpoint: Checkpoint) -> Dense:
+    """From an embedding to its margin at each centre. Repeats of the centres fill the lanes."""
+    config, size = checkpoint.config, checkpoint.config["sentence_size"]
+    if not (checkpoint.task and config.get("familiar_width")):
+        return Dense.of(np.zeros((1, size), np.float32))
+    centres, width = checkpoint.weight("head.centres", config["centres"], size), config["familiar_width"]
+    centres = np.resize(centres, (whole_lanes(len(centres)), size))
+    return Dense.of(centres / width, np.full(len(centres), -config["familiar_from"] / width))
+
+
+@kernel
+def find_margins(centres: Dense, embeddings: np.ndarray) -> np.ndarray:
+    by_centre, margins = apply(centres, embeddings), np.empty(len(embeddings), np.float32)
+    for text in range(len(margins)):
+        best = in_every_lane(LEAST_MARGIN)
+        for column in range(0, by_centre.shape[1], WIDTH):
+            best = max(best, load(by_centre, text, column))
+        margins[text] = largest(best)
+    return margins
+
+
+@kernel
+def doubt(logits: np.ndarray, margins: np.ndarray, none: int) -> None:
+    """In place. `none` is the number of the `none_label`, or -1."""
+    for text, row in enumerate(logits):
+        if none < 0:
+            factor = 1 / (1 + np.exp(-margins[text]))
+            for label in range(len(row)):
+                row[label] *= factor
+        else:
+            row[none] = max(row[none], row.max() - margins[text])

@@ -1,0 +1,85 @@
+"""How far two texts share their words: the cosine of TF-IDF over hashed stems."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .compiling import inline, kernel
+
+TERMS = 48
+"""A text keeps those with the lowest hashes, which for long texts is a fair sample of what any two share."""
+BUCKETS = 2**22
+SKETCH_SIZE = 128
+_STEM = 5
+
+
+@kernel
+def find_terms(content: bytes, spans: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """`[texts, TERMS]`: each text's distinct terms, ascending, and then zeros. From the fields of `Spelled`."""
+    terms = np.zeros((len(bounds) - 1, TERMS), np.int32)
+    for text in range(len(terms)):
+        for word in range(bounds[text], bounds[text + 1]):
+            _insert(terms[text], _stem(content, spans[word, 0], spans[word, 1]))
+    return terms
+
+
+@kernel
+def sketch(terms: np.ndarray, counts: np.ndarray, texts: int) -> np.ndarray:
+    """Vectors of length 1, whose products come near `overlap`. `counts` says how many of all `texts` have each term."""
+    vectors = np.zeros((len(terms), SKETCH_SIZE), np.float32)
+    for text in range(len(terms)):
+        squares = 1e-9
+        for term in terms[text]:
+            weight = _weight(term, counts, texts)
+            vectors[text, (term >> 1) % SKETCH_SIZE] += weight if term & 1 else -weight
+            squares += weight * weight
+        for column in range(SKETCH_SIZE):
+            vectors[text, column] /= np.sqrt(squares)
+    return vectors
+
+
+@kernel
+def overlap(ours: np.ndarray, terms: np.ndarray, others: np.ndarray, counts: np.ndarray, texts: int) -> np.ndarray:
+    """For each row of terms in `ours`, its cosine with the rows of `terms` that its row of `others` numbers."""
+    cosines = np.zeros(others.shape, np.float32)
+    for text, own in enumerate(ours):
+        own_squares = 1e-9
+        for term in own:
+            own_squares += _weight(term, counts, texts) ** 2
+        for place, other in enumerate(others[text]):
+            shared, squares, at = 0.0, 1e-9, 0
+            for term in terms[other]:
+                square = _weight(term, counts, texts) ** 2
+                while at < TERMS - 1 and 0 < own[at] < term:
+                    at += 1
+                shared, squares = shared + square * (own[at] == term), squares + square
+            cosines[text, place] = shared / np.sqrt(squares * own_squares)
+    return cosines
+
+
+@inline
+def _weight(term: int, counts: np.ndarray, texts: int) -> float:
+    return 1 + np.log(np.float32(1 + texts) / np.float32(1 + counts[term])) if term else 0.0
+
+
+@inline
+def _stem(content: bytes, start: int, end: int) -> int:
+    """The term of a plain word's first letters, or of all of any other word. 0 for ASCII punctuation."""
+    letters = marks = value = 0
+    for at in range(start, end):
+        is_letter = 0x61 <= content[at] <= 0x7A
+        letters += is_letter
+        marks += not (is_letter or 0x30 <= content[at] <= 0x39 or content[at] > 0x7F)
+    for at in range(start, min(end, start + _STEM) if letters == end - start else end):
+        value = (value ^ content[at]) * 16777619 & 0xFFFFFFFFFF
+    return (value * 0x5851F42D4C957F2D >> 40) % (BUCKETS - 1) + 1 if marks < end - start else 0
+
+
+@inline
+def _insert(terms: np.ndarray, term: int) -> None:
+    """In order, unless it is there. The highest falls off the end."""
+    for at in range(TERMS):
+        if terms[at] == term or not term:
+            return
+        if not terms[at] or terms[at] > term:
+            terms[at], term = term, terms[at]

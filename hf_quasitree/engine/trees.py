@@ -1,0 +1,139 @@
+"""The paper's Quasi-TreeLSTM, compiled: whole words, one layer over a syntax tree, and the root's state.
+
+A word's record is its shares of the gates, in the order that `gate_matrices` gives.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..text.padding import NodeRows
+from ..text.special_tokens import INNER_ID, UNKNOWN_ID
+from .activations import gated_tanh, sigmoid
+from .cache import find
+from .checkpoint import Checkpoint
+from .compiling import Handle, inline, kernel
+from .dense import Dense, apply
+from .lanes import WIDTH, Lanes, load, store
+from .network import Network, calibrated_head, gate_matrices
+from .records import Records, add, read, whole_lanes, write
+
+_INPUT, _OUTPUT, _UPDATE, _FORGET = range(4)
+_BLOCK = 96
+_AS_A_CHILD, _AS_A_RIGHT_CHILD = 4, 9  # How many shares come before these in a record.
+
+
+class Trees(NamedTuple):
+    """Like `Spelled`, with the bytes of each node's id as its word."""
+
+    content: bytes
+    spans: np.ndarray
+    bounds: np.ndarray
+    ids: np.ndarray
+    parents: np.ndarray
+
+    @classmethod
+    def of(cls, rows: NodeRows) -> Trees:
+        ids = rows.fields["input_ids"].astype(np.int32)
+        spans = ids.itemsize * (np.arange(len(ids))[:, None] + [0, 1, 1])
+        return cls(ids.tobytes(), spans, np.concatenate([[0], rows.lengths.cumsum()]), ids, rows.fields["parents"])
+
+
+class TreeNetwork(Network):
+    @staticmethod
+    def fits(checkpoint: Checkpoint) -> bool:
+        is_plain = checkpoint.has(pooling="root", word_mlp_size=0, bidirectional=False, linear_buckets=0)
+        if not (checkpoint.has_one_layer and is_plain) or checkpoint.has(word_inputs="open"):
+            return False
+        inner_nodes_vary = checkpoint.has(tree="constituency") and checkpoint.config["inner_nodes"] in (
+            "random",
+            "mean",
+        )
+        return checkpoint.has(tree=checkpoint.reading["tree"]) and not inner_nodes_vary
+
+    def __init__(self, checkpoint: Checkpoint, cache_bytes: int) -> None:
+        config, word_size = checkpoint.config, checkpoint.config["embedding_size"]
+        self.size, self.binary = config["hidden_size"], checkpoint.has(tree="constituency")
+        table = checkpoint.weight("model.inputs.words.table.weight", config["vocab_size"], word_size)
+        table[UNKNOWN_ID] = checkpoint.weight("model.inputs.words.unknown", word_size)
+        if self.binary:
+            is_learned = checkpoint.has(inner_nodes="learned")
+            table[INNER_ID] = checkpoint.weight("model.inputs.inner.vectors", 1, word_size) if is_learned else 0
+        shares, head = Dense.of(*gate_matrices(checkpoint, word_size)), calibrated_head(checkpoint, self.size)
+        weights = Records.of(table), shares, Dense.of(*head[:2])
+        super().__init__(checkpoint, weights, (shares.by_output.shape[1], 0), cache_bytes)
+
+    def _run(self, handle: Handle, texts: Trees, first: int, last: int, embed: bool) -> np.ndarray:
+        roots = np.zeros((last - first, whole_lanes(self.size)), np.float32)
+        logits = _answer(handle, texts._replace(bounds=texts.bounds[first : last + 1]), self.binary, roots)
+        return roots[:, : self.size] if embed else self._with_thresholds(logits[:, : len(self.task.labels)])
+
+
+@kernel
+def _answer(handle: Handle, trees: Trees, binary: bool, roots: np.ndarray) -> np.ndarray:
+    """Fills `roots`, and returns the logits."""
+    (table, shares, head), cache = handle.contents
+    slots, new_slots, new_spans = find(cache, trees.content, trees.spans[trees.bounds[0] : trees.bounds[-1]])
+    for first in range(0, len(new_slots), _BLOCK):
+        block = new_slots[first : first + _BLOCK]
+        vectors = np.zeros((len(block), table.values.shape[1]), np.float32)
+        for word in range(len(block)):
+            number = trees.ids[new_spans[first + word, 0] // trees.ids.itemsize]
+            for column in range(0, vectors.shape[1], WIDTH):
+                store(vectors, word, column, read(table, number, column))
+        write(cache.records, block, apply(shares, vectors))
+    _read_trees(cache.records, slots, trees.parents, trees.bounds, binary, roots)
+    return apply(head, roots)
+
+
+@kernel
+def _read_trees(
+    records: Records, slots: np.ndarray, parents: np.ndarray, bounds: np.ndarray, binary: bool, roots: np.ndarray
+) -> None:
+    """Adds each text's mean over its roots' states to `roots`. No gate reads a state, so only roots need one."""
+    size = roots.shape[1]
+    cells, children = np.empty((len(slots), size), np.float32), np.empty(len(slots), np.int64)
+    waiting = np.empty(len(slots), np.int64)
+    for text in range(len(roots)):
+        own, above = slots[bounds[text] - bounds[0] :], parents[bounds[text] : bounds[text + 1]]
+        sentences = depth = 0
+        for parent in above:
+            sentences += parent == 0
+        for node in range(len(above)):
+            # In a tree's order, a node's children are the last of those that still wait for their parent.
+            top = depth
+            while depth and above[waiting[depth - 1]] == node + 1:
+                depth -= 1
+            for at in range(depth, top):
+                children[at - depth] = own[waiting[at]]
+            below = children[: top - depth]
+            for column in range(0, size, WIDTH):
+                admit = _gate(records, own[node], below, _INPUT * size + column, size, binary)
+                cell = gated_tanh(admit, _gate(records, own[node], below, _UPDATE * size + column, size, binary))
+                for side in range(len(below)):
+                    forget = read(records, own[node], _FORGET * size + column)
+                    if binary:
+                        forget = _plus_children(forget, records, below, (_FORGET + side) * size + column, size, True)
+                    else:
+                        forget += read(records, below[side], (_AS_A_CHILD + _FORGET) * size + column)
+                    cell += sigmoid(forget) * load(cells, depth + side, column)
+                store(cells, depth, column, cell)
+                if not above[node]:
+                    state = gated_tanh(_gate(records, own[node], below, _OUTPUT * size + column, size, binary), cell)
+                    add(roots, text, column, state / sentences)
+            waiting[depth] = node
+            depth += 1
+
+
+@inline
+def _gate(records: Records, slot: int, children: np.ndarray, column: int, size: int, binary: bool) -> Lanes:
+    return _plus_children(read(records, slot, column), records, children, column, size, binary)
+
+
+@inline
+def _plus_children(gate: Lanes, records: Records, children: np.ndarray, column: int, size: int, binary: bool) -> Lanes:
+    for side in range(len(children)):
+        gate += read(records, children[side], (_AS_A_RIGHT_CHILD if binary and side else _AS_A_CHILD) * size + column)
+    return gate

@@ -1,0 +1,1 @@
+"""ONNX graphs, and the Python that runs them."""

@@ -1,0 +1,167 @@
+"""An exported model, on NumPy, ONNX Runtime and regex alone. Its folder carries this file and its imports."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from threading import Lock
+from typing import Any, NamedTuple
+
+import numpy as np
+import onnxruntime
+
+from ..serving.text_model import TextModel, batches_by_length
+from ..storage.markers import EXPORT_SETTINGS, whole_copy
+from ..tasks.by_task import task_of
+from ..text.balanced_parser import BalancedParser
+from ..text.chain_parser import ChainParser
+from ..text.gap_parser import GapParser
+from ..text.padding import NodeRows
+from ..text.parser import Parser
+from ..text.reader import TextReader
+from ..text.vocabulary import ClosedVocabulary, OpenVocabulary
+
+SETTINGS, VOCABULARY, PARSER = EXPORT_SETTINGS, "vocabulary.json", "parser.json"
+MODEL_GRAPH, WORDS_GRAPH, PARSER_GRAPH = "model.onnx", "words.onnx", "parser.onnx"
+
+_BATCH_NODES = 384  # The activations then stay in the cache.
+_BATCH_WORDS = 256
+_REMEMBERED_WORDS, _REMEMBERED_CHARACTERS = 30_000, 1_000_000
+
+
+def load(folder: str | Path | None = None, *, threads: int = 1, truncation: bool = False) -> ExportedModel:
+    """A model with `predict`, `predict_proba` and `embed`, all of which take raw text.
+
+    Args:
+        folder: What `hf-quasitree export` wrote. By default, the folder that this code came in.
+        threads: How many ONNX Runtime may use for one call. More than one helps only wide models.
+        truncation: Whether to cut texts that pass the length limits, rather than raise a ValueError.
+    """
+    return ExportedModel(whole_copy(Path(folder or Path(__file__).parent.parent).resolve()), threads, truncation)
+
+
+class ExportedModel(TextModel):
+    """Threads may share it. It pickles as the path of its folder."""
+
+    def __init__(self, folder: Path, threads: int, truncation: bool) -> None:
+        self._arguments, self._truncation, self._lock = (folder, threads, truncation), truncation, Lock()
+        self._by_process = {os.getpid(): self}
+        settings, ids = _read_json(folder / SETTINGS), _read_json(folder / VOCABULARY)
+        self.pairs, self._limit = settings["pairs"], settings["max_nodes"]
+        self._task = task_of(settings["config"]) if settings["task"] else None
+        self._graph, self._words = _Graph(folder / MODEL_GRAPH, threads), None
+        if settings["open_words"]:
+            self._words = _ComputedWords(ids, _Graph(folder / WORDS_GRAPH, threads), lower=settings["do_lower_case"])
+        parser: Parser = ChainParser() if settings["parser"] == "chain" else BalancedParser()
+        if settings["parser"] == "builtin":
+            parser = _ExportedParser(_read_json(folder / PARSER), _Graph(folder / PARSER_GRAPH, threads))
+        vocabulary = self._words or ClosedVocabulary(ids, lower=settings["do_lower_case"])
+        self._reader = TextReader(
+            parser,
+            vocabulary,
+            0,
+            settings["tree"],
+            settings["noun_chunks"],
+            settings["relations"],
+            settings["word_shapes"],
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ExportedModel, self._arguments
+
+    def _for_this_process(self) -> TextModel:
+        if os.getpid() not in self._by_process:  # A fork has none of the threads, and may find the lock held.
+            self._by_process[os.getpid()] = ExportedModel(*self._arguments)
+        return self._by_process[os.getpid()]
+
+    def _encode(self, sides: Sequence[Sequence[Any]]) -> _Encoded:
+        with self._lock:
+            offsets = bool(self._task and self._task.reads_places)
+            rows = self._reader.encode(sides, limit=self._limit, truncate=self._truncation, offsets=offsets)
+            return _Encoded(rows, self._words.tables if self._words else {})
+
+    def _compute(self, encoded: _Encoded, *, embed: bool = False) -> np.ndarray:
+        rows, tables = encoded
+        wanted = [name for name in self._graph.outputs if (name == "embeddings") == embed]
+
+        def run(numbers: np.ndarray) -> np.ndarray:
+            batch = rows.pad(numbers)
+            batch |= {name: table.take(batch["input_ids"], axis=0) for name, table in tables.items()}
+            outputs = dict(zip(wanted, self._graph.run(batch, wanted), strict=True))
+            return outputs["embeddings"] if embed else self.task.collect(outputs, rows, numbers)
+
+        batches = list(batches_by_length(rows.lengths, _BATCH_NODES))
+        return np.concatenate(list(map(run, batches)))[np.concatenate(batches).argsort()]
+
+
+class _Encoded(NamedTuple):
+    rows: NodeRows
+    tables: Mapping[str, np.ndarray]
+    """Those of `_ComputedWords` that the rows refer to."""
+
+
+class _Graph:
+    def __init__(self, path: Path, threads: int) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        self.session = onnxruntime.InferenceSession(_found(path), options, providers=["CPUExecutionProvider"])
+        self.inputs = [each.name for each in self.session.get_inputs()]
+        self.outputs = [each.name for each in self.session.get_outputs()]
+
+    def run(self, fields: Mapping[str, np.ndarray], outputs: list[str] | None = None) -> list[np.ndarray]:
+        return self.session.run(outputs or self.outputs, {name: fields[name] for name in self.inputs})
+
+
+class _ComputedWords(OpenVocabulary):
+    """Puts each new word through the graph of words, and keeps its outputs. `input_ids` is then its row of `tables`.
+
+    NodeRows are only ever added. Full tables are replaced, not cleared, so whoever still holds them can go on reading.
+    """
+
+    def __init__(self, ids: Mapping[str, int], graph: _Graph, *, lower: bool) -> None:
+        super().__init__(ids, lower=lower)
+        self.graph, self.capacity, self.characters = graph, _REMEMBERED_WORDS, 0
+        self.rows: dict[str | None, int] = {}
+        self.tables: dict[str, np.ndarray] = {}
+
+    def look_up(self, words: Sequence[str | None]) -> dict[str, np.ndarray]:
+        # Sorted, since a word's place in a batch can change its vector's last bit, and int8 rounding magnifies that.
+        if new := sorted(set(words).difference(self.rows), key=repr):
+            self.characters += sum(len(word or "") for word in new)
+            if len(self.rows) + len(new) > self.capacity or self.characters > _REMEMBERED_CHARACTERS:
+                new = sorted(set(words), key=repr)
+                self.rows, self.tables, self.capacity = {}, {}, max(_REMEMBERED_WORDS, len(new))
+                self.characters = 0
+            for start in range(0, len(new), _BATCH_WORDS):
+                self._add(new[start : start + _BATCH_WORDS])
+        return {"input_ids": np.fromiter(map(self.rows.__getitem__, words), np.int64, len(words))}
+
+    def _add(self, words: list[str | None]) -> None:
+        start, end = len(self.rows), len(self.rows) + len(words)
+        spelling = {name: field.astype(np.int64) for name, field in super().look_up(words).items()}
+        for name, found in zip(self.graph.outputs, self.graph.run(spelling), strict=True):
+            if name not in self.tables:
+                self.tables[name] = np.empty((self.capacity, *found.shape[1:]), found.dtype)
+            self.tables[name][start:end] = found
+        self.rows.update(zip(words, range(start, end), strict=True))
+
+
+class _ExportedParser(GapParser):
+    def __init__(self, description: Mapping[str, Any], graph: _Graph) -> None:
+        super().__init__(description)
+        self.graph = graph
+
+    def _score(self, features: np.ndarray, sentences: np.ndarray) -> Sequence[np.ndarray]:
+        return self.graph.run({"features": features, "sentences": sentences})
+
+
+def _read_json(path: Path) -> Any:
+    return json.loads(_found(path).read_bytes())
+
+
+def _found(path: Path) -> Path:
+    if not path.is_file():
+        raise FileNotFoundError(f"{path} is missing. Copy the whole folder that `hf-quasitree export` wrote.")
+    return path

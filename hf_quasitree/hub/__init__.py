@@ -1,1 +1,0 @@
-"""Downloads, model cards and publishing."""

@@ -1,1 +1,0 @@
-"""Using a finished checkpoint: predictions in bulk, and explanations."""

@@ -1,0 +1,1 @@
+"""The scan and the fused cell for training, in torch, numba and Triton."""

@@ -1,0 +1,1 @@
+"""The parsers that have a model: the built-in one, spaCy and Stanza."""

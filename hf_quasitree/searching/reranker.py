@@ -1,0 +1,35 @@
+"""A pair model that corrects the retriever's scores."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ..serving.checkpoints import fetch_file, find_checkpoint
+from ..serving.loading import load
+from ..serving.text_model import TextModel
+
+SHORTLIST = 10
+
+
+class Reranker:
+    """`score = sigmoid(a * the retriever's score + b * the model's log-odds + c)`, where `reranking` is a, b, c."""
+
+    def __init__(self, checkpoint: str | Path) -> None:
+        self.source = find_checkpoint(checkpoint)
+        self.weights = json.loads(fetch_file(self.source, "config.json").read_bytes()).get("reranking")
+        if not self.weights:
+            raise ValueError(f"{checkpoint} is no reranker. Make one with `hf-quasitree train reranker PAIRS`.")
+        self.model = load(self.source, truncation=True)
+
+    def scores(self, pairs: Sequence[tuple[str, str]], retrieved: np.ndarray) -> np.ndarray:
+        return 1 / (1 + np.exp(-evidence(self.model, pairs, retrieved) @ self.weights))
+
+
+def evidence(model: TextModel, pairs: Sequence[tuple[str, str]], retrieved: np.ndarray) -> np.ndarray:
+    """`[pairs, 3]`: what `reranking` weighs."""
+    log_odds = model.task.log_odds(model._outputs(pairs, embed=False), 1)
+    return np.column_stack([retrieved, log_odds.clip(-12, 12), np.ones(len(pairs))])

@@ -1,0 +1,132 @@
+"""Distinct texts as numbered nodes, and each query's nearest ones by meaning and by shared words together."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import usearch.index
+
+from ..engine.overlap import BUCKETS, SKETCH_SIZE, TERMS, find_terms, overlap, sketch
+from ..engine.splitting import Splitter
+from ..serving.text_model import CHUNK, TextModel
+from ..text.vocabulary import OpenVocabulary
+
+WORDS_SHARE = 0.2
+"""Of a score. The rest is the cosine of the embeddings."""
+_EXACT_UP_TO = 12_000
+_LONGEST_READ = 4096  # In words.
+_LANDMARKS = 500
+_GRAPH: dict[str, Any] = {"connectivity": 16, "expansion_add": 64, "expansion_search": 64}
+
+
+class Described(NamedTuple):
+    """All that is compared of some texts."""
+
+    embeddings: np.ndarray
+    """In 8 bits, each with a scale of its own."""
+    lengths: np.ndarray
+    terms: np.ndarray
+
+    def take(self, numbers: np.ndarray | slice) -> Described:
+        return Described(*(field[numbers] for field in self))
+
+
+class Retriever:
+    """USearch makes a shortlist from an embedding and a sketch of the words. The shortlist is then scored in full.
+
+    `describe` may be called at any time, but the other methods by only one thread at a time.
+    """
+
+    def __init__(self, model: TextModel) -> None:
+        self.model, self.splitter = model, Splitter(OpenVocabulary({}, lower=True), _LONGEST_READ, truncate=True)
+        self.nodes = self.describe([])
+        self.counts, self.texts = np.zeros(BUCKETS, np.int32), 0
+        self.graph = self._new_graph()
+
+    def describe(self, texts: Sequence[str]) -> Described:
+        """None may be blank."""
+        chunks = []
+        for chunk in (list(texts[start : start + CHUNK]) for start in range(0, len(texts) or 1, CHUNK)):
+            embeddings = _in_8_bits(self.model.embed(chunk))
+            terms = find_terms(*self.splitter.split(chunk)) if chunk else np.zeros((0, TERMS), np.int32)
+            chunks.append(Described(embeddings, np.linalg.norm(embeddings.astype(np.float32), axis=1), terms))
+        return chunks[0] if len(chunks) == 1 else Described(*map(np.concatenate, zip(*chunks, strict=True)))
+
+    def store(self, nodes: np.ndarray, described: Described) -> None:
+        """They count toward the words' weights from now on, but are found only once they are linked."""
+        if (missing := nodes.max(initial=-1) + 1 - len(self.nodes.terms)) > 0:
+            more = max(missing, len(self.nodes.terms) // 4)
+            self.nodes = Described(*(np.pad(field, [(0, more)] + [(0, 0)] * (field.ndim - 1)) for field in self.nodes))
+        for stored, field in zip(self.nodes, described, strict=True):
+            stored[nodes] = field
+        self._count(described.terms, 1)
+
+    def in_local_order(self, nodes: np.ndarray) -> np.ndarray:
+        """Near texts together, so that each finds its part of the graph in the processor's cache.
+
+        They come in waves that double in size, since a graph that is built one region at a time misses more.
+        """
+        if len(nodes) <= _EXACT_UP_TO + _LANDMARKS:
+            return nodes
+        landmarks = self.nodes.take(nodes[:: len(nodes) // _LANDMARKS])
+        directions, chunks = landmarks.embeddings.T / landmarks.lengths, np.array_split(nodes, len(nodes) // CHUNK + 1)
+        regions = np.concatenate([(self.nodes.embeddings[chunk] @ directions).argmax(axis=1) for chunk in chunks])
+        return nodes[np.lexsort((regions, np.frexp(np.arange(len(nodes)))[1]))]
+
+    def link(self, nodes: np.ndarray) -> None:
+        """On one thread: near texts that are linked at the same time miss each other, and their group falls apart."""
+        self.graph.add(nodes, self._vectors(self.nodes.take(nodes)), threads=1)
+
+    def restore(self, content: bytes, nodes: np.ndarray) -> bool:
+        """Whether this saved graph could be read, and links just these nodes. USearch may change its format."""
+        try:
+            self.graph.load(content)
+        except (RuntimeError, ValueError):
+            self.graph = self._new_graph()
+        if not np.array_equal(np.sort(np.asarray(self.graph.keys)), np.sort(nodes)):
+            self.graph = self._new_graph()
+        return len(self.graph) == len(nodes)
+
+    def remove(self, nodes: np.ndarray) -> None:
+        self.graph.remove(nodes)
+        self._count(self.nodes.terms[nodes], -1)
+
+    def nearest(self, queries: Described, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Nodes and their scores, `[queries, up to count]`, the best first. Where there is none, the score is -inf."""
+        if not (count := min(count, len(self.graph))):
+            return np.zeros((len(queries.terms), 0), int), np.zeros((len(queries.terms), 0))
+        is_one, is_small = len(queries.terms) == 1, len(self.graph) <= _EXACT_UP_TO
+        found = self.graph.search(self._vectors(queries), count, exact=is_small, threads=int(is_one))
+        keys = np.atleast_2d(found.keys)
+        counts = found.counts[:, None] if isinstance(found, usearch.index.BatchMatches) else keys.shape[1]
+        is_found = np.arange(keys.shape[1]) < counts
+        nodes = np.where(is_found, keys, 0).astype(np.int64)
+        scores = np.where(is_found, self.scores(queries, nodes), -np.inf)
+        rows, order = np.arange(len(nodes))[:, None], np.argsort(-scores, axis=1, kind="stable")
+        return nodes[rows, order], scores[rows, order]
+
+    def scores(self, queries: Described, nodes: np.ndarray) -> np.ndarray:
+        """Of each query with its row of `nodes`."""
+        products = self.nodes.embeddings[nodes].astype(np.float32) @ queries.embeddings[..., None].astype(np.float32)
+        by_meaning = products[..., 0] / (self.nodes.lengths[nodes] * queries.lengths[:, None])
+        by_words = overlap(queries.terms, self.nodes.terms, nodes, self.counts, self.texts)
+        return (1 - WORDS_SHARE) * by_meaning + WORDS_SHARE * by_words
+
+    def _new_graph(self) -> usearch.index.Index:
+        return usearch.index.Index(
+            ndim=self.nodes.embeddings.shape[1] + SKETCH_SIZE, metric="cos", dtype="i8", **_GRAPH
+        )
+
+    def _count(self, terms: np.ndarray, change: int) -> None:
+        np.add.at(self.counts, terms.ravel(), np.int32(change))
+        self.texts += change * len(terms)
+
+    def _vectors(self, described: Described) -> np.ndarray:
+        meaning = described.embeddings * (np.float32(1 - WORDS_SHARE) ** 0.5 / described.lengths[:, None])
+        return _in_8_bits(np.hstack([meaning, WORDS_SHARE**0.5 * sketch(described.terms, self.counts, self.texts)]))
+
+
+def _in_8_bits(vectors: np.ndarray) -> np.ndarray:
+    return np.rint(vectors * (127 / abs(vectors).max(axis=1, keepdims=True))).astype(np.int8)

@@ -1,0 +1,144 @@
+"""The one class that answers for `load`, the command line, evaluation and an exported model.
+
+It imports no torch, because an exported model carries a copy.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ..tasks.task import Answer, Task
+from ..text.padding import row_cost
+from ..text.parser import TextError
+from ..text.words import or_stand_in
+
+CHUNK = 1024
+"""The number of texts that are encoded together, which bounds the memory that a long list takes."""
+Output = TypeVar("Output")
+
+
+class TextModel(ABC):
+    """A model that takes raw text.
+
+    `texts` is a list, a pandas Series, a data set's column or any other iterable. A pair is a tuple of two texts.
+    """
+
+    pairs: bool
+    """Whether the model compares two texts."""
+    _task: Task | None
+    """None for a base, which only embeds."""
+    _tree: str | None = None
+    """The kind of tree that it reads."""
+    _has_thresholds = False
+
+    @property
+    def labels(self) -> list[str]:
+        """In the order of `predict_proba`'s columns."""
+        return list(self._task.labels) if self._task else []
+
+    @property
+    def task(self) -> Task:
+        if self._task is None:
+            raise ValueError(
+                "This checkpoint is a base, with no labels. Call embed, or train from it with --model_name_or_path."
+            )
+        return self._task
+
+    def predict(self, texts: Any, *, min_score: float | None = None) -> list[Answer]:
+        """For each text `{"label": ..., "score": ...}`, or with several labels `{"labels": [...], "scores": [...]}`.
+
+        A tagger gives `{"entities": [{"start", "end", "label", "text", "score"}]}`, and any intent as above.
+        A label whose score is below `min_score` becomes None or, where there are several, is left out.
+        """
+        self.task.check_min_score(min_score)
+        chunks = self._in_chunks(self._sides(texts), lambda model, rows: model._answer(rows, min_score))
+        return [answer for answers in chunks for answer in answers]
+
+    def predict_proba(self, texts: Any) -> np.ndarray:
+        """`[texts, labels]`. A model that predicts a score has one column, which holds that score."""
+        self.task.require_logits("predict_proba")
+        return self.task.probabilities(self._outputs(texts, embed=False))
+
+    def embed(self, texts: Any) -> np.ndarray:
+        """`[texts, width]`: one vector for each text or pair."""
+        return self._outputs(texts, embed=True)
+
+    @abstractmethod
+    def _encode(self, sides: Sequence[Sequence[Any]]) -> Any:
+        """`sides` is one list of texts, or two for pairs. Only this step finds fault with a text, by a `TextError`."""
+
+    @abstractmethod
+    def _compute(self, rows: Any, *, embed: bool = False) -> np.ndarray:
+        """The logits of what `_encode` gave, or its vectors."""
+
+    def _answer(self, rows: Any, min_score: float | None = None) -> list[Answer]:
+        return self.task.answers(self._compute(rows), min_score)
+
+    def _for_this_process(self) -> TextModel:
+        """The model, made fit for a process that may have been forked or be one of several workers."""
+        return self
+
+    @property
+    def _useful_processes(self) -> int:
+        """Among how many a large file is worth sharing."""
+        return 1
+
+    def _outputs(self, texts: Any, *, embed: bool) -> np.ndarray:
+        """A row for every text, even one with no words."""
+        sides = [list(map(or_stand_in, side)) for side in self._sides(texts)]
+        if not sides[0]:  # Only the model knows how wide its answer is.
+            return self._compute(self._encode([["a"]] * len(sides)), embed=embed)[:0]
+        return np.concatenate(list(self._in_chunks(sides, lambda model, rows: model._compute(rows, embed=embed))))
+
+    def _in_chunks(self, sides: list[list[Any]], finish: Callable[[TextModel, Any], Output]) -> Iterator[Output]:
+        model = self._for_this_process()
+        for start in range(0, len(sides[0]), CHUNK):
+            try:
+                rows = model._encode([side[start : start + CHUNK] for side in sides])
+            except TextError as error:  # It counts within the chunk.
+                raise TextError(start + error.index, error.problem) from None
+            yield finish(model, rows)
+
+    def _sides(self, texts: Any) -> list[list[Any]]:
+        """One list of texts, or two for pairs."""
+        if not self.pairs and type(texts) is list and set(map(type, texts)) <= {str}:
+            return [texts]
+        rows = self._rows(texts)
+        return [[row[side] for row in rows] for side in range(1 + self.pairs)]
+
+    def _rows(self, texts: Any) -> list[Sequence[Any]]:
+        if isinstance(texts, Mapping) or hasattr(texts, "columns") or hasattr(texts, "column_names"):
+            remedy = 'zip(table["first"], table["second"])' if self.pairs else 'table["text"]'
+            raise TypeError(f"texts is a whole {type(texts).__name__}. Give its texts, as in {remedy}.")
+        is_one_pair = self.pairs and isinstance(texts, tuple) and len(texts) == 2 and _is_text(texts[0])
+        return [self._row(*numbered) for numbered in enumerate([texts] if is_one_pair or _is_text(texts) else texts)]
+
+    def _row(self, index: int, row: Any) -> Sequence[Any]:
+        if isinstance(row, str) and not self.pairs:
+            return (row,)
+        if isinstance(row, Mapping):  # As a pipeline takes it.
+            row = [row[name] for name in ("text", "text_pair") if name in row]
+        texts = row if isinstance(row, tuple | list | np.ndarray) else [row]
+        if len(texts) != 1 + self.pairs:
+            wanted = "compares two texts: give (text, text_pair)" if self.pairs else "reads single texts"
+            raise ValueError(f"The row at index {index} has {len(texts)} text(s), and this model {wanted}.")
+        if wrong := [text for text in texts if not _is_text(text)]:
+            raise ValueError(f"The text at index {index} is {wrong[0]!r:.40}, not a string. Drop or fill such rows.")
+        return tuple(texts)
+
+
+def batches_by_length(lengths: np.ndarray, budget: int, *, pairs: bool = False) -> Iterator[np.ndarray]:
+    """The numbers of rows of similar length, whose `row_cost` is at most `budget` unless one row's is more."""
+    order, start = np.argsort(-lengths, kind="stable"), 0
+    while start < len(order):
+        size = max(1, budget // row_cost(lengths[order[start]], pairs))
+        yield order[start : start + size]
+        start += size
+
+
+def _is_text(text: Any) -> bool:
+    return isinstance(text, str) or hasattr(text, "word_positions")  # A string or a tree.

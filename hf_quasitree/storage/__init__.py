@@ -1,0 +1,1 @@
+"""Downloads, and saving a folder whole."""

@@ -1,0 +1,23 @@
+"""The file by which a saved folder is known, which is written last. An exported model carries a copy of this."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+CONFIG, MANIFEST, EXPORT_SETTINGS, INDEX = MARKERS = (
+    "config.json",
+    "prepared.json",
+    "exported.json",
+    "quasitree-index.json",
+)
+FINISHED = ".hf-quasitree-saved"
+"""Inside a folder, holds its new files while they are being moved in."""
+
+
+def markers_in(folder: Path) -> set[str]:
+    return {name for name in MARKERS if (folder / name).is_file()}
+
+
+def whole_copy(folder: Path) -> Path:
+    """The folder or, if a save was cut off while it moved the files in, the copy that it left whole."""
+    return folder / FINISHED if markers_in(folder / FINISHED) - markers_in(folder) else folder

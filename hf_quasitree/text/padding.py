@@ -1,0 +1,75 @@
+"""Encoded rows, and padding them into a batch."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import chain, pairwise
+from typing import Any
+
+import numpy as np
+
+IGNORED = -100
+FILL = {"node_labels": IGNORED, "special_tokens_mask": 1}
+NODE_FIELDS = (
+    *("input_ids", "piece_ids", "character_ids", "attention_mask", "parents", "word_positions", "token_type_ids"),
+    *("relation_ids", "phrase_ids", "exact_match", "node_labels", "offset_mapping", "special_tokens_mask"),
+    *("vocabulary_id", "shape_ids"),
+)
+_SCORES_A_NODE = 256
+
+
+class NodeRows:
+    """Rows of the batch format, laid end to end.
+
+    Args:
+        fields: For each field, `[nodes of all rows]` or `[nodes of all rows, numbers a node]`.
+        lengths: Each row's number of nodes.
+    """
+
+    texts: Sequence[str] = ()
+    """What any `offset_mapping` refers to."""
+
+    def __init__(self, fields: dict[str, np.ndarray], lengths: np.ndarray) -> None:
+        self.fields, self.lengths = fields, lengths
+
+    @classmethod
+    def from_lists(cls, columns: Mapping[str, Sequence[Any]]) -> NodeRows:
+        """From a list of rows for each field. A row is a list, an array or a tensor."""
+        lengths, fields = list(map(len, columns["input_ids"])), {}
+        for name, rows in columns.items():
+            if list(map(len, rows)) != lengths:
+                raise ValueError(f"{name} must have one entry for each node, as input_ids has.")
+            are_lists = all(isinstance(row, list) for row in rows)
+            fields[name] = np.array(list(chain.from_iterable(rows))) if are_lists else np.concatenate(rows)
+        return cls(fields, np.array(lengths))
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        return self.lengths.cumsum() - self.lengths
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def to_lists(self) -> dict[str, list[list[Any]]]:
+        bounds = list(pairwise([0, *self.lengths.cumsum().tolist()]))
+        flat = {name: field.tolist() for name, field in self.fields.items()}
+        return {name: [values[start:end] for start, end in bounds] for name, values in flat.items()}
+
+    def pad(self, numbers: Any = slice(None), *, width: int | None = None) -> dict[str, np.ndarray]:
+        """The rows with these numbers as 64-bit arrays of `[rows, width, ...]`. By default, as wide as the longest."""
+        lengths = self.lengths[numbers, None]
+        if len(self) == len(lengths) == 1 and width in (None, lengths[0, 0]):  # As in a pipeline. There is no padding.
+            return {name: field[None].astype(np.int64) for name, field in self.fields.items()}
+        columns = np.arange(width or lengths.max())
+        places, is_padding = self.starts[numbers, None] + columns, columns >= lengths
+        batch = {name: field.take(places, axis=0, mode="clip").astype(np.int64) for name, field in self.fields.items()}
+        if is_padding.any():
+            for name, field in batch.items():
+                field[is_padding] = FILL.get(name, 0)
+        return batch
+
+
+def row_cost(width: int, pairs: bool) -> int:
+    """A padded row's memory, in nodes. Aligning a pair keeps a score for every two of its nodes."""
+    return width * (1 + pairs * (width // _SCORES_A_NODE))

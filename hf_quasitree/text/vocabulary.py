@@ -1,0 +1,155 @@
+"""From words to numbers: a row of a closed table, or pieces and characters, which spell any word."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from array import array
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import islice
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+
+from .special_tokens import INNER_ID, SPECIAL_TOKENS, UNKNOWN_ID
+from .words import normalize
+
+CONTINUES = "##"
+"""Starts a piece that continues a word."""
+MAX_PIECES = 4
+MAX_CHARACTERS = 20
+"""Of a word, the marks at its two ends included."""
+WORD_START, WORD_END = 2, 3
+HASH_PRIME, HASH_MULTIPLIER = 2**31 - 1, 48_271
+"""For the hashes of words and n-grams, which are made from the characters."""
+LONGEST_PIECE = 20
+SHORTEST_MISTYPED = 4
+WRONG_TOKENIZER = "This tokenizer does not belong to this model. Load both from the same checkpoint."
+
+_REMEMBERED_CHARACTERS, _CHARACTERS_AN_ENTRY = 5_000_000, 50
+
+
+class ClosedVocabulary:
+    """Whole words. All words outside it are the one unknown word."""
+
+    def __init__(self, ids: Mapping[str, int], *, lower: bool) -> None:
+        # Without the special tokens: "[PAD]" in a text is a word like any other.
+        self.ids = {token: number for token, number in ids.items() if token not in SPECIAL_TOKENS}
+        self.lower = lower
+        self._records: dict[str | None, bytes] = {}
+        self._size = 0
+
+    def look_up(self, words: Sequence[str | None]) -> dict[str, np.ndarray]:
+        """Fields of the batch format, with a row for each word. None stands for an inner node."""
+        return {"input_ids": self._table(words, [INNER_ID])[:, 0]}
+
+    def knows(self, word: str) -> bool:
+        return normalize(word, lower=self.lower) in self.ids
+
+    def _numbers(self, spelling: str) -> list[int]:
+        return [self.ids.get(spelling, UNKNOWN_ID)]
+
+    def _table(self, words: Sequence[str | None], inner: list[int]) -> np.ndarray:
+        """Each word's numbers are remembered as bytes, which are the quickest thing to join into an array."""
+        if self._size > _REMEMBERED_CHARACTERS:
+            self._records, self._size = {}, 0
+        records = self._records  # Another thread may replace it.
+        for word in set(words).difference(records):
+            records[word] = _as_bytes(inner if word is None else self._numbers(normalize(word, lower=self.lower)))
+            self._size += len(word or "") + _CHARACTERS_AN_ENTRY
+        content = b"".join(map(records.__getitem__, words))
+        return np.frombuffer(content, np.intc).reshape(-1, len(inner))
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Nothing that was remembered, or `datasets` would take a used tokenizer for a different one.
+        return {"ids": self.ids, "lower": self.lower, "_records": {}, "_size": 0}
+
+
+class OpenVocabulary(ClosedVocabulary):
+    """Pieces of words, as WordPiece has them, and each word's characters.
+
+    A word that is a typo away from a whole piece takes that piece. Its characters stay as they were typed.
+    """
+
+    def look_up(self, words: Sequence[str | None]) -> dict[str, np.ndarray]:
+        table = self._table(words, _filled([INNER_ID], MAX_PIECES + MAX_CHARACTERS))
+        return {"input_ids": table[:, 0], "piece_ids": table[:, 1:MAX_PIECES], "character_ids": table[:, MAX_PIECES:]}
+
+    def pieces(self, spelling: str) -> list[int]:
+        """A word's first pieces. A symbol that has none, as emoji seldom do, is read by its Unicode name."""
+        if spelling in self.ids:
+            return [self.ids[spelling]]
+        if meant := self.one_slip_away(spelling):
+            return [min(meant)]  # Tokenizers number the commoner pieces first.
+        found = list(islice(self._cut(spelling), MAX_PIECES))
+        return found or list(islice(self._cut(symbol_name(spelling)), MAX_PIECES)) or [UNKNOWN_ID]
+
+    def _numbers(self, spelling: str) -> list[int]:
+        spelling = without_selector(spelling)
+        characters = [WORD_START, *map(ord, spelling[:MAX_CHARACTERS]), WORD_END]
+        return _filled(self.pieces(spelling), MAX_PIECES) + _filled(characters, MAX_CHARACTERS)
+
+    def one_slip_away(self, word: str) -> list[int]:
+        """The whole words that give this one if an inner letter is dropped, doubled or swapped with the next."""
+        if not (SHORTEST_MISTYPED <= len(word) <= LONGEST_PIECE and word.isalpha()):
+            return []
+        found = [self._short_of_a_letter.get(word)]
+        for at in range(1, len(word) - 1):
+            before, letter, following, after = word[:at], word[at], word[at + 1], word[at + 2 :]
+            found.append(self.ids.get(before + following + letter + after))
+            if letter == following:
+                found.append(self.ids.get(before + following + after))
+        return [number for number in found if number is not None]
+
+    @cached_property
+    def _short_of_a_letter(self) -> dict[str, int]:
+        words = sorted(filter(str.isalpha, self.ids), key=self.ids.__getitem__, reverse=True)
+        return {word[:at] + word[at + 1 :]: self.ids[word] for word in words for at in range(1, len(word) - 1)}
+
+    @cached_property
+    def _piece_start(self) -> re.Pattern[str]:
+        return re.compile(f"[#{re.escape(''.join({piece[0] for piece in self.ids}))}]")
+
+    def _cut(self, word: str) -> Iterator[int]:
+        """The longest piece each time. A character with no piece, such as a hyphen, is passed over like a space."""
+        start, prefix = 0, ""
+        while start < len(word):
+            for end in range(min(len(word), start + LONGEST_PIECE), start, -1):
+                if (piece := self.ids.get(prefix + word[start:end])) is not None:
+                    yield piece
+                    start, prefix = end, CONTINUES if word[end - 1].isalnum() else ""
+                    break
+            else:
+                following = self._piece_start.search(word, start + 1)
+                start, prefix = following.start() if following else len(word), ""
+
+
+def vocabulary_id(ids: Mapping[str, int], tree: str | None, lower: bool) -> int:
+    """A tokenizer's checksum. Checkpoints hold it, so it can never change."""
+    identity = "\n".join([str(tree), str(lower), *sorted(ids, key=ids.__getitem__)])
+    return crc32(identity.encode(errors="replace")) // 2 or 1
+
+
+def without_selector(spelling: str) -> str:
+    return spelling.replace("\N{VARIATION SELECTOR-16}", "")  # The same emoji comes with and without it.
+
+
+def symbol_name(spelling: str) -> str:
+    """The Unicode name of the symbol that a word starts with, if it does."""
+    is_symbol = spelling and unicodedata.category(spelling[0]) == "So"
+    return unicodedata.name(spelling[0], "").lower() if is_symbol else ""
+
+
+def spell(characters: Iterable[int]) -> str:
+    """The word whose `character_ids` these are, as far as they go."""
+    return "".join(chr(number) for number in characters if number > WORD_END)
+
+
+def _filled(numbers: list[int], size: int) -> list[int]:
+    return numbers[:size] + [0] * (size - len(numbers))
+
+
+def _as_bytes(numbers: Iterable[int]) -> bytes:
+    return array("i", numbers).tobytes()

@@ -1,0 +1,1 @@
+"""`QuasiTreeTrainer`, with its batches, optimiser and resuming."""

@@ -1,0 +1,1 @@
+"""What is fitted in one go, before and after training."""
