@@ -6,7 +6,7 @@ import pytest
 import torch
 from helpers import skip_unless
 
-from hf_quasitree.models.kernel_dispatch import triton_works
+from hf_quasitree.kernels.dispatch import triton_works
 
 needs_triton = skip_unless(find_spec("triton"), "needs Triton, which exists only for Linux")
 STATIC_BACKENDS = ["torch", pytest.param("triton", marks=needs_triton)]

@@ -4,10 +4,6 @@ from functools import cache
 import pytest
 from hypothesis import HealthCheck, settings
 
-from hf_quasitree.models.kernel_dispatch import expect_much_work
-
-expect_much_work()  # Or the first few texts would take plain torch, and a result would depend on the tests' order.
-
 settings.register_profile(
     "seeded", derandomize=True, max_examples=40, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -50,6 +46,7 @@ def train(tmp_path_factory):
         small = [
             "--data=sample",
             "--num_train_epochs=2",
+            "--vectors=random",
             f"--config_overrides=embedding_size=8,hidden_size=8,{overrides}",
         ]
         assert main(["train", dataset, *small, *flags.split(), f"--output_dir={folder}"]) == 0

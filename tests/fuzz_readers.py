@@ -24,8 +24,7 @@ from hf_quasitree.formats import (
     tree_files,
     vector_files,
 )
-from hf_quasitree.models import text_tree as tree
-from hf_quasitree.models import text_tree_building as tree_building
+from hf_quasitree.text import tree, tree_building
 
 SEEDS = {
     "brackets": [b"(ROOT (S-1 (NP (DT a) (-NONE- *))\n  (VP b c)))\n(2 -LRB-)\n", b"((a b) (c d))"],
@@ -49,7 +48,7 @@ def check(reader, folder, content):
             assert len({len(vector) for _, vector in vector_files.read_vectors(path, bool)}) <= 1
             return
         if reader == "tables":
-            assert all(row.place for row in tables.read_table(path).rows)
+            assert all(row.place for row in tables.read_table(text_files.TextFile.open(path)).rows)
             return
         trees = list(read_trees(path))
     except ValueError as error:

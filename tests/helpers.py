@@ -19,6 +19,7 @@ from hf_quasitree import (
     QuasiTreeTokenizer,
     Tree,
 )
+from hf_quasitree.serving.with_torch import TorchModel
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT.parent / "shared" / "data"
@@ -27,13 +28,31 @@ OTHERS = ["It is not bad", "A very dull film, and not at all good.", "Good", "A 
 WORDS = ["not", "bad", "at", "all", "it", "is", "n't", "good", "the", "very", "a", "film", ".", ",", "(", ")"]
 PIECES = ["d", "b", "c", "##u", "##l", "##t", "##as"]
 OPEN = {"word_inputs": "open", "linear_buckets": 211}
-LIKE_THE_BASE = {**OPEN, "tree": "dependency", "word_window": 3, "pooling": "weighted", "num_hidden_layers": 2}
+WINDOWED = {**OPEN, "tree": "dependency", "word_window": 3, "pooling": "weighted", "num_hidden_layers": 2}
+"""The shape of a base in format 2."""
+LIKE_THE_BASE = {**OPEN, "tree": "dependency", "pooling": "weighted", "word_mlp_size": 9, "bidirectional": True}
+LIKE_THE_BASE["hidden_size"] = 6
 WITHOUT_THE_PACKAGE = """
 import json, sys
 for name in "hf_quasitree numba triton stanza spacy datasets evaluate conllu sklearn accelerate".split():
     sys.modules[name] = None
 import transformers as hf
 """
+SAVE_AND_LOAD_AGAIN = (
+    WITHOUT_THE_PACKAGE
+    + """
+source, text = sys.argv[1:]
+autos = (hf.AutoModelForSequenceClassification, hf.AutoProcessor)
+model, processor = (auto.from_pretrained(source, trust_remote_code=True) for auto in autos)
+for part in (model, processor):
+    part.save_pretrained("again")
+for part in (model.model, processor.tokenizer):
+    part.save_pretrained("encoder")
+hf.pipeline("feature-extraction", model="encoder", trust_remote_code=True)(text)
+model, processor = (auto.from_pretrained("again", trust_remote_code=True) for auto in autos)
+print(json.dumps(model(**processor(text, return_tensors="pt")).logits[0].tolist()))
+"""
+)
 
 
 def results_of(folder):
@@ -137,9 +156,9 @@ def encode(tokenizer, rows=slice(None), **options):
     return tokenizer(TEXTS[rows], pair, **{"padding": True, "return_tensors": "pt", **options})
 
 
-def run_python(*arguments, cwd, **environment):
+def run_python(*arguments, cwd, python=None, **environment):
     done = subprocess.run(
-        [sys.executable, *map(str, arguments)],
+        [python or sys.executable, *map(str, arguments)],
         cwd=cwd,
         env={**os.environ, **environment},
         capture_output=True,
@@ -147,3 +166,7 @@ def run_python(*arguments, cwd, **environment):
     )
     assert done.returncode == 0, done.stderr[-3000:]
     return done.stdout
+
+
+def with_torch(checkpoint, **options):
+    return TorchModel.load(checkpoint, device="cpu", **options)

@@ -25,7 +25,7 @@ _BRACKETS = "(ROOT (S (NP (DET {}) (NOUN {})) (VP (VERB {}) (NP (DET {}) (NOUN {
 def train_models(folder):
     """Fill `folder` as Stanza's download would. English has a constituency model, and German has none."""
     from stanza.models import constituency_parser, parser, tagger, tokenizer
-    from stanza.models.common.pretrain import Pretrain, PretrainedWordVocab
+    from stanza.models.common.pretrain import PretrainedWordVocab
 
     gold, trees, text, labels = (folder / name for name in ("gold.conllu", "gold.mrg", "text", "labels"))
     gold.write_text("".join(map(_conllu, SENTENCES)))
@@ -67,7 +67,8 @@ def train_models(folder):
 
     pretrain = folder / "en" / "pretrain" / "tiny.pt"
     vocab = PretrainedWordVocab(sorted(set(" ".join(SENTENCES).split())))
-    Pretrain(vocab=vocab, emb=torch.randn(len(vocab), 8)).save(str(pretrain))
+    pretrain.parent.mkdir(parents=True, exist_ok=True)
+    torch.save({"vocab": vocab.state_dict(), "emb": torch.randn(len(vocab), 8)}, pretrain)
     evaluator = MagicMock()  # The real one wants CoreNLP.
     evaluator.return_value.__enter__.return_value.process.return_value = MagicMock(
         f1=0.5, kbestF1=0.5, treeF1=[0.5] * len(SENTENCES)

@@ -1,0 +1,79 @@
+"""Programs written against the first release keep working, and what it saved still opens. See released/README.md."""
+
+import io
+import json
+import re
+import shutil
+import subprocess
+import zipfile
+from pathlib import Path
+
+import pytest
+from helpers import ROOT, results_of, run_python, skip_unless
+
+from hf_quasitree import load
+
+RELEASED = ROOT / "tests" / "released"
+UPGRADE_STEPS = {"--licence": "--license"}
+"""Those of CHANGELOG.md that the program needs."""
+PROGRAM = {"__file__": str(RELEASED / "program.py"), "__name__": "program"}
+exec(re.sub("|".join(UPGRADE_STEPS), lambda old: UPGRADE_STEPS[old[0]], (RELEASED / "program.py").read_text()), PROGRAM)
+SAVED = json.loads((RELEASED / "expected.json").read_bytes())
+
+
+@pytest.mark.parametrize("part", PROGRAM["PARTS"], ids=lambda part: part.__name__)
+@pytest.mark.slow
+def test_a_program_for_the_first_release_still_works(part, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    part()
+
+
+@pytest.mark.parametrize("name", SAVED)
+@pytest.mark.slow
+def test_what_the_first_release_saved_is_finished(name, command, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(RELEASED, tmp_path / "copy"))
+    expected = SAVED[name]
+    status, _, said = command(*expected["command"].split(), "--save_total_limit=2")  # So that its log stays.
+    assert status == 0, said
+    results = results_of(tmp_path / "copy" / expected["output_dir"])
+    assert (results["data"]["label_names"], results["eval_samples"]) == (expected["labels"], expected["eval_samples"])
+    if name.startswith("run"):
+        assert re.search(r"Resuming from .*checkpoint-\d", said)
+        states = [json.loads(path.read_bytes()) for path in Path(name).glob("*/trainer_state.json")]
+        last = max(states, key=lambda state: state["global_step"])
+        assert last["log_history"][-1]["eval_loss"] == pytest.approx(expected["eval_loss"], abs=1e-4)
+    else:  # A new run starts from random weights, which no release promises, so it need only learn.
+        assert results["eval_accuracy"] == expected["eval_accuracy"]
+
+
+SECOND_RELEASE = "dbdeb9d"
+has_history = shutil.which("git") and not subprocess.run(["git", "cat-file", "-e", SECOND_RELEASE], cwd=ROOT).returncode
+
+
+@skip_unless(has_history, "needs the git history, for the base of format 2")
+@pytest.mark.slow
+def test_what_the_second_release_began_from_its_base_is_finished(command, tmp_path, monkeypatch):
+    """That base is too large to keep among the tests, so the release itself makes the folders."""
+    code = ["git", "archive", "--format=zip", SECOND_RELEASE, "hf_quasitree", "hf_quasitree_launcher.py"]
+    zipfile.ZipFile(io.BytesIO(subprocess.check_output(code, cwd=ROOT))).extractall(tmp_path / "release")
+    rows = ROOT / "hf_quasitree/data/samples/intents.tsv"
+    flags = ["--num_train_epochs=2", "--skip_baselines", "--text_noise=false"]  # No release promises its greetings.
+    program = """
+import sys, hf_quasitree, hf_quasitree_launcher as launcher
+assert "release" in hf_quasitree.__file__
+for ending in (["--output_dir=whole"], ["--output_dir=prepared", "--prepare_only"]):
+    assert launcher.main(["train", "custom", *sys.argv[1:], *ending]) == 0
+"""
+    run_python("-c", program, rows, *flags, cwd=tmp_path, PYTHONPATH=str(tmp_path / "release"))
+    monkeypatch.chdir(tmp_path)
+    first_epoch = min(Path("whole").glob("checkpoint-*"), key=lambda step: int(step.name.split("-")[1]))
+    shutil.copytree(first_epoch, Path("cut", first_epoch.name))
+
+    status, _, said = command("train", "custom", rows, *flags, "--output_dir=cut", "--resume_from_checkpoint=latest")
+    assert (status, "Resuming from" in said) == (0, True), said
+    whole, resumed = (results_of(tmp_path / name) for name in ("whole", "cut"))
+    assert resumed["test_loss"] == pytest.approx(whole["test_loss"], abs=1e-3)
+    assert command("train", "custom", "prepared", *flags, "--output_dir=new")[0] == 0
+    for folder in ("whole", "cut", "new"):
+        assert load(folder).predict("I forgot my password")[0]["label"] == "sign in"
+    assert command("train", "custom", rows, *flags, "--model_name_or_path=whole", "--output_dir=tuned")[0] == 0
