@@ -1,7 +1,7 @@
 """Checks every backend, model and precision against the CPU, then times whole epochs through `Trainer`.
 
 It makes its own data, and writes one results file. A failed check does not stop the others, but sets the exit status.
-Beside torch, transformers, accelerate, triton and numba it needs `pip install datasets conllu pytorch-tree-lstm`.
+Beside torch, transformers, accelerate, triton and numba it needs what docs/performance.md installs.
 """
 
 from __future__ import annotations
@@ -27,8 +27,8 @@ import torch
 import transformers
 
 from hf_quasitree import MCSMConfig, QuasiTreeConfig, QuasiTreeTokenizer, QuasiTreeTrainer, Tree
-from hf_quasitree.models.kernel_dispatch import triton_works
-from hf_quasitree.models.text_tree_building import split_at_gaps
+from hf_quasitree.kernels.dispatch import triton_works
+from hf_quasitree.text.tree_building import split_at_gaps
 
 from .peers import CLASSES, PytorchTreeLSTM, training_step
 

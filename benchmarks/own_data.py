@@ -1,6 +1,6 @@
 """`hf-quasitree train custom` with its defaults, on plain CSV files cut from the public data sets.
 
-Writes a table of docs/accuracy.md. With --bank, it times the search for duplicates of docs/examples.md instead.
+Writes a table of docs/accuracy.md.
 """
 
 from __future__ import annotations
@@ -11,11 +11,10 @@ import os
 import random
 import re
 import tempfile
-import time
 from collections.abc import Iterator, Sequence
 from itertools import product
 from pathlib import Path
-from statistics import mean, median
+from statistics import mean
 from typing import Any
 
 import datasets
@@ -23,9 +22,9 @@ import datasets
 import hf_quasitree
 from hf_quasitree.data.corpora.sst import LABELS
 from hf_quasitree.formats.tables import read_table
+from hf_quasitree.formats.text_files import TextFile
 
-from .runs import ROOT, read_results, write_results, write_table
-from .serving import typed
+from .runs import read_results, typed, write_results, write_table
 
 Rows = list[tuple[str, ...]]
 TITLES = {"sst2": "SST-2 sentences", "sick": "SICK entailment pairs", "qqp": "Quora pairs"}
@@ -33,7 +32,7 @@ SEEDS = (42, 43, 44)
 
 
 def columns(path: Path, *names: str) -> Rows:
-    return [tuple(row.cells[name] for name in names) for row in read_table(path).rows]
+    return [tuple(row.cells[name] for name in names) for row in read_table(TextFile.open(path)).rows]
 
 
 def some(rows: Rows, size: int) -> Rows:
@@ -76,25 +75,6 @@ def train(name: str, rows: Rows, test: Rows, seed: int) -> dict[str, Any]:
     }
 
 
-def time_bank(data: Path, checkpoint: str) -> dict[str, float]:
-    """Quora's test pairs with their second questions hidden in the bank, and the first as queries."""
-    page = (ROOT / "docs" / "examples.md").read_text(encoding="utf-8")
-    code = next(code for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL) if "class QuestionBank" in code)
-    exec(code.replace('"out/qqp"', repr(checkpoint)), scope := {})  # type: ignore[var-annotated]
-    pairs = [
-        row for row in columns(data / "qqp" / "test.tsv", "question1", "question2", "is_duplicate") if row[2] == "1"
-    ][:200]
-    others = (text for row in columns(data / "qqp" / "train.tsv.gz", "question1", "question2") for text in row if text)
-    queries = {row[0] for row in pairs}
-    questions = [text for text in dict.fromkeys([*(row[1] for row in pairs), *others]) if text not in queries][:200_000]
-    bank, seconds, found = scope["QuestionBank"](questions, checkpoint), [], 0
-    for query, duplicate, _ in pairs:
-        start = time.perf_counter()
-        found += duplicate in dict(bank.duplicates(query))
-        seconds.append(time.perf_counter() - start)
-    return {"questions": len(questions), "median_seconds": median(seconds), "found": found / len(pairs)}
-
-
 def write_tables() -> None:
     lines = []
     for name, title in TITLES.items():
@@ -107,13 +87,8 @@ def write_tables() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="The folder that holds sst, sick and qqp.")
-    parser.add_argument("--bank", metavar="CHECKPOINT", help="A checkpoint from `hf-quasitree train qqp`.")
     parser.add_argument("--only", default="", help="Only the runs whose names match this regular expression.")
     arguments = parser.parse_args()
-    if arguments.bank:
-        write_results("own-data/bank", results := time_bank(arguments.data, arguments.bank))
-        print(results)
-        return
     for seed, (name, rows, test) in product(SEEDS, list(cases(arguments.data))):
         if re.search(arguments.only, run := f"own-data/{name}.seed{seed}") and read_results(run) is None:
             write_results(run, train(name, rows, test, seed))

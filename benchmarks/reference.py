@@ -8,14 +8,15 @@ from collections.abc import Iterator
 from typing import Any
 
 import hf_quasitree
-from hf_quasitree.inference.answers import TextModel
-from hf_quasitree.inference.explanation import Explanation
-from hf_quasitree.models.configuration_base import SentenceModelConfig
-from hf_quasitree.models.encoder_base import TreeLayer
+from hf_quasitree.configuration.base import SentenceModelConfig
+from hf_quasitree.explaining.explanation import Explanation
+from hf_quasitree.layers.tree_layer import TreeLayer
+from hf_quasitree.serving.loaded import LoadedModel
+from hf_quasitree.serving.text_model import TextModel
 
 from .runs import write_section
 
-_NOT_BY_NAME = (TextModel, Explanation, SentenceModelConfig, TreeLayer)
+_NOT_BY_NAME = (TextModel, LoadedModel, Explanation, SentenceModelConfig, TreeLayer)
 """What public functions return, and what public classes inherit."""
 
 

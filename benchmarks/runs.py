@@ -4,17 +4,24 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import re
 import shutil
+import subprocess
+import sys
+import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import psutil
 from filelock import FileLock, Timeout
+from nltk.tokenize.treebank import TreebankWordDetokenizer
 from transformers import TrainerCallback
 
+from hf_quasitree import Tree
 from hf_quasitree.training.model_setup import build_model
 from hf_quasitree.training.run import run
 from hf_quasitree.training.settings import Settings
@@ -108,6 +115,27 @@ def train_all(runs: Iterable[Run], arguments: argparse.Namespace, extra_flags: S
     for each in runs:
         if re.search(arguments.only, each.name):
             each.train(arguments.work, extra_flags)
+
+
+def typed(tree: Tree) -> str:
+    """The sentence as a person would type it: "don't", straight quotes, no space before a comma."""
+    return TreebankWordDetokenizer().detokenize(tree.words)
+
+
+def new_process(*arguments: Any, cores: int | None = None, **environment: str) -> dict[str, float]:
+    """Python's seconds by the clock, and its peak resident memory. Only Linux can hold it to some `cores`."""
+    start, peak = time.perf_counter(), 0
+    process = psutil.Popen(
+        [sys.executable, *map(str, arguments)], env=os.environ | environment, stdout=subprocess.DEVNULL
+    )
+    if cores:
+        process.cpu_affinity(process.cpu_affinity()[-cores:])
+    while process.poll() is None:
+        peak = max(peak, process.memory_info().rss)  # `ru_maxrss` would start from this process's own.
+        time.sleep(0.005)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, arguments)
+    return {"seconds": time.perf_counter() - start, "megabytes": peak / 1e6}
 
 
 def read_results(name: str) -> dict[str, Any] | None:

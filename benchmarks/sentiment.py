@@ -1,6 +1,6 @@
 """The packaged sentiment model beside DistilBERT, on text of other kinds than either learned from.
 
-Writes the table of docs/packaged.md.
+Writes the tables of docs/packaged.md.
 """
 
 from __future__ import annotations
@@ -12,11 +12,13 @@ import numpy as np
 import pandas as pd
 
 import hf_quasitree
-from hf_quasitree.training.teachers import ClassifierTeacher
+from hf_quasitree.teaching.teachers import ClassifierTeacher
 
-from .runs import read_results, write_results, write_table
-from .serving import DISTILBERT, typed
+from .runs import read_results, typed, write_results, write_table
+from .sentiment_probes import GROUPS, probe
 
+TURNS = ("late negations", "changed opinions")
+DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 CHECKS = {"amazon": "Amazon", "yelp": "Yelp", "dynasent-1": "DynaSent 1", "dynasent-2": "DynaSent 2"}
 
 
@@ -32,7 +34,7 @@ def measure(data: Path) -> dict[str, dict[str, float]]:
     ours = {name: ((model.predict_proba(x) @ [-1, -1, 0, 1, 1] > 0) == y).mean() for name, (x, y) in polar.items()}
     theirs = {name: (peer.answers(x).argmax(1) == y).mean() for name, (x, y) in polar.items()}
     ours["SST-5"] = (model.predict_proba(texts.tolist()).argmax(1) == classes).mean()
-    return {"Packaged": ours, "DistilBERT": theirs}
+    return {"Packaged": ours | probe(model.predict_proba), "DistilBERT": theirs}
 
 
 def write_tables() -> None:
@@ -42,6 +44,9 @@ def write_tables() -> None:
         for name in sorted(results, reverse=True)
     ]
     write_table("sentiment", ["", *columns], rows, page="packaged")
+    turns = [[f"{name.capitalize()} that are right", results["Packaged"][name]] for name in TURNS]
+    swaps = [[f"Labels that a swap changes: {kind}", results["Packaged"][kind]] for kind in GROUPS]
+    write_table("probes", ["", "%"], [[name, f"{100 * share:.1f}"] for name, share in turns + swaps], page="packaged")
 
 
 def main() -> None:

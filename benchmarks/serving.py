@@ -1,4 +1,4 @@
-"""From typed text to label on one core: every way to call a model, beside its peers. About two minutes.
+"""From typed text to label on one core: every way to call a model, beside its peers. About six minutes.
 
 Writes the tables of docs/serving.md, which describes the method. Keep the machine otherwise idle.
 """
@@ -6,13 +6,12 @@ Writes the tables of docs/serving.md, which describes the method. Keep the machi
 from __future__ import annotations
 
 import argparse
+import gzip
 import os
 import random
-import subprocess
-import sys
 import time
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -21,195 +20,200 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
-import onnxruntime
-import pandas as pd
-import psutil
 import torch
-import transformers as hf
-from huggingface_hub import hf_hub_download
-from nltk.tokenize.treebank import TreebankWordDetokenizer
 from threadpoolctl import threadpool_limits
-from tokenizers import Tokenizer
 
-from hf_quasitree import Tree, load, read_trees
-from hf_quasitree.inference import exported
-from hf_quasitree.inference.export import export
-from hf_quasitree.models.kernel_dispatch import expect_much_work
-from hf_quasitree.models.parser_builtin import packaged_checkpoint
+import hf_quasitree
+from hf_quasitree.engine.network import likeliest
+from hf_quasitree.export import exported
+from hf_quasitree.export.exporting import export
+from hf_quasitree.serving.with_torch import TorchModel
 
-from .runs import read_results, write_results, write_table
+from . import task_peers
+from .rivals import Label, bert_tiny_pipeline, minilm, through_pipeline
+from .runs import new_process, read_results, write_results, write_table
+from .tasks import read_task
 
-BERT_TINY = "google/bert_uncased_L-2_H-128_A-2"
-DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-MINILM = "Xenova/all-MiniLM-L6-v2"
-
-_TINY, _DISTIL, _MINI = "BERT-Tiny, stock pipeline", "DistilBERT", "MiniLM in int8, ONNX Runtime"
-_MODES = ("one", "bulk")
+TIMED, EARLIER, SINGLE, DOCUMENTS, DOCUMENT_WORDS = 30_000, 100_000, 6_000, 3_000, 400
+_TURNS = 30
+TITLES = {
+    "engine": "**`load().predict`**",
+    "exported": "Exported to ONNX",
+    "pipeline": "Stock pipeline",
+    "fasttext": "fastText",
+    "model2vec": "model2vec",
+    "tf-idf": "TF-IDF and SVM",
+    "bert-tiny": "BERT-Tiny, stock pipeline",
+    "minilm": "MiniLM in int8",
+}
+_FIRST_ANSWER = "import hf_quasitree, sys; hf_quasitree.load(sys.argv[1]).predict('Where is my card?')"
+_WHOLE_RUN = """
+import hf_quasitree, itertools, sys
+model, lines = hf_quasitree.load(sys.argv[1]), open(sys.argv[2], encoding="utf-8")
+while texts := list(itertools.islice(lines, 10_000)):
+    model.predict(texts)
+"""
 
 
 class Contender(NamedTuple):
-    label: Callable[[list[str]], Any]
-    one: int = 100
-    """How many texts a round gives it one at a time."""
-    bulk: int = 1024
-    """And how many in one call."""
+    label: Label
+    every: int = 1
+    """A slow one gets only every so many of the texts."""
 
 
-def typed(tree: Tree) -> str:
-    """The sentence as a person would type it: "don't", straight quotes, no space before a comma."""
-    return TreebankWordDetokenizer().detokenize(tree.words)
+def contenders(data: Path, checkpoint: Path) -> dict[str, Contender]:
+    """All are trained on banking77-few, but for the two transformers, whose time does not depend on that."""
+    texts, labels, _, _ = read_task(data / "tasks", "banking77-few")
+    problem = task_peers.Problem(texts, labels, "en", 42, data, [])
+    fast_text = task_peers.train_fast_text(problem, np.arange(len(texts)), 3, 5)
+    export(checkpoint, checkpoint.with_name("exported"))
+    return {
+        "engine": Contender(hf_quasitree.load(checkpoint).predict),
+        "exported": Contender(exported.load(checkpoint.with_name("exported")).predict, 5),
+        "pipeline": Contender(through_pipeline(checkpoint), 20),
+        "fasttext": Contender(lambda texts: fast_text.predict([text.lower() for text in texts])),
+        "model2vec": Contender(task_peers.model2vec(problem)),
+        "tf-idf": Contender(task_peers.tf_idf(problem), 10),
+        "bert-tiny": Contender(bert_tiny_pipeline(problem.classes), 20),
+        "minilm": Contender(minilm(), 40),
+    }
 
 
-def through_pipeline(model: Any, tokenizer: Any = None) -> Contender:
-    classify = hf.pipeline("text-classification", model=model, tokenizer=tokenizer, device="cpu")
-    return Contender(lambda texts: classify(texts[0]) if len(texts) == 1 else classify(texts, batch_size=32), bulk=256)
+def race(entries: Mapping[str, Contender], texts: Sequence[str], *, singly: bool = False) -> dict[str, float]:
+    """Texts a second. Turns are short, so that a slow spell of the machine falls on all alike."""
+    seconds: dict[str, float] = defaultdict(float)
+    counts: dict[str, int] = defaultdict(int)
+    size = len(texts) // _TURNS
+    for start in range(0, len(texts), size):
+        for name, (label, every) in entries.items():
+            own = list(texts[start : start + size : every])
+            seconds[name] += _timed(lambda: [label([text]) for text in own] if singly else label(own))  # noqa: B023
+            counts[name] += len(own)
+    return {name: counts[name] / seconds[name] for name in entries}
 
 
-def bert_tiny() -> Contender:
-    """Its classifier is untrained, which takes no time off."""
-    model = hf.BertForSequenceClassification.from_pretrained(BERT_TINY, num_labels=5)
-    return through_pipeline(model, hf.BertTokenizer.from_pretrained(BERT_TINY))
+def _timed(work: Callable[[], Any]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
 
 
-def distilbert() -> Contender:
-    model = hf.AutoModelForSequenceClassification.from_pretrained(DISTILBERT)
-
-    @torch.inference_mode()
-    def logits(ids: np.ndarray) -> np.ndarray:
-        return model(torch.from_numpy(ids), torch.from_numpy(ids > 0)).logits.numpy()
-
-    tokenizer = hf.AutoTokenizer.from_pretrained(DISTILBERT).backend_tokenizer
-    return Contender(partial(_by_length, tokenizer, logits), one=20, bulk=128)
+def documents(texts: Iterator[str]) -> list[str]:
+    words = (word for text in texts for word in text.split())
+    return [" ".join(islice(words, DOCUMENT_WORDS)) for _ in range(DOCUMENTS)]
 
 
-def minilm() -> Contender:
-    """Up to the sentence embedding. A classifier on top would add a little."""
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(hf_hub_download(MINILM, "onnx/model_quantized.onnx"), options)
-
-    def embeddings(ids: np.ndarray) -> np.ndarray:
-        mask = (ids > 0).astype(np.int64)
-        states = session.run(None, {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)})[0]
-        return (mask[:, None].astype(np.float32) @ states)[:, 0] / mask.sum(1, keepdims=True)
-
-    tokenizer = Tokenizer.from_file(hf_hub_download(MINILM, "tokenizer.json"))
-    tokenizer.no_padding()
-    return Contender(partial(_by_length, tokenizer, embeddings), bulk=512)
-
-
-def _by_length(tokenizer: Any, compute: Callable[[np.ndarray], np.ndarray], texts: list[str]) -> np.ndarray:
-    """A transformer at its best: in small batches of nearly equal length, so that little goes on padding."""
-    rows = [encoding.ids for encoding in tokenizer.encode_batch(texts)]
-    order, outputs = np.argsort(list(map(len, rows))), []
-    for start in range(0, len(rows), 16):
-        batch = [rows[number] for number in order[start : start + 16]]
-        outputs.append(compute(np.array([row + [0] * (len(batch[-1]) - len(row)) for row in batch], np.int64)))
-    return np.concatenate(outputs)[order.argsort()]
+def stages(checkpoint: Path, earlier: list[str], texts: list[str]) -> dict[str, float]:
+    """Microseconds a text for the engine's parts, each found by a run that leaves the later ones out."""
+    model = hf_quasitree.load(checkpoint)
+    model.predict(earlier)
+    predictor: Any = model
+    record_bytes, seconds = 2 * sum(predictor.network.widths), defaultdict(list)
+    memory, draw = np.ones((predictor.network.slots, record_bytes // 8), np.int64), np.random.default_rng(0)
+    for start in range(0, len(texts), 1000):
+        own = texts[start : start + 1000]
+        seconds["split"].append(_timed(lambda: predictor._encode([own])))  # noqa: B023
+        rows = predictor._encode([own])
+        one_word = rows._replace(spans=np.repeat(rows.spans[:1], len(rows.spans), axis=0))
+        for name, given in (("real", rows), ("known", rows), ("one word", one_word)):
+            seconds[name].append(_timed(lambda: predictor._compute(given)))  # noqa: B023
+        logits, places = predictor._compute(rows), draw.integers(len(memory), size=(len(rows.spans) // 64, 64))
+        seconds["answers"].append(_timed(lambda: predictor.task.quick_answers(logits, None, likeliest)))  # noqa: B023
+        seconds["memory"].append(_timed(lambda: [len(memory[some]) for some in places]))  # noqa: B023
+    return {name: 1000 * float(np.mean(found)) for name, found in seconds.items()} | {"record_bytes": record_bytes}
 
 
-def race(contenders: Mapping[str, Contender], texts: list[str], rounds: int) -> dict[str, dict[str, float]]:
-    """Texts a second, in the median round. Turns are short, so that a slow spell of the machine falls on all alike."""
-    unseen = {name: iter(random.Random(name).sample(texts, len(texts))) for name in contenders}
-    rates: dict[str, dict[str, list[float]]] = {name: {mode: [] for mode in _MODES} for name in contenders}
-    for _ in range(1 + rounds):  # The first warms up.
-        for name, (label, one, bulk) in contenders.items():
-            calls = {"one": [[text] for text in islice(unseen[name], one)], "bulk": [list(islice(unseen[name], bulk))]}
-            if len(calls["bulk"][0]) < bulk:
-                raise ValueError(f"{len(texts):,} texts are too few for {rounds} rounds. Lower --rounds.")
-            for mode, batches in calls.items():
-                start = time.process_time()
-                for batch in batches:
-                    label(batch)
-                rates[name][mode].append(sum(map(len, batches)) / (time.process_time() - start))
-    return {name: {mode: median(found[1:]) for mode, found in by_mode.items()} for name, by_mode in rates.items()}
+def start_ups(checkpoint: Path, texts: Sequence[str]) -> dict[str, dict[str, float]]:
+    (file := checkpoint.with_name("texts.txt")).write_text("\n".join(texts), encoding="utf-8")
+    run = partial(new_process, NUMBA_CACHE_DIR=str(checkpoint.with_name("numba")))
+    onnx = str(checkpoint.with_name("exported"))
+    pipeline = f"import transformers; transformers.pipeline(model={str(checkpoint)!r}, task='text-classification', "
+
+    def typical(*arguments: Any, **environment: str) -> dict[str, float]:
+        runs = [run(*arguments, cores=None, **environment) for _ in range(5)]
+        return {figure: median(one[figure] for one in runs) for figure in runs[0]}
+
+    return {
+        "`load().predict`, the first time on a machine": run("-c", _FIRST_ANSWER, checkpoint),
+        "`load().predict`": typical("-c", _FIRST_ANSWER, checkpoint),
+        f"The same, for {len(texts):,} texts": run("-c", _WHOLE_RUN, checkpoint, file),
+        "`hf-quasitree predict`": typical("-m", "hf_quasitree", "predict", f"--checkpoint={checkpoint}", "Fine."),
+        "Exported to ONNX": typical("-c", "import exported; exported.load().predict('Fine.')", PYTHONPATH=onnx),
+        "Stock pipeline": new_process("-c", f"{pipeline}trust_remote_code=True)('Fine.')"),
+    }
 
 
-def start_up(arguments: list[str], folder: Path, runs: int) -> dict[str, float]:
-    """A new Python process, with nothing in numba's cache: its median seconds, and its peak resident memory."""
-    seconds, peak = [], 0
-    for _ in range(runs):
-        with TemporaryDirectory() as cache:
-            environment, start = {**os.environ, "NUMBA_CACHE_DIR": cache}, time.perf_counter()
-            process = psutil.Popen([sys.executable, *arguments], cwd=folder, env=environment, stdout=subprocess.DEVNULL)
-            while process.poll() is None:
-                with suppress(psutil.Error):  # It has just ended.
-                    peak = max(peak, process.memory_info().rss)
-                time.sleep(0.005)
-            seconds.append(time.perf_counter() - start)
-        if process.returncode:
-            raise subprocess.CalledProcessError(process.returncode, arguments)
-    return {"seconds": median(seconds), "megabytes": peak / 1e6}
+def measure(data: Path, checkpoint: Path) -> dict[str, Any]:
+    files = sorted((data / "unlabelled").glob("*.txt.gz"))
+    texts = list(
+        dict.fromkeys(line for file in files for line in gzip.decompress(file.read_bytes()).decode().split("\n"))
+    )
+    texts = [text for text in texts if any(map(str.isalnum, text))]
+    random.Random(0).shuffle(texts)
+    hf_quasitree.train(data / "tasks" / "banking77-few" / "train.csv.gz", output_dir=checkpoint)
+    entries, (earlier, timed) = contenders(data, checkpoint), (texts[:EARLIER], texts[EARLIER : EARLIER + TIMED])
+    for label, _ in entries.values():  # Whatever is loaded or compiled at first use.
+        label(["One text.", "And a second one, to warm up."])
 
-
-def write_rates(name: str, rates: dict[str, dict[str, float]], peers: Mapping[str, str]) -> None:
-    """`peers` gives each row to compare with, and its short name."""
-    header = ["Model", "One text, ms", "In bulk, texts/s", *(f"Against {short}" for short in peers.values())]
-    rows = [
-        [
-            *(model, f"{1000 / rate['one']:.2f}", f"{rate['bulk']:,.0f}"),
-            *(" / ".join(f"{rate[mode] / rates[peer][mode]:.1f}×" for mode in _MODES) for peer in peers),
-        ]
-        for model, rate in rates.items()
-    ]
-    write_table(name, header, rows, page="serving")
+    rest, by_mode = iter(texts[EARLIER + TIMED :]), {"first": race(entries, earlier[:TIMED])}
+    for name in ("engine", "exported", "model2vec"):  # The others remember nothing.
+        entries[name].label(earlier[TIMED:])
+    by_mode["bulk"] = race(entries, timed)
+    by_mode["one"] = race(entries, list(islice(rest, SINGLE)), singly=True)
+    by_mode["documents"] = race(entries, documents(rest))
+    engine, reference = hf_quasitree.load(checkpoint), TorchModel.load(checkpoint, device="cpu")
+    return {
+        "instruction_set": torch.backends.cpu.get_cpu_capability(),
+        "words": float(np.mean([len(text.split()) for text in timed])),
+        "rates": {name: {mode: rates[name] for mode, rates in by_mode.items()} for name in entries},
+        "largest_difference": float(np.abs(engine.predict_proba(timed) - reference.predict_proba(timed)).max()),
+        "stages": stages(checkpoint, earlier, timed),
+        "start_up": start_ups(checkpoint, earlier + timed),
+    }
 
 
 def write_tables() -> None:
     results = read_results("serving") or {}
-    sentiment, intents, starts = (results[name] for name in ("sentiment", "intents", "start_up"))
-    write_rates("sentiment", sentiment, {_TINY: "BERT-Tiny", _MINI: "MiniLM", _DISTIL: "DistilBERT"})
-    write_rates("intents", intents, {_MINI: "MiniLM"})
-    rows = ([name, f"{found['seconds']:.1f}", f"{found['megabytes']:.0f}"] for name, found in starts.items())
-    write_table("start-up", ["A new process", "Seconds", "Peak memory, MB"], rows, page="serving")
+    rates, parts = results["rates"], results["stages"]
+    header = ["", "In bulk, texts/s", f"The first {TIMED:,}", "Documents/s", "One text, ms"]
+    rows = [
+        [TITLES[name], *(f"{rate[mode]:,.0f}" for mode in ("bulk", "first", "documents")), f"{1000 / rate['one']:.3f}"]
+        for name, rate in rates.items()
+    ]
+    for peer in ("fasttext", "model2vec", "minilm"):
+        ratios = (rates["engine"][mode] / rates[peer][mode] for mode in ("bulk", "first", "documents", "one"))
+        rows.append([f"*`load` against {TITLES[peer]}*", *(f"*{ratio:.{2 * (ratio < 10)}f}×*" for ratio in ratios)])
+    write_table("rates", header, rows, page="serving")
+
+    shares = {
+        "Splitting into words": parts["split"],
+        "Arithmetic: the activations, the embedding and the head": parts["one word"],
+        "Waiting for known words' records": parts["known"] - parts["one word"],
+        "Computing new words' records": parts["real"] - parts["known"],
+        "Making the answers": parts["answers"],
+    }
+    rows = [[name, f"{share:.1f}"] for name, share in [*shares.items(), ("In all", sum(shares.values()))]]
+    rows.append(
+        [f"*For comparison, copying {parts['record_bytes']:,} bytes a word from memory*", f"*{parts['memory']:.1f}*"]
+    )
+    write_table("stages", ["", "Microseconds a text"], rows, page="serving")
+
+    rows = [[name, f"{run['seconds']:.1f}", f"{run['megabytes']:.0f}"] for name, run in results["start_up"].items()]
+    write_table("start-up", ["A new process, to its answer", "Seconds", "Peak memory, MB"], rows, page="serving")
+    difference = f"{results['largest_difference']:.4f}"
+    write_table(
+        "difference", [f"On {TIMED:,} texts", ""], [["Largest difference from torch", difference]], page="serving"
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="The folder that holds sst and tasks/banking77.")
-    parser.add_argument("--intents", required=True, help="What `hf-quasitree train custom` made of banking77-few.")
-    parser.add_argument("--checkpoint", default=str(packaged_checkpoint()), help="By default, the sentiment model.")
-    parser.add_argument("--rounds", type=int, default=5)
-    arguments = parser.parse_args()
-    os.environ["TOKENIZERS_PARALLELISM"] = "false"
+    parser.add_argument("--data", type=Path, required=True, help="The folder that holds unlabelled/ and tasks/.")
+    data = parser.parse_args().data
+    os.environ.update(TOKENIZERS_PARALLELISM="false", OMP_NUM_THREADS="1", RAYON_NUM_THREADS="1")
     torch.set_num_threads(1)
-    threadpool_limits(1)
-    expect_much_work()
-    checkpoint, rounds, peer = str(Path(arguments.checkpoint).resolve()), arguments.rounds, minilm()
-    trees = (tree for split in ("train", "dev", "test") for tree in read_trees(arguments.data / "sst" / f"{split}.txt"))
-    tables = (pd.read_csv(path) for path in sorted((arguments.data / "tasks" / "banking77").glob("*.csv*")))
-    sentences = list(dict.fromkeys(map(typed, trees)))
-    questions = list(dict.fromkeys(text for table in tables for text in table["text"]))
-
-    with TemporaryDirectory() as work:
-        plain, int8 = Path(work, "plain"), Path(work, "int8")
-        export(checkpoint, plain)
-        export(checkpoint, int8, int8=True)
-        contenders = {
-            "Stock pipeline": through_pipeline(checkpoint),
-            "`load().predict`": Contender(load(checkpoint, device="cpu").predict),
-            "Exported": Contender(exported.load(plain).predict),
-            "Exported with `--int8`": Contender(exported.load(int8).predict),
-            _TINY: bert_tiny(),
-            _MINI: peer,
-            _DISTIL: distilbert(),
-        }
-        sentiment = race(contenders, sentences, rounds)
-        export(arguments.intents, router := Path(work, "router"), int8=True)
-        contenders = {
-            "`load().predict`": Contender(load(arguments.intents, device="cpu").predict),
-            "Exported with `--int8`": Contender(exported.load(router).predict),
-            _MINI: peer,
-        }
-        intents = race(contenders, questions, rounds)
-        commands = {
-            "`from transformers import PreTrainedModel`": ["-c", "from transformers import PreTrainedModel"],
-            '`hf-quasitree predict "Fine."`': ["-m", "hf_quasitree", "predict", "--checkpoint", checkpoint, "Fine."],
-            '`exported.load().predict("Fine.")`': ["-c", "import exported; exported.load().predict('Fine.')"],
-        }
-        starts = {name: start_up(command, plain, runs=min(rounds, 3)) for name, command in commands.items()}
-
-    write_results("serving", {"sentiment": sentiment, "intents": intents, "start_up": starts})
+    with threadpool_limits(1), TemporaryDirectory() as work:
+        write_results("serving", measure(data, Path(work, "router")))
     write_tables()
 
 

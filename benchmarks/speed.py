@@ -10,27 +10,24 @@ import gc
 import random
 import time
 from collections.abc import Sequence
-from contextlib import nullcontext
 from functools import partial
 from itertools import product
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
 
-from hf_quasitree import QuasiTreeTokenizer, Tree, read_trees
-from hf_quasitree.inference.word_products import precomputed_words
-from hf_quasitree.models.kernel_dispatch import expect_much_work
-from hf_quasitree.models.parser_registry import make_parser
+from hf_quasitree import QuasiTreeTokenizer, Tree, load, read_trees
+from hf_quasitree.parsers.registry import make_parser
 
 from .peers import DGLTreeLSTM, Ours, PytorchTreeLSTM, SequenceLSTM, training_step
 from .runs import read_results, write_results, write_table
 
-QUASI, PRECOMPUTED = "Quasi-TreeLSTM", "Quasi-TreeLSTM with `precomputed_words`"
+QUASI, ENGINE = "Quasi-TreeLSTM", "Quasi-TreeLSTM through `load().predict`"
 PEERS = {"pytorch-tree-lstm": PytorchTreeLSTM, "Tree-LSTM on DGL": DGLTreeLSTM}
 CONTENDERS: dict[str, Any] = {
     QUASI: Ours,
-    PRECOMPUTED: Ours,
     **PEERS,
     "Our Tree-LSTM": partial(Ours, encoder="treelstm", inner_nodes="zero"),
     "Our TBCNN": partial(Ours, encoder="tbcnn", inner_nodes="mean", pooling="max"),
@@ -43,26 +40,33 @@ BATCH_SIZE = 25
 def trees_a_second(
     name: str, work: str, tokenizer: QuasiTreeTokenizer, trees: Sequence[Tree], warm_up: Sequence[Tree], seconds: float
 ) -> float:
-    """Over one pass through `trees`, or as much as fits in `seconds`. Making batches is not timed.
-
-    Precomputing is, and is spread over the whole pass.
-    """
+    """Over one pass through `trees`, or as much as fits in `seconds`. Making batches is not timed."""
     model = CONTENDERS[name](tokenizer).train(work == "training")
     step = training_step(model) if model.training else torch.inference_mode()(model)
     for batch in batches_of(warm_up):
         step(model.prepare(batch))
     gc.collect()
     gc.freeze()  # Or the collector would walk all the trees now and then.
-    done, start = 0, time.perf_counter()
-    with precomputed_words(model.model) if name == PRECOMPUTED else nullcontext():
-        spent = time.perf_counter() - start
-        for batch in batches_of(trees):
-            prepared, start = model.prepare(batch), time.perf_counter()
-            step(prepared)
-            done, spent = done + len(batch), spent + time.perf_counter() - start
-            if spent > seconds and name != PRECOMPUTED:
-                break
+    done, spent = 0, 0.0
+    for batch in batches_of(trees):
+        prepared, start = model.prepare(batch), time.perf_counter()
+        step(prepared)
+        done, spent = done + len(batch), spent + time.perf_counter() - start
+        if spent > seconds:
+            break
     return done / spent
+
+
+def engine_rate(tokenizer: QuasiTreeTokenizer, trees: Sequence[Tree], warm_up: Sequence[Tree]) -> float:
+    """Over the whole pass, with all the work from `Tree` objects to answers."""
+    with TemporaryDirectory() as folder:
+        for part in (Ours(tokenizer).model, tokenizer):
+            part.save_pretrained(folder)
+        model = load(folder)
+    model.predict(warm_up)
+    start = time.perf_counter()
+    model.predict(trees)
+    return len(trees) / (time.perf_counter() - start)
 
 
 def batches_of(trees: Sequence[Tree]) -> list[Sequence[Tree]]:
@@ -70,7 +74,6 @@ def batches_of(trees: Sequence[Tree]) -> list[Sequence[Tree]]:
 
 
 def measure(data: Path, seconds: float) -> dict[str, Any]:
-    expect_much_work()
     train, dev = (list(read_trees(data / "sst" / f"{split}.txt")) for split in ("train", "dev"))
     random.Random(0).shuffle(train)
     gold = train + dev[: 6 * BATCH_SIZE]
@@ -81,9 +84,9 @@ def measure(data: Path, seconds: float) -> dict[str, Any]:
         tokenizer = QuasiTreeTokenizer([word.lower() for tree in train for word in tree.words], tree=kind)
         results["vocabulary"] = len(tokenizer)
         for work, name in product(("training", "inference"), CONTENDERS):
-            if (work, name) != ("training", PRECOMPUTED):
-                rate = trees_a_second(name, work, tokenizer, trees[: len(train)], trees[len(train) :], seconds)
-                results[f"{work}/{kind}/{name}"] = round(rate)
+            rate = trees_a_second(name, work, tokenizer, trees[: len(train)], trees[len(train) :], seconds)
+            results[f"{work}/{kind}/{name}"] = round(rate)
+        results[f"inference/{kind}/{ENGINE}"] = round(engine_rate(tokenizer, trees[: len(train)], trees[len(train) :]))
     return results
 
 
@@ -94,10 +97,12 @@ def write_tables() -> None:
         if not (rate := results.get(f"{work}/{kind}/{name}")):
             return ""
         ratio = rate / max(results[f"{work}/{kind}/{peer}"] for peer in PEERS)
-        return f"{rate:,} (**{ratio:.1f}×**)" if name in (QUASI, PRECOMPUTED) else f"{rate:,}"
+        return f"{rate:,} (**{ratio:.1f}×**)" if name in (QUASI, ENGINE) else f"{rate:,}"
 
     header = [f"Trees a second ({results['instruction_set']})", *(f"{work.title()}, {kind}" for work, kind in COLUMNS)]
-    rows = [[name, *(cell(name, *column) for column in COLUMNS)] for name in CONTENDERS]
+    rows = [
+        [name, *(cell(name, *column) for column in COLUMNS)] for name in dict.fromkeys([QUASI, ENGINE, *CONTENDERS])
+    ]
     write_table("speed", header, rows, page="performance")
 
 

@@ -2,11 +2,40 @@
 
 from __future__ import annotations
 
-from . import classifiers, memory, own_data, pairs, reference, sentiment, serving, speed, tasks, trees
+from . import (
+    classifiers,
+    corpus,
+    duplicates,
+    memory,
+    own_data,
+    reference,
+    router,
+    sentiment,
+    serving,
+    speed,
+    tagging,
+    tasks,
+)
+from .papers import pairs, trees
 
 
 def main() -> None:
-    for module in (classifiers, memory, own_data, pairs, reference, sentiment, serving, speed, tasks, trees):
+    for module in (
+        classifiers,
+        corpus,
+        duplicates,
+        memory,
+        own_data,
+        pairs,
+        reference,
+        router,
+        sentiment,
+        serving,
+        speed,
+        tagging,
+        tasks,
+        trees,
+    ):
         module.write_tables()
 
 

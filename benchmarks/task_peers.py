@@ -22,13 +22,14 @@ from torch import Tensor, nn
 from transformers import BertForSequenceClassification, BertTokenizer, get_linear_schedule_with_warmup
 
 from hf_quasitree.evaluation.baselines import Baseline
-from hf_quasitree.evaluation.rows import Rows
-from hf_quasitree.models.task import Task
-from hf_quasitree.models.text_words import spellings
+from hf_quasitree.evaluation.labelled_texts import LabelledTexts
+from hf_quasitree.tasks.classes import Classes
+from hf_quasitree.teaching.teachers import EncoderTeacher
+from hf_quasitree.text.words import spellings
 from hf_quasitree.training.recipes_custom import ENGLISH_ENCODER, MULTILINGUAL_ENCODER
-from hf_quasitree.training.teachers import EncoderTeacher
 
-from .serving import BERT_TINY, minilm
+from .rivals import BERT_TINY, minilm
+from .runs import ROOT
 
 Classify = Callable[[Sequence[str]], np.ndarray]
 
@@ -40,7 +41,7 @@ class Problem(NamedTuple):
     seed: int
     folder: Path
     later_texts: list[str]
-    """Those that will be asked about. They only limit which rows of a static embedding are worth making."""
+    """Those that will be asked about. They only limit which rows of model2vec's table are worth keeping."""
 
     @property
     def classes(self) -> int:
@@ -55,23 +56,27 @@ class Problem(NamedTuple):
 
 
 def tf_idf(problem: Problem) -> Classify:
-    baseline = Baseline(Task("classification", tuple(map(str, range(problem.classes)))), Rows(*problem[:2]))
+    baseline = Baseline(Classes(tuple(map(str, range(problem.classes)))), LabelledTexts(*problem[:2]))
     return lambda texts: baseline.logits(texts).argmax(1)
 
 
-def fast_text(problem: Problem) -> Classify:
-    """With word pairs, and with character n-grams if they help."""
+def train_fast_text(problem: Problem, rows: np.ndarray, shortest: int, longest: int) -> Any:
+    """With word pairs, and character n-grams of these sizes."""
     import fasttext
 
+    with tempfile.TemporaryDirectory() as folder:
+        lines = (f"__label__{problem.labels[row]} {' '.join(spellings(problem.texts[row]))}\n" for row in rows)
+        (file := Path(folder, "train.txt")).write_text("".join(lines), encoding="utf-8")
+        sizes = {"dim": 32, "bucket": 200_000, "wordNgrams": 2, "minn": shortest, "maxn": longest}
+        # With fewer threads, its wheel leaves part of the table uninitialised.
+        return fasttext.train_supervised(str(file), lr=1.0, epoch=50, thread=12, seed=problem.seed, verbose=0, **sizes)
+
+
+def fast_text(problem: Problem) -> Classify:
+    """With character n-grams if they help."""
+
     def fit(rows: np.ndarray, longest: int) -> Classify:
-        with tempfile.TemporaryDirectory() as folder:
-            lines = (f"__label__{problem.labels[row]} {' '.join(spellings(problem.texts[row]))}\n" for row in rows)
-            (file := Path(folder, "train.txt")).write_text("".join(lines), encoding="utf-8")
-            sizes = {"dim": 32, "bucket": 200_000, "wordNgrams": 2, "minn": min(2, longest), "maxn": longest}
-            # With fewer threads, its wheel leaves part of the table uninitialised.
-            model = fasttext.train_supervised(
-                str(file), lr=1.0, epoch=50, thread=12, seed=problem.seed, verbose=0, **sizes
-            )
+        model = train_fast_text(problem, rows, min(2, longest), longest)
 
         def classify(texts: Sequence[str]) -> np.ndarray:
             found, _ = model.predict([" ".join(spellings(text)) for text in texts])
@@ -84,34 +89,23 @@ def fast_text(problem: Problem) -> Classify:
     return fit(np.random.default_rng(problem.seed).permutation(len(problem.texts)), best)
 
 
-def static_embedding(problem: Problem) -> Classify:
-    """As model2vec does it: the mean of the teacher's vectors for single tokens, trained under a hidden layer."""
-    teacher = _teacher(problem.language)
-    tokenizer = teacher.tokenizer.backend_tokenizer
+def model2vec(problem: Problem) -> Classify:
+    """The library's own distillation of MiniLM, and its own classifier, with their defaults."""
+    from model2vec import StaticModel
+    from model2vec.distill import distill
+    from model2vec.train import StaticModelForClassification
 
-    def token_ids(texts: Sequence[str]) -> list[list[int]]:
-        return [found.ids for found in tokenizer.encode_batch_fast(list(texts), add_special_tokens=False)]
-
-    used = np.unique(np.concatenate(token_ids(problem.texts + problem.later_texts))).astype(int)
-    vectors = torch.from_numpy(teacher.piece_vectors(used.tolist())).float()
-    vectors -= vectors.mean(0)
-    seen = used.searchsorted(np.concatenate(token_ids(problem.texts)))
-    shares = torch.from_numpy(np.bincount(seen, minlength=len(used)) / len(seen)).float()
-    vectors = vectors @ torch.linalg.eigh(vectors.T @ vectors).eigenvectors[:, -256:]
-    vectors *= 0.01 / (0.01 + shares[:, None])
-    table = nn.EmbeddingBag.from_pretrained(vectors, freeze=False, sparse=True)
-    head = nn.Sequential(nn.Dropout(0.2), nn.Linear(256, 512), nn.ReLU(), nn.Linear(512, problem.classes))
-
-    def logits(texts: Sequence[str]) -> Tensor:
-        ids = token_ids(texts)
-        starts = torch.tensor([0, *map(len, ids[:-1])]).cumsum(0)
-        return head(8 * F.normalize(table(torch.from_numpy(used.searchsorted(np.concatenate(ids))), starts)))
-
-    optimizers = [
-        torch.optim.Adam(head.parameters(), 2e-3, fused=True),
-        torch.optim.SparseAdam(table.parameters(), 2e-3),
-    ]
-    return _fit(nn.ModuleList([table, head]), logits, optimizers, problem, max(8, 20_000 // len(problem.texts)), 1024)
+    teacher = _teacher(problem.language).name
+    if not (folder := ROOT / "runs" / "model2vec" / Path(teacher).name).exists():
+        distill(teacher).save_pretrained(folder)
+    static = StaticModel.from_pretrained(folder)
+    if problem.language != "en":  # Its optimiser visits all 250,000 rows at every step, though most never change.
+        used = np.unique(np.concatenate([[0], *static.tokenize(problem.texts + problem.later_texts)])).astype(int)
+        rows = used.searchsorted(np.arange(len(static.embedding))).clip(max=len(used) - 1)
+        static = StaticModel(static.embedding[used], static.tokenizer, normalize=True, token_mapping=rows)
+    model = StaticModelForClassification.from_static_model(model=static)
+    pipeline = model.fit(problem.texts, list(map(str, problem.labels)), random_seed=problem.seed).to_pipeline()
+    return lambda texts: pipeline.predict(list(texts), use_multiprocessing=False).astype(int)
 
 
 def bert_tiny(problem: Problem) -> Classify:
@@ -130,7 +124,7 @@ def bert_tiny(problem: Problem) -> Classify:
 
 def frozen_teacher(problem: Problem) -> Classify:
     """MiniLM in int8 on ONNX Runtime, or for other languages the multilingual MiniLM, with a logistic regression."""
-    embed = minilm().label if problem.language == "en" else _teacher(problem.language).answers
+    embed = minilm() if problem.language == "en" else _teacher(problem.language).answers
     features, (train, dev) = normalize(embed(problem.texts).astype(np.float32)), problem.hold_out()
 
     def fit(rows: Any, strength: float) -> LogisticRegression:
@@ -138,6 +132,26 @@ def frozen_teacher(problem: Problem) -> Classify:
 
     model = fit(slice(None), max((100, 10, 1), key=lambda c: fit(train, c).score(features[dev], problem.labels[dev])))
     return lambda texts: model.predict(normalize(embed(list(texts)).astype(np.float32)))
+
+
+def fine_tuned_teacher(problem: Problem) -> Classify:
+    """All its layers, under a head that starts as a logistic regression. The table of pieces stays as it is."""
+    teacher, (train, _) = EncoderTeacher(_teacher(problem.language).name), problem.hold_out()
+    teacher.model.get_input_embeddings().requires_grad_(False)
+    start = LogisticRegression(C=10, max_iter=300)
+    start.fit(normalize(teacher.answers(problem.of(train)).astype(np.float32)), problem.labels[train])
+    head = nn.Linear(start.coef_.shape[1], problem.classes)
+    with torch.no_grad():
+        for weight, fitted in ((head.weight, start.coef_), (head.bias, start.intercept_)):
+            weight.zero_()[-len(fitted) :] = torch.from_numpy(fitted)  # Two classes have one row between them.
+
+    def logits(texts: Sequence[str]) -> Tensor:
+        batch = teacher.tokenizer(list(texts), padding=True, truncation=True, max_length=128, return_tensors="pt")
+        return head(F.normalize(teacher._answer(batch)))
+
+    model = nn.ModuleList([teacher.model, head])
+    optimizer = torch.optim.AdamW([weight for weight in model.parameters() if weight.requires_grad], 1e-4, fused=True)
+    return _fit(model, logits, [optimizer], problem, min(max(9000 // len(problem.texts), 2), 5), 32)
 
 
 @cache

@@ -9,7 +9,6 @@ import argparse
 import os
 import re
 import tempfile
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import product
@@ -26,7 +25,6 @@ from matplotlib.figure import Figure
 from transformers import set_seed
 
 import hf_quasitree
-from hf_quasitree.models.kernel_dispatch import expect_much_work
 
 from . import task_peers
 from .runs import ROOT, read_results, write_results, write_table
@@ -40,6 +38,8 @@ LANGUAGES = {
     "nusax-id": "id",
     "tweets-de": "de",
 }
+LONG_TASK, ON_THE_LONG_TASK = "imdb", ("ours", "tf-idf", "fasttext")
+"""It is no part of the mean."""
 SEEDS = (42, 43, 44)
 # The first is built from phrases that training adds too. The others are of phrases that it never adds.
 GREETINGS = (
@@ -73,16 +73,19 @@ class _Ours:
 class Contender(NamedTuple):
     title: str
     train: Callable[[Problem], Classify]
+    timed_as: str
+    """Its row in `benchmarks.serving`."""
     seeds: Sequence[int] = SEEDS
 
 
 CONTENDERS = {
-    "ours": Contender("**hf_quasitree**", ours),
-    "tf-idf": Contender("TF-IDF and SVM", task_peers.tf_idf, SEEDS[:1]),
-    "fasttext": Contender("fastText", task_peers.fast_text),
-    "static": Contender("Static embedding", task_peers.static_embedding),
-    "bert-tiny": Contender("BERT-Tiny, fine-tuned", task_peers.bert_tiny),
-    "teacher": Contender("MiniLM, frozen", task_peers.frozen_teacher, SEEDS[:1]),
+    "ours": Contender("**hf_quasitree**", ours, "engine"),
+    "tf-idf": Contender("TF-IDF and SVM", task_peers.tf_idf, "tf-idf", SEEDS[:1]),
+    "fasttext": Contender("fastText", task_peers.fast_text, "fasttext"),
+    "model2vec": Contender("model2vec", task_peers.model2vec, "model2vec", SEEDS[:1]),
+    "bert-tiny": Contender("BERT-Tiny, fine-tuned", task_peers.bert_tiny, "bert-tiny"),
+    "teacher": Contender("MiniLM, frozen", task_peers.frozen_teacher, "minilm", SEEDS[:1]),
+    "fine-tuned": Contender("MiniLM, fine-tuned", task_peers.fine_tuned_teacher, "minilm", SEEDS[:1]),
 }
 
 
@@ -120,7 +123,9 @@ def measure(contender: Contender, data: Path, task: str, seed: int) -> dict[str,
     set_seed(seed)
     start = sum(os.times()[:4])
     classify = contender.train(
-        Problem(texts, labels, LANGUAGES[task], seed, data / task, [t for ts in variants.values() for t in ts])
+        Problem(
+            texts, labels, LANGUAGES.get(task, "en"), seed, data / task, [t for ts in variants.values() for t in ts]
+        )
     )
     results = {"seconds": sum(os.times()[:4]) - start}
     if isinstance(classify, _Ours):
@@ -128,17 +133,10 @@ def measure(contender: Contender, data: Path, task: str, seed: int) -> dict[str,
     return results | {name: 100 * float((classify(variant) == truth).mean()) for name, variant in variants.items()}
 
 
-def measure_speeds(data: Path) -> dict[str, float]:
-    """Texts a second in one pass over Banking77's test texts, which no model has seen, after others to warm up."""
-    texts, labels, test, _ = read_task(data, "banking77-few")
-    rates = {}
-    for name, contender in CONTENDERS.items():
-        classify = contender.train(Problem(texts, labels, "en", SEEDS[0], data / "banking77-few", test))
-        classify(texts)
-        start = time.perf_counter()
-        classify(test)
-        rates[name] = len(test) / (time.perf_counter() - start)
-    return rates
+def speeds() -> dict[str, float]:
+    """Texts a second in bulk, from the results of `benchmarks.serving`."""
+    rates = (read_results("serving") or {})["rates"]
+    return {name: rates[contender.timed_as]["bulk"] for name, contender in CONTENDERS.items()}
 
 
 def average(name: str, task: str, figure: str) -> float:
@@ -160,7 +158,9 @@ def write_tables() -> None:
     table("seconds", lambda name, task: f"{average(name, task, 'seconds'):.0f}")
     errors = [f"{average('ours', task, 'calibration_error'):.3f}" for task in LANGUAGES]
     write_table("calibration", ["", *LANGUAGES], [["Calibration error", *errors]], page="accuracy")
-    rates = read_results("tasks/speed") or {}
+    rows = [[CONTENDERS[name].title, f"{average(name, LONG_TASK, 'clean'):.1f}"] for name in ON_THE_LONG_TASK]
+    write_table("long", ["", LONG_TASK], rows, page="accuracy")
+    rates = speeds()
     rows = [
         [
             each.title,
@@ -168,7 +168,6 @@ def write_tables() -> None:
             f"{rates[name]:,.0f}",
         ]
         for name, each in CONTENDERS.items()
-        if name in rates
     ]
     write_table("overall", ["", "Accuracy", "With a typo", "With a greeting", "Texts a second"], rows, page="../README")
 
@@ -180,7 +179,7 @@ def overall(name: str, figure: str) -> float:
 def plot() -> None:
     figure = Figure(figsize=(7.5, 3.8), layout="constrained")
     axes = figure.subplots()
-    for name, rate in (read_results("tasks/speed") or {}).items():
+    for name, rate in speeds().items():
         colour = "#c8551b" if name == "ours" else "#2a6f9e"
         clean, typed = overall(name, "clean"), mean(overall(name, kind) for kind in ("typo", "greeting"))
         axes.plot([rate, rate], [clean, typed], color=colour, linewidth=1)
@@ -200,21 +199,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="The folder that holds tasks/. Without it, only redraw.")
     parser.add_argument("--only", default="", help="Only the runs whose names match this regular expression.")
-    parser.add_argument("--time", action="store_true", help="Then measure speed. Keep the machine otherwise idle.")
     arguments = parser.parse_args()
-    expect_much_work()
     (locks := ROOT / "runs").mkdir(exist_ok=True)
-    for seed, (name, contender), task in product(SEEDS, CONTENDERS.items(), LANGUAGES) if arguments.data else ():
-        if seed in contender.seeds and re.search(arguments.only, run := f"{name}.{task}.seed{seed}"):
+    for seed, (name, contender), task in product(SEEDS, CONTENDERS.items(), [*LANGUAGES, LONG_TASK]):
+        is_wanted = seed in contender.seeds if task in LANGUAGES else seed == SEEDS[0] and name in ON_THE_LONG_TASK
+        if arguments.data and is_wanted and re.search(arguments.only, run := f"{name}.{task}.seed{seed}"):
             with suppress(Timeout), FileLock(locks / f"{run}.lock", timeout=0):
                 if not read_results(f"tasks/{run}"):
                     write_results(f"tasks/{run}", results := measure(contender, arguments.data / "tasks", task, seed))
                     print(run, results, flush=True)
-    if arguments.time:
-        write_results("tasks/speed", measure_speeds(arguments.data / "tasks"))
     write_tables()
-    if read_results("tasks/speed"):
-        plot()
+    plot()
 
 
 if __name__ == "__main__":

@@ -1,0 +1,1 @@
+"""The runs on the papers' data: SST, SICK and Quora."""
