@@ -34,7 +34,7 @@ class Row(NamedTuple):
     def cell(self, key: str) -> Any:
         """The key `data.text` names a field of a record, and `subject,body` several texts, which are joined."""
         if key in self.cells:
-            return self.cells[key]
+            return without_nan(self.cells[key])
         if "," in key:
             return "\n\n".join(str(cell).strip() for cell in map(self.cell, key.split(",")) if is_filled(cell))
         column, _, path = key.partition(".")
@@ -96,8 +96,13 @@ def column_key(name: str) -> str:
     return harmless(unicodedata.normalize("NFKC", name).lower()).replace(" ", "_")
 
 
+def without_nan(cell: Any) -> Any:
+    """NaN is how pandas writes an empty cell. Only Parquet tells the two apart."""
+    return None if isinstance(cell, float) and math.isnan(cell) else cell
+
+
 def is_filled(cell: Any) -> bool:
-    return bool(cell.strip()) if isinstance(cell, str) else cell is not None
+    return bool(cell.strip()) if isinstance(cell, str) else without_nan(cell) is not None
 
 
 def as_number(cell: Any) -> float | None:

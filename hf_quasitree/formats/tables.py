@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import math
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Any
 
 from .delimited import DELIMITERS, find_delimiter, read_cells
 from .headers import table_of_cells
-from .rows import Row, Table, column_key
+from .rows import Row, Table, column_key, without_nan
 from .structures import nested_fields
 from .text_files import TextFile, refuse_pipe
 from .workbooks import is_workbook, read_sheet
@@ -90,7 +89,7 @@ def _table_of_mappings(source: str, form: str, records: Iterable[tuple[str, Any]
             if name not in keys:
                 keys[name] = column_key(str(name))
                 columns.setdefault(keys[name], str(name))
-        return Row(place, {keys[name]: _plain(value) for name, value in record.items()})
+        return Row(place, {keys[name]: _plain(value, form) for name, value in record.items()})
 
     table = Table(source, form, columns, (row(*numbered) for numbered in records), may_gain_columns="JSON" in form)
     if not table.sample:
@@ -100,21 +99,27 @@ def _table_of_mappings(source: str, form: str, records: Iterable[tuple[str, Any]
     return table
 
 
-def _plain(value: Any) -> Any:
-    """Tensors and arrays become Python's values. NaN is how pandas writes an empty cell."""
+def _plain(value: Any, form: str) -> Any:
+    """Tensors and arrays become Python's values."""
     if isinstance(value, bytes) and "\ufffd" not in (text := value.decode(errors="replace")):
         return text
     value = value.tolist() if hasattr(value, "tolist") else value
-    return None if isinstance(value, float) and math.isnan(value) else value
+    return value if form == "Parquet" else without_nan(value)
 
 
 def _parquet_table(path: Path) -> Table:
     import pyarrow.parquet
 
+    def cells(column: Any) -> list[Any]:
+        if column.type == pyarrow.time64("ns"):  # Python's times end at microseconds.
+            return [cell if cell.is_valid else None for cell in column]
+        return column.to_pylist()
+
     def records(file: Any) -> Iterator[dict[str, Any]]:
         try:
+            names = file.schema_arrow.names
             for batch in file.iter_batches(batch_size=4096):
-                yield from batch.to_pylist()
+                yield from (dict(zip(names, row, strict=True)) for row in zip(*map(cells, batch.columns), strict=True))
         except (pyarrow.ArrowException, OSError) as error:
             raise damaged(error) from error
 

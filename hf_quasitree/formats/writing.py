@@ -14,6 +14,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from .rows import without_nan
+
 _NUMBER = re.compile(r"[-+]?[0-9]*[.,]?[0-9]+([eE][-+]?[0-9]+)?")
 FORMS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".tsv": "tsv", ".parquet": "parquet"}
 COMPRESSIONS = (".gz", ".zst")
@@ -79,10 +81,11 @@ class RowWriter:
         if self.form == "parquet":
             self._write_batch(records)
         elif self.form == "jsonl":
-            self.out.write("".join(json.dumps(record, default=str) + "\n" for record in records))
+            rows = ({name: without_nan(cell) for name, cell in record.items()} for record in records)
+            self.out.write("".join(json.dumps(row, default=str) + "\n" for row in rows))
         else:
             for record in records:
-                self._write_cells(list(map(record.get, self.names)))
+                self._write_cells([without_nan(record.get(name)) for name in self.names])
 
     def close(self) -> None:
         if self.form == "parquet":

@@ -7,6 +7,8 @@ from types import SimpleNamespace
 
 import datasets
 import huggingface_hub
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from helpers import DATA, needs_data
 
@@ -67,6 +69,12 @@ def test_parquet(tmp_path):
     (tmp_path / "table").write_bytes(b"PAR1\n\x8f")
     with pytest.raises(ValueError, match="table: the Parquet file is damaged"):
         open_table(tmp_path / "table", DataArguments())
+
+
+def test_nan_in_parquet_is_an_empty_cell(tmp_path):
+    pq.write_table(pa.table({"text": ["a", None], "score": [float("nan")] * 2}), tmp_path / "table")
+    rows = open_table(tmp_path / "table", DataArguments()).rows
+    assert [(row.cell("score"), row.is_empty) for row in rows] == [(None, False), (None, True)]
 
 
 def test_quotes_never_merge_whole_rows_but_may_hold_a_line_break(tmp_path):

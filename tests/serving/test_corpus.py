@@ -108,6 +108,19 @@ def test_a_filter_keeps_the_sure_rows_of_its_labels_and_their_types(crawl, comma
     assert "Choose from very negative" in command("predict", "Fine", "--keep_labels", "good")[2]
 
 
+@pytest.mark.parametrize("job", [["predict", "--file"], ["duplicates"]])
+def test_parquet_keeps_nan_and_nanoseconds(job, command, tmp_path):
+    times = pa.array([123_456_789, None, 1], pa.time64("ns"))
+    pq.write_table(pa.table({"text": TEXTS[:3], "loss": [np.nan, None, 1.5], "at": times}), tmp_path / "in.parquet")
+    for form in ("parquet", "jsonl", "csv"):
+        assert command(*job, tmp_path / "in.parquet", "--output", tmp_path / f"out.{form}")[0] == 0
+    found = pq.read_table(tmp_path / "out.parquet")
+    assert (str(found["loss"].to_pylist()), found["at"].combine_chunks()) == ("[nan, None, 1.5]", times)
+    rows = map(json.loads, (tmp_path / "out.jsonl").read_bytes().splitlines())
+    assert [(row["loss"], bool(row["at"])) for row in rows] == [(None, True), (None, False), (1.5, True)]
+    assert list(pd.read_csv(tmp_path / "out.csv", keep_default_na=False).loss) == ["", "", "1.5"]
+
+
 def test_no_input_and_no_strangers_file_is_replaced(crawl, command):
     assert "is an input" in command("predict", "--file", crawl, "--output", crawl, "--overwrite")[2]
     (theirs := crawl.parent / "notes.csv").write_text("mine")

@@ -104,7 +104,7 @@ class LabelFile:
         self.column = others[0]
         self.waiting: dict[tuple[str, ...], Row] = {}
         for row in (row for row in table.rows if not row.is_empty):
-            ids = tuple(label_text(row.cells.get(key)) for key in self.keys)
+            ids = tuple(label_text(row.cell(key)) for key in self.keys)
             if row.problem or ids in self.waiting:
                 raise ValueError(f"{row.place}: {row.problem or ' with '.join(ids) + ' has a label already'}. Fix it.")
             self.waiting[ids] = row
