@@ -34,6 +34,10 @@ def margin(draws: np.ndarray) -> float:
     return 1.96 * float(draws.std())
 
 
+def verdict(lead: float, spread: float) -> str:
+    return "too close to call" if abs(lead) <= spread else "clearly better" if lead > 0 else "clearly worse"
+
+
 @dataclass(frozen=True)
 class Review:
     judge: Judge
@@ -72,8 +76,7 @@ class Review:
         rival = max((self.judge.rival, "majority"), key=lambda name: self.figures[name][self.metric])
         value = self.figures["model"][self.metric] - self.figures[rival][self.metric]
         spread = margin(self.resampled["model"][self.metric] - self.resampled[rival][self.metric])
-        verdict = "too close to call" if abs(value) <= spread else "clearly better" if value > 0 else "clearly worse"
-        return Lead(BASELINES[rival], value, spread, verdict)
+        return Lead(BASELINES[rival], value, spread, verdict(value, spread))
 
     def cut_offs(self) -> list[dict[str, Any]]:
         curve = self.judge.coverage(self.probabilities, self.rows.labels)

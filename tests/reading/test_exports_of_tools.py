@@ -175,6 +175,13 @@ def test_a_row_of_totals_is_a_bad_row():
     assert max(score for _, score in read(CASES / "total_row.csv", skip_bad_rows=True)[1]) == 5
 
 
+@pytest.mark.parametrize("last", ["Total,2", "Average,1"])
+def test_a_short_table_may_end_in_totals_too(last, tmp_path):
+    (tmp_path / "scores.csv").write_text(f"text,score\nGood,1.5\nBad,0.5\n{last}\n")
+    with pytest.raises(ValueError, match="line 4: this last row sums up"):
+        read(tmp_path / "scores.csv")
+
+
 def test_columns_are_joined():
     _, rows = read(CASES / "subject_body.csv", text_column="Subject,Description")
     assert len(rows) == 48

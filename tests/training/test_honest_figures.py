@@ -11,6 +11,7 @@ from helpers import results_of
 from hf_quasitree.data.arguments import DataArguments
 from hf_quasitree.data.prepared_corpus import read_corpus
 from hf_quasitree.evaluation.by_task import judge
+from hf_quasitree.evaluation.review import verdict
 from hf_quasitree.tasks.classes import Classes
 
 SMALL = ["--vectors=random", "--parser=balanced", "--config_overrides=embedding_size=4,hidden_size=4", "--max_steps=2"]
@@ -63,6 +64,11 @@ def test_the_summary_the_report_and_evaluate_agree(command, tmp_path):
     found = json.loads(command(*flags, tmp_path / "later.csv")[1])
     assert (found["examples"], found["also_in_training"]) == (40, 30)
     assert "Every row is in --train_file too" in command(*flags, tmp_path / "train.csv")[2]
+
+
+def test_only_a_lead_past_the_margin_is_clear():
+    verdicts = [verdict(lead, 0.1) for lead in (-0.2, -0.1, 0.1, 0.2)]
+    assert verdicts == ["clearly worse", "too close to call", "too close to call", "clearly better"]
 
 
 def test_among_many_classes_a_sure_disagreement_ranks_above_a_guess():

@@ -16,7 +16,7 @@ from ...data.arguments import DataArguments
 from ...data.labels.cells import label_key
 from ...data.prepared_corpus import read_custom
 from ...evaluation.calibration import fit_logistic
-from ...evaluation.review import margin
+from ...evaluation.review import margin, verdict
 from ...packaged import FORMAT_VERSION
 from ...searching.index import Index
 from ...searching.reranker import evidence
@@ -103,6 +103,5 @@ def _weigh(dev: Shortlists, model: TorchModel) -> dict[str, Any]:
     before, after = dev.first_is_right(retrieved), dev.first_is_right(combined)
     gains = after.astype(float) - before
     spread = margin(np.random.default_rng(0).choice(gains, (200, len(gains))).mean(axis=1))
-    verdict = "too close to call" if abs(gains.mean()) <= spread else "clearly better" if gains.mean() > 0 else "worse"
     facts = {"queries": len(gains), "retriever": before.mean(), "reranker": after.mean(), "margin": spread}
-    return {"reranking": facts | {"verdict": verdict}}
+    return {"reranking": facts | {"verdict": verdict(gains.mean(), spread)}}
