@@ -24,7 +24,7 @@ import hf_quasitree
 from .runs import ROOT, new_process, read_results, write_results, write_table
 
 WORK = ROOT / "runs" / "corpus"
-DOCUMENTS, TEXTS_A_DOCUMENT, FILES = 200_000, 15, 10
+DOCUMENTS, TEXTS_A_DOCUMENT, FILES = 500_000, 15, 10
 _PRICE = 0.04
 """In dollars, for an hour of one core."""
 _TRAIN_FASTTEXT = (
