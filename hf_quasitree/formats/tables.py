@@ -9,17 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from .delimited import DELIMITERS, find_delimiter, read_cells
+from .documents import JSON_DOCUMENT, document_rows
 from .headers import table_of_cells
 from .rows import Row, Table, column_key, without_nan
-from .structures import nested_fields
 from .text_files import TextFile, refuse_pipe
 from .workbooks import is_workbook, read_sheet
 
 _JSON_SUFFIXES, _YAML_SUFFIXES = (".jsonl", ".ndjson", ".json"), (".yml", ".yaml")
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx", *_JSON_SUFFIXES, *_YAML_SUFFIXES)
 _JSON_LINES = re.compile(r'\s*\{[ \t]*["}]')
-_JSON_DOCUMENT = re.compile(r'\s*(\[\s*[{"\]]|\{\s*\n|(\{\s*"\w+":\s*)+\[\s*\{[^\n]*\s*\Z)')
-_RASA_MARK = re.compile(r"\[([^\]]+)\](?:\([^)]+\)|\{[^}]+\}|\[\{.+?\}\])")
 
 
 def has_suffix(path: Path, suffixes: Collection[str] = TABLE_SUFFIXES) -> bool:
@@ -35,9 +33,9 @@ def read_table(
     `known` has the keys of the columns that the caller expects, which help to find the header.
     """
     source, encoding = str(file.path), file.encoding_name
-    if (is_yaml := has_suffix(file.path, _YAML_SUFFIXES)) or _JSON_DOCUMENT.match(file.head):
+    if (is_yaml := has_suffix(file.path, _YAML_SUFFIXES)) or JSON_DOCUMENT.match(file.head):
         notation = "YAML" if is_yaml else "JSON"
-        return table_of_records(source, _document_rows(file, notation), f"{encoding}, {notation}")
+        return table_of_records(source, document_rows(file, notation), f"{encoding}, {notation}")
     if _JSON_LINES.match(file.head) or has_suffix(file.path, _JSON_SUFFIXES):
         return _table_of_mappings(source, f"{encoding}, JSON Lines", _json_lines(file))
     delimiter = delimiter or find_delimiter(file, known)
@@ -60,7 +58,7 @@ def read_binary_table(path: Path, header: bool | None, known: Collection[str]) -
 
 
 def holds_json(file: TextFile) -> bool:
-    return bool(_JSON_LINES.match(file.head) or (_JSON_DOCUMENT.match(file.head) and "{" in file.head[:100]))
+    return bool(_JSON_LINES.match(file.head) or (JSON_DOCUMENT.match(file.head) and "{" in file.head[:100]))
 
 
 def table_of_records(source: str, records: Any, form: str = "", features: Any = None) -> Table:
@@ -145,33 +143,3 @@ def _json_lines(file: TextFile) -> Iterator[tuple[str, Any]]:
             except (ValueError, RecursionError):
                 record = ValueError("this is not a JSON object on one line", line.strip())
             yield f"{file.path}, line {number}", record
-
-
-def _document_rows(file: TextFile, notation: str) -> Iterator[Any]:
-    """A list of records or of texts, alone or as the one list in an object. It is read whole."""
-    import yaml
-
-    with file.stream() as stream:
-        lines = stream.read().lstrip("\ufeff").splitlines(keepends=True)
-    for number, line in enumerate(lines, 1):
-        if problem := file.problem(line, is_whole=True):
-            raise ValueError(f"{file.path}, line {number}: {problem}")
-    try:
-        document = json.loads("".join(lines)) if notation == "JSON" else yaml.load("".join(lines), yaml.BaseLoader)
-    except (ValueError, yaml.YAMLError, RecursionError) as error:
-        raise ValueError(f"{file.path}: the {notation} is damaged ({' '.join(str(error).split())}). Fix it.") from None
-    if isinstance(document, dict) and type(document.get("nlu")) is list:
-        return _rasa_rows(document["nlu"])
-    inner = [value for _, value in nested_fields(document) if type(value) is list and value]
-    if type(document) is not list and len(inner) != 1:
-        raise ValueError(f"{file.path} holds no single list of rows. Save it as a list of objects, or JSON Lines.")
-    return ({"text": record} if isinstance(record, str) else record for record in (inner[0] if inner else document))
-
-
-def _rasa_rows(entries: list[Any]) -> Iterator[dict[str, Any]]:
-    """Each intent has its examples in one block or in a list. Synonyms and patterns are no examples."""
-    for entry in (entry for entry in entries if isinstance(entry, dict) and "intent" in entry):
-        examples = entry.get("examples", "")
-        for example in re.findall(r"(?m)^\s*-(.*)", examples) if isinstance(examples, str) else examples:
-            text = example.get("text", "") if isinstance(example, dict) else example
-            yield {"text": _RASA_MARK.sub(r"\1", str(text)), "intent": entry["intent"], "annotated": str(text)}
