@@ -28,6 +28,7 @@ import transformers
 
 from hf_quasitree import MCSMConfig, QuasiTreeConfig, QuasiTreeTokenizer, QuasiTreeTrainer, Tree
 from hf_quasitree.kernels.dispatch import triton_works
+from hf_quasitree.teaching.bases import BASE
 from hf_quasitree.text.tree_building import split_at_gaps
 
 from .peers import CLASSES, PytorchTreeLSTM, training_step
@@ -36,6 +37,7 @@ TIME_LIMIT = 390
 """Seconds after which no further job starts, so that the whole takes under 8 minutes."""
 WORDS = [f"w{rank}" for rank in range(18_000)]
 MODELS: dict[str, dict[str, Any]] = {
+    "default": BASE,
     "quasi": {},
     "quasi, dependency": {"tree": "dependency", "num_hidden_layers": 2, "layer_norm": True, "top_down": True},
     "quasi, pairs": {"tree": "dependency", "pairs": True, "alignment": True, "exact_match_size": 8, "pooling": "max"},
@@ -55,12 +57,14 @@ class Bench:
     def model(self, name: str) -> Any:
         """At the papers' widths, and with nothing random in a step."""
         transformers.set_seed(0)
-        fields = {"vocab_size": len(tokenizer_for(name)), "num_labels": CLASSES, "unknown_word_rate": 0.0}
+        fields = MODELS[name] | {
+            "vocab_size": len(tokenizer_for(name)),
+            "num_labels": CLASSES,
+            "unknown_word_rate": 0.0,
+        }
         if self.quick:
             fields.update(embedding_size=8, hidden_size=8)
-        config = (
-            MCSMConfig(**fields, dropout_decay=1.0) if name == "mcsm" else QuasiTreeConfig(**fields, **MODELS[name])
-        )
+        config = MCSMConfig(**fields, dropout_decay=1.0) if name == "mcsm" else QuasiTreeConfig(**fields)
         return transformers.AutoModelForSequenceClassification.from_config(config)
 
     def trees(self, count: int, mean_words: int, seed: int = 0) -> list[Tree]:
@@ -120,6 +124,8 @@ def tokenizer_for(name: str) -> QuasiTreeTokenizer:
     if name == "mcsm":
         return QuasiTreeTokenizer(WORDS, tree=None, pairs=True, parser="builtin", noun_chunks=True)
     config = QuasiTreeConfig(**MODELS[name])
+    if name == "default":
+        return QuasiTreeTokenizer(WORDS, tree=config.tree, parser="chain", open_words=True)
     return QuasiTreeTokenizer(WORDS, tree=config.tree, pairs=config.pairs, parser="balanced")
 
 
@@ -241,11 +247,11 @@ def jobs(bench: Bench, results: dict[str, Any]) -> Iterator[tuple[str, str, Call
         yield "check the kernels", "triton", partial(check_kernels, bench)
     for name, backend, precision in product(MODELS, backends, PRECISIONS):
         yield f"check {name}, {backend}, {precision}", backend, partial(check_step, bench, name, precision)
-    for name in ("quasi", "tbcnn", "mcsm"):
+    for name in ("default", "quasi", "tbcnn", "mcsm"):
         if bench.device.type == "cuda":
             yield f"check that {name} never waits", backends[-1], partial(check_no_waiting, bench, name)
         yield f"train, resume and predict {name}", backends[-1], partial(check_run, bench, name)
-    timed = [("quasi", 2)] if bench.quick else [("quasi", 25), ("quasi", 256), ("mcsm", 512)]
+    timed = [("quasi", 2)] if bench.quick else [("default", 32), ("quasi", 25), ("quasi", 256), ("mcsm", 512)]
     for name, size in timed:
         if name == "quasi":
             yield f"time pytorch-tree-lstm at {size}", "auto", partial(time_peer, bench, size)

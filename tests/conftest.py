@@ -1,5 +1,8 @@
 import os
+from collections import Counter
 from functools import cache
+from string import ascii_lowercase
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -66,3 +69,33 @@ def command(capsys):
         return status, *capsys.readouterr()
 
     return command
+
+
+@pytest.fixture(scope="session")
+def teachers(tmp_path_factory):
+    """The folders of two tiny BERTs with random weights: an `encoder`, and a `classifier` of the sample's intents."""
+    import torch
+    import transformers
+    from helpers import ROOT
+
+    from hf_quasitree.text.words import spellings
+
+    lines = (ROOT / "hf_quasitree/data/samples/intents.tsv").read_text(encoding="utf-8").splitlines()[1:]
+    texts, labels = zip(*(line.split("\t") for line in lines), strict=True)
+    counts = Counter(word for text in texts for word in spellings(text))
+    letters = [*ascii_lowercase, *(f"##{letter}" for letter in ascii_lowercase)]
+    common = [word for word, count in counts.items() if count > 1]
+    tokens = dict.fromkeys(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *common])
+    tokenizer = transformers.BertTokenizer({token: number for number, token in enumerate(tokens)})
+
+    def saved(kind, **fields):
+        folder = tmp_path_factory.mktemp("teacher")
+        sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
+        torch.manual_seed(0)
+        kind(transformers.BertConfig(vocab_size=len(tokens), **sizes, **fields)).save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
+        return folder
+
+    intents = dict(enumerate(sorted(set(labels))))
+    classifier = saved(transformers.BertForSequenceClassification, id2label=intents, initializer_range=0.5)
+    return SimpleNamespace(encoder=saved(transformers.BertModel), classifier=classifier)

@@ -18,7 +18,6 @@ from hf_quasitree.publishing.uploads import staged
 from hf_quasitree.teaching.pieces import choose_pieces
 from hf_quasitree.teaching.similarity import NearNeighbours, similarity_loss
 from hf_quasitree.teaching.teachers import EncoderTeacher, teacher_pieces
-from hf_quasitree.text.words import spellings
 from hf_quasitree.trainer.noise import Greeter, NoisyRows, mistype
 
 INTENTS = ROOT / "hf_quasitree" / "data" / "samples" / "intents.tsv"
@@ -28,19 +27,9 @@ SMALL = "--config_overrides=embedding_size=8,hidden_size=8,ngram_size=4,ngram_bu
 QUICK = {"num_train_epochs": 1, "skip_baselines": True, "save_strategy": "no", "load_best_model_at_end": False}
 
 
-@pytest.fixture(scope="module")
-def teacher(tmp_path_factory):
-    """A tiny BERT with random weights."""
-    folder, letters = tmp_path_factory.mktemp("teacher"), "abcdefghijklmnopqrstuvwxyz"
-    common = [word for word, count in Counter(word for text in TEXTS for word in spellings(text)).items() if count > 1]
-    tokens = dict.fromkeys(
-        ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *(f"##{x}" for x in letters), *common]
-    )
-    transformers.BertTokenizer({token: number for number, token in enumerate(tokens)}).save_pretrained(folder)
-    torch.manual_seed(0)
-    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
-    transformers.BertModel(transformers.BertConfig(vocab_size=len(tokens), **sizes)).save_pretrained(folder)
-    return folder
+@pytest.fixture
+def teacher(teachers):
+    return teachers.encoder
 
 
 @pytest.fixture

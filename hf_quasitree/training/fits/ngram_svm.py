@@ -49,8 +49,9 @@ class NgramSVM:
     def as_path(self, weight: float) -> LinearPath:
         """Its logits are `weight` times the margins, but for the biases, which belong in the head."""
         table = np.column_stack([weight * self.weights * self.idf[:, None], self.idf**2])
-        self.path.table.copy_(torch.from_numpy(table))
-        return self.path
+        path = LinearPath(*self.weights.shape)  # A new one, since the model takes it to its own device.
+        path.table.copy_(torch.from_numpy(table))
+        return path
 
 
 def _count_ngrams(path: LinearPath, rows: NodeRows) -> Iterator[tuple[np.ndarray, Counts]]:
