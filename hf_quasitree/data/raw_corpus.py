@@ -18,6 +18,7 @@ from .arguments import DataArguments
 from .examples import BadRows, Example
 from .labels.by_task import READERS, choose_task, report_unlabelled
 from .labels.cells import label_key
+from .labels.guessing import refuse_placeholders
 from .languages import detect_language
 from .sources import SPLITS, Source
 from .splitting import SHARE, are_among, exact_identity, hold_out, hold_out_in_format_1, identity, sample
@@ -78,6 +79,8 @@ class RawCorpus:
         task = source.task if isinstance(source.task, Task) else _choose_task(store, splits, source)
         if none := arguments.none_label:
             task = task.with_none(next((name for name in task.labels if label_key(name) == label_key(none)), none))
+        if source.task == "auto":
+            refuse_placeholders(task, source.label_column)
         values, usable = _read_labels(store, task, source, bad_rows)
         splits = {split: _filled(split, rows[usable[rows]]) for split, rows in splits.items()}
         if run_format > 2:
@@ -169,13 +172,15 @@ def _read_labels(store: Store, task: Task, source: Source, bad_rows: BadRows) ->
     """The value of each different label, and whether each row has one."""
     found = list(READERS[task.kind].values(store.labels, task, source.label_column).values())
     has_value = np.array([not isinstance(value, str | None) for value in found], bool)
-    usable, unlabelled = has_value[store.label_codes], []
+    usable = has_value[store.label_codes]
+    unlabelled = []
     for row in np.flatnonzero(~usable).tolist():
-        place, problem = store.rows[row]["place"], found[store.label_codes[row]]
-        if problem:
+        place = store.rows[row]["place"]
+        code = store.label_codes[row]
+        if problem := found[code]:
             bad_rows.report(place, problem)
         else:
-            unlabelled.append(place)
+            unlabelled.append((place, store.labels[code]))
     report_unlabelled(unlabelled)
     known = np.array(list(compress(found, has_value)), task.label_dtype)
     return known[(has_value.cumsum() - 1).clip(min=0)] if len(known) else known, usable

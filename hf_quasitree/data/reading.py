@@ -8,16 +8,19 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import is_dataclass
-from itertools import chain, pairwise
+from itertools import chain, groupby, pairwise
 from math import isclose
 from pathlib import Path
 from typing import Any
 
+from ..formats.annotations.brat import brat_table
+from ..formats.annotations.rasa import holds_markdown, markdown_table
+from ..formats.annotations.tagged_words import COLUMN_SUFFIXES, column_table, holds_tagged_columns, sequence_table
+from ..formats.annotations.webanno import holds_webanno, webanno_table
 from ..formats.brackets import are_labelled, read_brackets
-from ..formats.plain_texts import fasttext_table, folder_table, holds_fasttext, table_of_lines
+from ..formats.plain_texts import fasttext_table, folder_table, holds_fasttext, leading_labels, table_of_lines
 from ..formats.rows import Row, Table, as_number, column_key, harmless, is_sentence
-from ..formats.tables import has_suffix, holds_json, read_binary_table, read_table, table_of_records
-from ..formats.tagged_words import column_table, sequence_table
+from ..formats.tables import TABLE_SUFFIXES, has_suffix, holds_json, read_binary_table, read_table, table_of_records
 from ..formats.text_files import TextFile, is_pipe
 from ..formats.tree_files import holds_trees, tree_rows
 from ..tasks.task import Task
@@ -26,8 +29,9 @@ from ..text.words import is_blank, normalize
 from .arguments import ReadingArguments
 from .columns import filled_cells, find_labels, find_texts, known_names
 from .examples import Example
-from .labels.by_task import reshaped, wanted_columns
+from .labels.by_task import reshaped, submitted_annotations, wanted_columns
 from .labels.cells import YES_OR_NO, LabelColumn, Written, label_text, written_label
+from .sources import SUFFIXES
 
 logger = logging.getLogger(__name__)
 
@@ -57,7 +61,11 @@ class Reader:
         verbatim: bool = False,
     ) -> None:
         kind, classes = (task.kind, task.labels) if isinstance(task, Task) else (task, ())
-        table = reshaped(table, arguments, kind) if kind else table
+        self._has_annotators = False
+        if kind:
+            annotations = submitted_annotations(table, arguments, kind)
+            self._has_annotators = annotations is not None
+            table = reshaped(annotations or table, arguments, kind)
         self.table, self.keep_empty, self.verbatim = table, keep_empty, verbatim
         self.texts, self.trees = find_texts(table, arguments, pairs)
         self.pairs = len(self.texts or self.trees) == 2
@@ -76,8 +84,13 @@ class Reader:
         self.label_column = LabelColumn(table.source, name, declared, arguments.label_separator)
 
     def __iter__(self) -> Iterator[Example]:
+        examples = self._examples()
+        if self._has_annotators:
+            examples = _one_for_each_task(examples)
+        if self.labels:
+            examples = _marking_totals(examples)
         count = 0
-        for example in _marking_totals(self._examples()) if self.labels else self._examples():
+        for example in examples:
             count += 1
             yield example
         logger.info(self._understood(count))
@@ -165,33 +178,81 @@ def open_table(
     """
     if not isinstance(origin, str | os.PathLike):
         return _table_of_object(origin, name, arguments)
-    path, known, header = Path(origin), known_names(arguments), _header(arguments)
+    path = Path(origin)
+    known = known_names(arguments)
+    header = _header(arguments)
     if path.is_dir():
-        return sequence_table(path, arguments.encoding) or folder_table(path, arguments.encoding)
+        return _table_of_folder(path, arguments.encoding, labelled)
     if is_pipe(path) and not labelled and form in (None, "text"):
         file = TextFile(path, arguments.encoding or "utf-8")
         return table_of_lines(file, file.raw_lines(), bool(pairs))
     if table := read_binary_table(path, header, known):
         return table
     file = TextFile.open(path, arguments.encoding)
-    if labelled and not form and (table := column_table(file)):
-        return table
-    is_named_table = has_suffix(path)
-    if form == "trees" or (not form and (labelled or not is_named_table) and holds_trees(file)):
-        return _table_of_trees(
-            str(path), tree_rows(file, resume=not labelled), arguments, pairs, f"{file.encoding_name}, trees"
-        )
-    if not form and holds_fasttext(file):
-        return fasttext_table(file)
-    is_table = labelled or is_named_table or arguments.delimiter or header or _looks_like_table(file, pairs, known)
-    if form == "text" or not (form or is_table):
-        return table_of_lines(file, file.raw_lines(), bool(pairs))
+    match form or _find_form(file, arguments, pairs, labelled):
+        case "text":
+            return table_of_lines(file, file.raw_lines(), bool(pairs))
+        case "trees":
+            rows = tree_rows(file, resume=not labelled)
+            return _table_of_trees(str(path), rows, arguments, pairs, f"{file.encoding_name}, trees")
+        case "fasttext":
+            return fasttext_table(file)
+        case "columns":
+            return column_table(file)
+        case "webanno":
+            return webanno_table(file)
+        case "rasa":
+            return markdown_table(file)
     return read_table(file, _delimiter(arguments), header, known)
+
+
+def _find_form(file: TextFile, arguments: ReadingArguments, pairs: bool | None, labelled: bool) -> str:
+    """A file is read as its name says, and only what the name leaves open is guessed from its first lines.
+
+    The names .csv and .tsv leave a little open: WebAnno, columns of tags and fastText lines are saved under them too.
+    """
+    suffix = next((suffix.lower() for suffix in reversed(file.path.suffixes) if suffix.lower() in SUFFIXES), "")
+    is_delimited = suffix in (".csv", ".tsv") or bool(arguments.delimiter)
+    if holds_json(file) or (suffix in TABLE_SUFFIXES and not is_delimited):
+        return "table"
+    if labelled and file.path.suffix == ".ann":
+        raise ValueError(f"{file.path} has brat's spans for one text. Name the folder that holds all such files.")
+    if labelled and holds_webanno(file):
+        return "webanno"
+    if labelled and holds_tagged_columns(file):
+        return "columns"
+    if is_delimited:
+        return "fasttext" if all(leading_labels(file)) else "table"
+    if holds_trees(file):
+        return "trees"
+    if labelled and suffix in COLUMN_SUFFIXES:
+        return "columns"
+    if labelled and holds_markdown(file):
+        return "rasa"
+    if holds_fasttext(file) or (labelled and leading_labels(file)[0]):
+        return "fasttext"
+    must_be_table = labelled or has_suffix(file.path) or _header(arguments)
+    return "table" if must_be_table or _looks_like_table(file, pairs, known_names(arguments)) else "text"
+
+
+def _table_of_folder(folder: Path, encoding: str | None, labelled: bool) -> Table:
+    if labelled and (table := brat_table(folder, encoding)):
+        return table
+    return sequence_table(folder, encoding) or folder_table(folder, encoding)
 
 
 def read_examples(origin: Any, arguments: ReadingArguments, pairs: bool) -> Reader:
     """The texts of any file, without their labels."""
     return Reader(open_table(origin, arguments, pairs, labelled=False), arguments, pairs)
+
+
+def _one_for_each_task(annotations: Iterator[Example]) -> Iterator[Example]:
+    """The annotations of one task share its place. If their labels differ, the task is a bad row."""
+    for _, group in groupby(annotations, key=lambda example: (example.place, example.texts)):
+        examples = list(group)
+        labelled = [example for example in examples if example.label] or examples
+        labels = {frozenset(one.label) if isinstance(one.label, tuple) else one.label for one in labelled}
+        yield labelled[0] if len(labels) == 1 else labelled[0]._replace(problem="the annotations disagree")
 
 
 def _marking_totals(examples: Iterator[Example]) -> Iterator[Example]:
@@ -222,12 +283,12 @@ def _delimiter(arguments: ReadingArguments) -> str | None:
 
 
 def _looks_like_table(file: TextFile, pairs: bool | None, known: set[str]) -> bool:
-    """JSON, a header with a usual name, or more tabs on every line than a text or a pair has."""
+    """Whether it has a header with a usual name, or more tabs on every line than a text or a pair has."""
     lines = [line for line in file.head.splitlines()[:20] if line.strip()]
     names = [name.strip('"') for name in re.split("[\t,;|]", lines[0])] if lines else []
     has_header = len(names) > 1 and not any(name.startswith(" ") or is_sentence(name) for name in names)
     has_tabs = len(lines) > 1 and all(line.strip().count("\t") > bool(pairs) for line in lines)
-    return holds_json(file) or has_tabs or (has_header and not known.isdisjoint(map(column_key, names)))
+    return has_tabs or (has_header and not known.isdisjoint(map(column_key, names)))
 
 
 def _table_of_object(origin: Any, name: str, arguments: ReadingArguments) -> Table:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ..formats.annotations.tagged_words import COLUMN_SUFFIXES
 from ..formats.tables import TABLE_SUFFIXES
 from ..formats.text_files import find_file
 from ..tasks.task import Task
@@ -16,7 +17,7 @@ from .labels.cells import LabelColumn
 
 SPLITS = ("train", "validation", "test")
 SAMPLES = Path(__file__).with_name("samples")
-SUFFIXES = (*TABLE_SUFFIXES, ".conllu", ".txt", ".conll", ".iob2", ".iob", ".bio")
+SUFFIXES = (*TABLE_SUFFIXES, ".conllu", ".txt", *COLUMN_SUFFIXES)
 _HUB_ID = re.compile(rf"[^/]+/(?!.*({'|'.join(map(re.escape, [*SUFFIXES, '.gz', '.zip']))})$)[^/]+")
 
 
@@ -66,11 +67,11 @@ def local_files(
 
 
 def _class_folders(folder: Path, names: Mapping[str, Sequence[str]]) -> dict[str, Path]:
-    """A folder for each class, or `seq.in`, either in `folder` or in its `train`, `dev` and `test`."""
+    """A folder for each class, `seq.in` or brat's files, either in `folder` or in its `train`, `dev` and `test`."""
     stems = {split: [Path(name).stem for name in names[split]] for split in SPLITS}
     found = {split: folder / stem for split in SPLITS for stem in stems[split] if _holds_rows(folder / stem)}
     return found if "train" in found else {"train": folder} if _holds_rows(folder) else {}
 
 
 def _holds_rows(folder: Path) -> bool:
-    return any(folder.glob("[!.]*/*")) or any(folder.glob("seq.in*"))
+    return any(any(folder.glob(pattern)) for pattern in ("[!.]*/*", "seq.in*", "*.ann"))

@@ -7,38 +7,59 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from .annotations.rasa import yaml_records
+from .annotations.snips import are_utterances, snips_records
 from .structures import nested_fields
 from .text_files import TextFile
 
-JSON_DOCUMENT = re.compile(r'\s*(\[\s*[{"\]]|\{\s*\n|(\{\s*"\w+":\s*)+\[\s*\{[^\n]*\s*\Z)')
-_RASA_MARK = re.compile(r"\[([^\]]+)\](?:\([^)]+\)|\{[^}]+\}|\[\{.+?\}\])")
+JSON_DOCUMENT = re.compile(
+    r"""\s*(
+        \[ \s* ( [{"\]] | \[\s*" )                              # A list of records, texts or pairs.
+      | (\{ \s* "[^"]+": \s*)* \{ \s* \n                        # An object on several lines.
+      | (\{ \s* "[^"]+": \s*)+ \[ \s* ( \n | \{ [^\n]* \s* \Z ) # An object that starts with the list of rows.
+      | \{ (?= [^\n]* \s* \Z ) .*                               # One line from LUIS, Rasa or Snips.
+        ( "luis_schema_version": | "rasa_nlu_data": | "utterances": \s* \[ \s* \{ \s* "data": )
+    )""",
+    re.VERBOSE,
+)
 
 
 def document_rows(file: TextFile, notation: str) -> Iterator[Any]:
-    """A list of records or of texts, alone or as the one list in an object. It is read whole."""
+    """The rows of a list that stands alone or inside an object. The file is read whole."""
+    document = _load(file, notation)
+    if isinstance(document, list):
+        return map(_as_record, document)
+    if isinstance(document, dict) and isinstance(document.get("nlu"), list):
+        return yaml_records(document["nlu"])
+    lists = {path: value for path, value in nested_fields(document) if isinstance(value, list) and value}
+    if utterances := {path: records for path, records in lists.items() if are_utterances(records)}:
+        return snips_records(utterances)
+    with_texts = [records for records in lists.values() if isinstance(records[0], dict) and "text" in records[0]]
+    candidates = with_texts or list(lists.values())
+    if len(candidates) != 1:
+        raise ValueError(f"{file.path} holds no single list of rows. Save it as a list of objects, or JSON Lines.")
+    return map(_as_record, candidates[0])
+
+
+def _load(file: TextFile, notation: str) -> Any:
     import yaml
 
     with file.stream() as stream:
-        lines = stream.read().lstrip("\ufeff").splitlines(keepends=True)
-    for number, line in enumerate(lines, 1):
+        content = stream.read().lstrip("\ufeff")
+    for number, line in enumerate(content.splitlines(), 1):
         if problem := file.problem(line, is_whole=True):
             raise ValueError(f"{file.path}, line {number}: {problem}")
     try:
-        document = json.loads("".join(lines)) if notation == "JSON" else yaml.load("".join(lines), yaml.BaseLoader)
+        return json.loads(content) if notation == "JSON" else yaml.load(content, yaml.BaseLoader)
     except (ValueError, yaml.YAMLError, RecursionError) as error:
         raise ValueError(f"{file.path}: the {notation} is damaged ({' '.join(str(error).split())}). Fix it.") from None
-    if isinstance(document, dict) and type(document.get("nlu")) is list:
-        return _rasa_rows(document["nlu"])
-    inner = [value for _, value in nested_fields(document) if type(value) is list and value]
-    if type(document) is not list and len(inner) != 1:
-        raise ValueError(f"{file.path} holds no single list of rows. Save it as a list of objects, or JSON Lines.")
-    return ({"text": record} if isinstance(record, str) else record for record in (inner[0] if inner else document))
 
 
-def _rasa_rows(entries: list[Any]) -> Iterator[dict[str, Any]]:
-    """Each intent has its examples in one block or in a list. Synonyms and patterns are no examples."""
-    for entry in (entry for entry in entries if isinstance(entry, dict) and "intent" in entry):
-        examples = entry.get("examples", "")
-        for example in re.findall(r"(?m)^\s*-(.*)", examples) if isinstance(examples, str) else examples:
-            text = example.get("text", "") if isinstance(example, dict) else example
-            yield {"text": _RASA_MARK.sub(r"\1", str(text)), "intent": entry["intent"], "annotated": str(text)}
+def _as_record(item: Any) -> Any:
+    """A row may also be a bare text, or a text and its annotations, as spaCy's examples are."""
+    match item:
+        case str(text):
+            return {"text": text}
+        case [str(text), dict(annotations)]:
+            return {"text": text} | annotations
+    return item

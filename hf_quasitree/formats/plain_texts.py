@@ -7,12 +7,14 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from .rows import Row, Table
+from .rows import SAMPLE, Row, Table
 from .text_files import Lines, TextFile
 
 logger = logging.getLogger(__name__)
 
-_FASTTEXT_LABEL = re.compile(r"(?<![^\s,;|])__label__(\S+?)(?:[,;|](?=__label__)|(?:\s*,)?(?:\s+|$))")
+_FASTTEXT_LABELS = re.compile(r"(?<![^\s,;|])(__label__\S+?)(?:\s*,)?(?:\s+|$)")
+"""A run of labels with no space in it, and what parts it from the text."""
+_LEADING_LABELS = re.compile(r"\s*__label__[^\s,;|]+([,;|]__label__[^\s,;|]+)*,?(\s|$)")
 _LABELLED = {"text": "text", "label": "label"}
 
 
@@ -39,22 +41,45 @@ def table_of_lines(file: TextFile, lines: Lines, pairs: bool) -> Table:
 
 
 def holds_fasttext(file: TextFile) -> bool:
-    return bool(_FASTTEXT_LABEL.search(file.head.lstrip().partition("\n")[0]))
+    """Whether most of its first lines have a label."""
+    lines = _first_lines(file)
+    return 2 * sum(bool(_FASTTEXT_LABELS.search(line)) for line in lines) > len(lines)
+
+
+def leading_labels(file: TextFile) -> list[bool]:
+    """For each of its first lines, whether it starts with labels and then a space. The list is never empty."""
+    return [bool(_LEADING_LABELS.match(line)) for line in _first_lines(file)] or [False]
+
+
+def _first_lines(file: TextFile) -> list[str]:
+    whole_lines = file.head.rpartition("\n")[0] or file.head
+    return [line for line in whole_lines.splitlines()[:SAMPLE] if line.strip()]
+
+
+def fasttext_labels(text: str) -> list[str]:
+    """Labels may follow each other with a space, a mark or nothing between them."""
+    names = (name for run in _FASTTEXT_LABELS.findall(text) for name in re.split("[,;|]?__label__", run))
+    return list(filter(None, names))
 
 
 def fasttext_table(file: TextFile) -> Table:
     def row(number: int, line: str) -> Row:
-        cells = {"text": _FASTTEXT_LABEL.sub("", line).strip(), "label": _FASTTEXT_LABEL.findall(line)}
+        cells = {"text": _FASTTEXT_LABELS.sub("", line).strip(), "label": fasttext_labels(line)}
         return Row(f"{file.path}, line {number}", cells, file.problem(line))
 
     rows = (row(number, line) for number, line in file.raw_lines() if line.strip())
     return Table(str(file.path), f"{file.encoding_name}, fastText lines", _LABELLED, rows, is_fixed=True)
 
 
+def visible_files(folder: Path) -> list[Path]:
+    """Those at any depth, in order, each by its path inside the folder."""
+    found = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    return sorted(path for path in found if not any(part.startswith((".", "__MACOSX")) for part in path.parts))
+
+
 def folder_table(folder: Path, encoding: str | None) -> Table:
     """A text a file. Its label is the name of the folder, just inside `folder`, that it lies in."""
-    found = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-    files = sorted(path for path in found if not any(part.startswith((".", "__MACOSX")) for part in path.parts))
+    files = visible_files(folder)
     texts = [path for path in files if path.suffix.lower() in ("", ".txt", ".text", ".md", ".eml")]
     texts = [path for path in texts if len(path.parts) > 1] or texts  # Beside the classes lie notes and licences.
     if not texts:

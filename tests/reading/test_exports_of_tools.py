@@ -1,33 +1,16 @@
 """Files as labelling tools and trackers export them. Each remedy that a message offers is followed here."""
 
-import csv
 import json
 import re
 import shlex
 
 import pytest
+from corpora import read, written
 from helpers import ROOT
-
-from hf_quasitree.data.arguments import DataArguments
-from hf_quasitree.data.corpora.custom import find_custom
-from hf_quasitree.data.raw_corpus import RawCorpus
 
 CASES = ROOT / "tests" / "cases"
 THREE = ["billing", "delivery", "login"]
 BOTH = "I was charged twice this month, and I lost my authenticator app"
-
-
-def read(path, **flags):
-    """The task, and each text's labels."""
-    arguments = DataArguments(data=str(path), language="en", **flags)
-    corpus = RawCorpus.read(find_custom(arguments), arguments)
-    rows, task = corpus.splits["train"], corpus.task
-    values = corpus.labels(rows)
-    if task.kind == "classification":
-        values = [[task.labels[number]] for number in values]
-    elif task.kind == "multi_label":
-        values = [[name for name, has_it in zip(task.labels, row, strict=True) if has_it] for row in values]
-    return task, list(zip(corpus.store.all_texts(rows), values, strict=True))
 
 
 def first_remedy(path, **flags):
@@ -84,17 +67,6 @@ def test_nested_records_give_texts_and_classes(name):
     task, rows = read(CASES / name)
     assert (task.kind, [label.lower() for label in task.labels]) == ("classification", THREE)
     assert {label.lower() for text, (label,) in rows if "password" in text} == {"login"}
-
-
-def written(folder, name, records):
-    with (folder / name).open("w", newline="", encoding="utf-8") as file:
-        if name.endswith(".csv"):
-            writer = csv.DictWriter(file, list(records[0]))
-            writer.writeheader()
-            writer.writerows(records)
-        else:
-            file.writelines(json.dumps(record) + "\n" for record in records)
-    return folder / name
 
 
 @pytest.mark.parametrize("name", ["rows.csv", "rows.jsonl"])

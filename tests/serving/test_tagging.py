@@ -85,7 +85,8 @@ def spans_of(answers):
 def test_every_shape_gives_the_same_spans(name, tmp_path):
     (tmp_path / name).write_bytes(FILES[name].encode())
     (found,) = read(tmp_path / name)
-    assert (found.texts, found.label) == ((TEXT,), Marks(MARKS, "ask" if "intent" in FILES[name] else None))
+    spans = (MARKS[0], Span(16, 21, "date:a")) if "role" in FILES[name] else MARKS
+    assert (found.texts, found.label) == ((TEXT,), Marks(spans, "ask" if "intent" in FILES[name] else None))
 
 
 def test_a_folder_and_class_labels_give_them_too(tmp_path):

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import logging
 from abc import ABC, abstractmethod
-from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 
-from ...formats.rows import Table, as_number
+from ...formats.annotations.label_studio import standing_annotations
+from ...formats.rows import Table, as_number, column_key
 from ...tasks.by_task import make_task, task_of
 from ...tasks.classes import Classes
 from ...tasks.score import Score
@@ -18,12 +19,14 @@ from ...tasks.several_labels import SeveralLabels
 from ...tasks.spans import Marks, Spans
 from ...tasks.task import Task
 from ..arguments import ReadingArguments
-from ..columns import CLASS_NAMES, SCORE_NAMES, Wanted
+from ..columns import CLASS_NAMES, SCORE_NAMES, Wanted, known_names
 from ..examples import BadRows, Example
-from .cells import LabelColumn, Written, label_key, name_lists, never_apart, separator
-from .classes import UNLABELLED, class_numbers, commonest_spellings, name_classes
+from .cells import LabelColumn, Written, label_key, label_text, name_lists, never_apart, separator
+from .classes import UNLABELLED, class_numbers, commonest_spellings, is_placeholder, name_classes
 from .guessing import are_scores, are_several, check_commas, refuse_contradictions
 from .spans import span_table
+from .word_rows import sentence_table
+from .written_spans import ROLE_MARK
 
 logger = logging.getLogger(__name__)
 
@@ -77,6 +80,8 @@ class _Names(LabelReader):
         def value(listed: list[str]) -> Any:
             found = [numbers.get(label_key(name)) for name in listed]
             if listed == [UNLABELLED] and numbers.get(UNLABELLED, 0) is None:
+                return None
+            if found == [None] and is_placeholder(listed[0], task.labels):
                 return None
             if None in found:
                 return f'label "{listed[found.index(None)][:80]}" is not one of {choices}'
@@ -166,17 +171,29 @@ class _Spans(LabelReader):
         rows = list(counts.elements())
         if not (types := commonest_spellings(span.label for marks in rows for span in marks.spans)):
             raise ValueError(f"{column.source} has no span to learn from. Give rows that have some.")
-        intents = commonest_spellings(marks.intent for marks in rows if marks.intent)
+        written = [marks.intent for marks in rows if marks.intent]
+        names = set(written)
+        placeholders = {name for name in names if is_placeholder(name, names)}
+        intents = commonest_spellings(name for name in written if name not in placeholders)
         return Spans.of(sorted(types.values()), sorted(intents.values()) if len(intents) > 1 else ())
 
     def values(self, labels: Collection[Any], task: Any, column: LabelColumn) -> dict[Written, Any]:
-        """A type or an intent that the task lacks stays, and counts as missed."""
-        types, intents = commonest_spellings(task.class_names), commonest_spellings(task.intents)
+        """A type or an intent that the task lacks stays, and counts as missed. A role that it lacks is dropped."""
+        types = commonest_spellings(task.class_names)
+        intents = commonest_spellings(task.intents)
+
+        def type_name(label: str) -> str:
+            without_role = label.partition(ROLE_MARK)[0]
+            return types.get(label_key(label)) or types.get(label_key(without_role), label)
+
+        def intent_name(label: str | None) -> str | None:
+            if not (label and intents):
+                return None
+            return intents.get(label_key(label), None if is_placeholder(label, task.intents) else label)
 
         def value(marks: Marks) -> Marks:
-            spans = tuple(span._replace(label=types.get(label_key(span.label), span.label)) for span in marks.spans)
-            intent = marks.intent if intents else None
-            return Marks(spans, intent and intents.get(label_key(intent), intent))
+            spans = tuple(span._replace(label=type_name(span.label)) for span in marks.spans)
+            return Marks(spans, intent_name(marks.intent))
 
         return {marks: value(marks) for marks in labels}
 
@@ -189,8 +206,19 @@ READERS: dict[str, LabelReader] = {
 }
 
 
+def submitted_annotations(table: Table, arguments: ReadingArguments, kind: str) -> Table | None:
+    """If the table is from Label Studio, its annotations that stand. Beside spans, a named column may be of intents."""
+    named = column_key(arguments.label_column) if arguments.label_column else None
+    found = standing_annotations(table, named, known_names(arguments))
+    if not found and named and kind == Spans.kind:
+        return standing_annotations(table, None, known_names(arguments))
+    return found
+
+
 def reshaped(table: Table, arguments: ReadingArguments, kind: str) -> Table:
     """`kind` is a task's, or "auto"."""
+    wants_tags = None if kind == "auto" else kind == Spans.kind
+    table = sentence_table(table, arguments, wants_tags) or table
     if kind != "auto":
         return READERS[kind].reshape(table, arguments)
     return span_table(table, arguments, is_wanted=False) or table
@@ -231,14 +259,18 @@ def with_values(examples: Sequence[Example], task: Task, column: LabelColumn, ba
     for example in examples:
         if isinstance(problem := values[example.label], str):
             bad_rows.report(example.place, problem)
-    report_unlabelled([example.place for example in examples if values[example.label] is None])
+    report_unlabelled([(example.place, example.label) for example in examples if values[example.label] is None])
     valued = (example._replace(label=values[example.label]) for example in examples)
     return [example for example in valued if not isinstance(example.label, str | None)]
 
 
-def report_unlabelled(places: Sequence[str]) -> None:
-    if places:
-        logger.warning(f"{len(places):,} row(s) have the label -1, and are left out as unlabelled. First: {places[0]}.")
+def report_unlabelled(rows: Iterable[tuple[str, Written]]) -> None:
+    """`rows` has the place and the label of each row that is left out."""
+    places: defaultdict[str, list[str]] = defaultdict(list)
+    for place, label in rows:
+        places[label_text(label if isinstance(label, str) else label[0])].append(place)
+    for name, own in places.items():
+        logger.warning(f"{len(own):,} row(s) have the label {name}, and are left out as unlabelled. First: {own[0]}.")
 
 
 def _texts(labels: Collection[Written]) -> set[str]:

@@ -8,8 +8,10 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
+from ...formats.plain_texts import fasttext_labels
 from ...formats.rows import as_number, column_key, harmless
 from ...formats.structures import structure
+from .written_spans import sound_spans
 
 Written = str | tuple[str, ...]
 """One cell's text, or the labels of a structure."""
@@ -17,7 +19,6 @@ YES_OR_NO = {"1": True, "true": True, "0": False, "false": False, "": False}
 SEPARATORS = "|;,"
 
 _FIELDS_WITH_LABELS = ("label", "labels", "choices", "taxonomy", "result", "value", "name", "intent", "category")
-_FIELDS_OF_SPANS = {"start", "start_offset"}
 _SPANS = (
     "the labels are on spans of words, and this task takes labels of whole texts. Pass --task token_classification."
 )
@@ -35,8 +36,14 @@ def written_label(cell: Any) -> Written:
     """Raises ValueError for a structure that holds no labels of a whole text."""
     found = structure(cell)
     if isinstance(found, list | Mapping):
+        has_choices = isinstance(found, Mapping) and found.get("choices")  # Label Studio has them beside the spans.
+        if not has_choices and sound_spans(found):
+            raise ValueError(_SPANS)
         return tuple(_labels_in(found))
-    return "" if cell is None else harmless(str(cell))
+    text = "" if cell is None else harmless(str(cell))
+    if text.startswith("__label__") and len(names := fasttext_labels(text)) > 1:
+        return tuple(f"__label__{name}" for name in names)
+    return text
 
 
 def label_text(cell: Any) -> str:
@@ -97,18 +104,11 @@ def _labels_in(value: Any) -> list[str]:
         return _labels_in_record(value)
     if not isinstance(value, list | tuple):
         return list(filter(None, [label_text(value)]))
-    if len(value) == 3 and [as_number(item) is None for item in value] == [False, False, True]:
-        raise ValueError(_SPANS)
-    annotations = [item for item in value if isinstance(item, Mapping) and "result" in item]
-    if len({frozenset(labels) for labels in map(_labels_in, annotations) if labels}) > 1:
-        raise ValueError("the annotations disagree")
     return list(chain.from_iterable(map(_labels_in, value)))
 
 
 def _labels_in_record(record: Mapping[Any, Any]) -> list[str]:
     """A field with a usual name, or a yes or no for each label, or the only field."""
-    if record.keys() & _FIELDS_OF_SPANS:
-        raise ValueError(_SPANS)
     answers = [YES_OR_NO.get(label_text(value).lower()) for value in record.values()]
     usual = [name for name in _FIELDS_WITH_LABELS if name in record]
     if None not in answers and not (usual and len(record) == 1):

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import logging
+import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from ...formats.rows import as_number
 from ...tasks.task import Task
@@ -15,6 +16,9 @@ logger = logging.getLogger(__name__)
 FEW = 10
 UNLABELLED = "-1"
 """How the Hub marks a row that has no label."""
+_PLACEHOLDER = re.compile(r"[-‐–—−_.…]+|[?？]+|#?n[/.]a|na|<na>|nan|null|\\n|tbd|todo")
+"""The keys of what people and programs put in a cell that they have no label for."""
+_PLACEHOLDER_SHARE = 0.1
 _IMBALANCE = 4
 _MOST_NAMES, _LONGEST_NAME = 500, 6
 
@@ -23,6 +27,18 @@ def is_imbalanced(class_sizes: Sequence[int]) -> bool:
     """Among the classes that have rows, and only where a class has enough of them to tell."""
     sizes = [size for size in class_sizes if size]
     return max(sizes, default=0) >= FEW and max(sizes) > _IMBALANCE * min(sizes)
+
+
+def is_placeholder(name: str, names: Collection[str]) -> bool:
+    """Whether a label such as - or N/A stands for a missing one. Among `names` of its own kind, it is a class."""
+    key = label_key(name)
+    if not _PLACEHOLDER.fullmatch(key):
+        return False
+    if key == "na":  # North America.
+        return not any(len(other) == 2 and other.isupper() and other != name for other in names)
+    if key[0] in "-‐–—−":
+        return not any(other.startswith("+") for other in names)
+    return key[0] not in "?？." or {"!", ",", "，", "。"}.isdisjoint(names)
 
 
 def commonest_spellings(names: Iterable[str]) -> dict[str, str]:
@@ -43,6 +59,9 @@ def name_classes(counts: Counter[str], rows: int, source: str) -> tuple[str, ...
             f"{source} has {len(sizes):,} different label(s) in {rows:,} rows. A model needs two or more classes, with "
             "several rows each. Check --label_column."
         )
+    placeholders = {key for key, texts in spellings.items() if is_placeholder(texts[0], counts)}
+    for key in _rare_among_classes(placeholders, sizes, rows):
+        del sizes[key]
     keys = sorted(sizes.keys() - _no_classes(sizes), key=lambda key: (as_number(key) or 0, key))
     for key in keys:
         if len(spellings[key]) > 1:
@@ -68,6 +87,14 @@ def class_numbers(found: set[str], task: Task, column: LabelColumn) -> dict[str,
             logger.info(f"{column.source}: reading numbers as classes counted from {start}: {', '.join(used[:20])}.")
         numbers.update(by_number)
     return numbers
+
+
+def _rare_among_classes(placeholders: set[str], sizes: dict[str, int], rows: int) -> set[str]:
+    """Those that are on few rows. Beside a single class, as - is beside x, a placeholder is the other class."""
+    class_sizes = [size for key, size in sizes.items() if key not in placeholders]
+    if len(class_sizes) < 2:
+        return set()
+    return {key for key in placeholders if sizes[key] < max(_PLACEHOLDER_SHARE * rows, min(class_sizes) / 2)}
 
 
 def _no_classes(sizes: dict[str, int]) -> set[str]:

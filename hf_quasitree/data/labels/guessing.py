@@ -9,9 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...formats.rows import as_number
+from ...tasks.task import Task
 from ..columns import CLASS_NAMES, SCORE_NAMES
 from .cells import SEPARATORS, LabelColumn, Written, cut, label_key, label_text, name_lists, never_apart, separator
-from .classes import FEW
+from .classes import FEW, is_placeholder
 
 _CONTRADICTED_SHARE = 0.02
 _NAME_OF_CODES = re.compile("class|categor|code|topic|section")
@@ -63,6 +64,16 @@ def refuse_contradictions(texts: np.ndarray, labels: np.ndarray, column: LabelCo
         raise ValueError(
             f"{column.source}: {count:,} texts come in several rows, each with another {column.name}. If a text has "
             "all of those, pass --task multi_label. To keep the rows apart, pass --task classification."
+        )
+
+
+def refuse_placeholders(task: Task, column: LabelColumn) -> None:
+    """Asks about a label such as - that is on too many rows to be passed over, unless the data names it as a class."""
+    placeholders = [name for name in task.labels if name != task.none_label and is_placeholder(name, task.labels)]
+    if placeholders and len(task.labels) - len(placeholders) > 1 and not column.classes:
+        raise ValueError(
+            f'{column.source}: many rows have "{placeholders[0]}" in {column.name}. If that is a class, pass '
+            f"--task {task.kind}. If it means that they have no label yet, remove those rows."
         )
 
 

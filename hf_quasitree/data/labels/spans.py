@@ -2,178 +2,258 @@
 
 from __future__ import annotations
 
+import logging
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
-from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
+from ...formats.annotations.rasa import has_marks, unmark
+from ...formats.annotations.tagged_words import are_tags
 from ...formats.rows import Row, Table, as_number, column_key, harmless, is_filled
-from ...formats.structures import nested_fields, structure
-from ...tasks.spans import Marks, Span
+from ...formats.structures import structure
+from ...tasks.spans import Marks
 from ...tasks.tags import split_tag
-from ...text.words import split_sentences
 from ..arguments import ReadingArguments
 from ..columns import filled_cells, find_texts
 from .cells import label_text, written_label
+from .offsets import PYTHON, Annotated, Counting, checked_spans, find_counting, lie_on_words
+from .written_spans import NO_SPANS, WrittenSpan, has_offsets, read_spans, sound_spans
 
-Read = Callable[[Row], tuple[str, list[Span]]]
+logger = logging.getLogger(__name__)
 
 _TOKEN_NAMES = ("tokens", "words")
 _TAG_NAMES = ("ner_tags", "tags", "slots", "labels", "label", "ner")
 _INTENT_NAMES = ("intent", "label", "cats", "accept", "category")
-_INLINE = re.compile(
-    r"\[(?P<slot>\w[\w.-]*) : (?P<value>[^\[\]]+)\]"  # MASSIVE's. The others are Rasa's.
-    r"|\[(?P<text>[^\[\]]+)\](?:\((?P<type>[\w-]+)(?::(?!//)[^)]*)?\)"
-    r"""|\[?\{[^{}]*?["']entity["']\s*:\s*["'](?P<entity>[^"']+)[^{}]*\}(?:[^\[\]]*\}\])?\]?)"""
-)
 _MARKED_SHARE = 0.2
-_EDGES = (("start", "end"), ("start_offset", "end_offset"), ("start_char", "end_char"))
+
+
+class _Shape(NamedTuple):
+    """How a table has its labels on words."""
+
+    column: str
+    read: Callable[[Row], Annotated]
+    has_offsets: bool = False
+    """Whether the offsets are the file's own, and so may be counted in another way than Python's."""
+
+
+class _Read(NamedTuple):
+    """A row whose spans are still to be checked."""
+
+    row: Row
+    text: str = ""
+    spans: Sequence[WrittenSpan] = ()
+    intent: str | None = None
 
 
 def span_table(table: Table, arguments: ReadingArguments, *, is_wanted: bool) -> Table | None:
     """The same rows, each with its text and with `Marks` as its label. None if no column has labels on words."""
-    if table.is_fixed or not (found := _find_reader(table, arguments, is_wanted)):
+    if table.is_fixed:
         return None
-    column, read = found
-    named = arguments.label_column and column_key(arguments.label_column)
-    if named not in (None, column) and not is_wanted:
+    named = column_key(arguments.label_column) if arguments.label_column else None
+    table = _with_a_row_for_each_text(table, arguments, named) or table
+    shape = _tag_shape(table, named) or _offset_shape(table, arguments, named) or _mark_shape(table, is_wanted)
+    if not shape:
         return None
-    usual = (name for name in _INTENT_NAMES if name != column and filled_cells(table, name))
-    intent = named if named not in (None, column) else next(usual, None)
+    names_intents = named not in (None, shape.column)
+    if names_intents and not is_wanted:
+        return None
+    if named and named not in (*table.columns, *table.nested_keys):
+        raise ValueError(f"{table.source} has no column {named}. Name another with --label_column, or leave that out.")
+    usual = (name for name in _INTENT_NAMES if name != shape.column and filled_cells(table, name))
+    intents = named if names_intents else next(usual, None)
 
-    def convert(row: Row) -> Row:
-        if row.problem or row.is_empty:
-            return row._replace(cells={})
-        try:
-            text, spans = read(row)
-            names = _intent(table, row, intent or column, is_beside_spans=not intent)
-            cells = {"text": text.strip(), "label": Marks(_checked(text, spans), names)}
-        except ValueError as error:
-            return Row(row.place, {}, str(error))
-        return Row(row.place, cells | {"answer": row.cells.get("answer")})
-
-    form = f"{table.form}{', ' * bool(table.form)}spans from {column}" + f", intents from {intent}" * bool(intent)
-    return Table(table.source, form, {"text": "text", "label": "label"}, map(convert, table.rows), is_fixed=True)
+    facts = [table.form, f"spans from {shape.column}", intents and f"intents from {intents}"]
+    rows = _marked_rows((_read(table, row, shape, intents) for row in table.rows), shape, table.source)
+    return Table(table.source, ", ".join(filter(None, facts)), {"text": "text", "label": "label"}, rows, is_fixed=True)
 
 
-def _find_reader(table: Table, arguments: ReadingArguments, is_wanted: bool) -> tuple[str, Read] | None:
-    def cells(name: str) -> list[Any]:
-        return list(map(structure, filled_cells(table, name)))
+def _read(table: Table, row: Row, shape: _Shape, intents: str | None) -> _Read:
+    """Of the row's cells, only Prodigy's `answer` is still needed afterwards."""
+    kept = row._replace(cells={"answer": row.cells.get("answer")})
+    if row.problem or row.is_empty:
+        return _Read(kept)
+    try:
+        text, spans = shape.read(row)
+        intent = _intent(table, row, intents) if intents else _intent_beside_spans(row.cell(shape.column))
+    except ValueError as error:
+        return _Read(kept._replace(problem=str(error)))
+    return _Read(kept._replace(cells=kept.cells | {"text": text.strip(), "label": Marks(())}), text, spans, intent)
 
-    named = [column_key(arguments.label_column)] if arguments.label_column else []
-    if tokens := next((name for name in _TOKEN_NAMES if name in table.columns), None):
-        for name in (name for name in (*named, *_TAG_NAMES) if name in table.columns):
-            rows = [(_items(row.cell(tokens)), _items(row.cell(name))) for row in table.sample if not row.problem]
-            if 2 * sum(len(words) == len(tags) > 0 and isinstance(tags[0], str | int) for words, tags in rows) > len(
-                rows
-            ):
-                return name, partial(_from_tags, tokens, name, table.classes.get(name))
-    for name in dict.fromkeys([*named, *table.columns]):
-        if name not in _TOKEN_NAMES and name != "sents" and any(next(_spans_in(cell), None) for cell in cells(name)):
-            (text,), _ = find_texts(table, arguments, False)
-            return name, partial(_from_characters, text, name)
-    for name in table.columns:
-        marked = [bool(_INLINE.search(cell)) for cell in filled_cells(table, name) if isinstance(cell, str)]
-        if any(marked) and (is_wanted or name == "annotated" or sum(marked) >= _MARKED_SHARE * len(marked)):
-            return name, partial(_from_marks, name)
+
+def _marked_rows(rows: Iterable[_Read], shape: _Shape, source: str) -> Iterator[Row]:
+    counting, unproven = PYTHON, None
+    if shape.has_offsets:
+        rows = list(rows)  # The one row that shows how the file counts may be its last.
+        counting, unproven = find_counting((read.text, read.spans) for read in rows)
+    if counting != PYTHON:
+        logger.info(f"{source}: counting offsets in {counting}, since the spans then fit their texts.")
+    unlearned: set[str] = set()
+    for read in rows:
+        unlearned.update(span.unlearned for span in read.spans)
+        yield _marked_row(read, counting, unproven) if "label" in read.row.cells else read.row
+    for field in sorted(filter(None, unlearned)):
+        logger.warning(f'{source}: a tagger does not learn the "{field}" of a span, only its type and its role.')
+
+
+def _marked_row(read: _Read, counting: Counting, unproven: Counting | None) -> Row:
+    try:
+        marks = Marks(checked_spans(read.text, read.spans, counting), read.intent)
+    except ValueError as error:
+        problem = str(error)
+        if unproven:
+            problem = (
+                f"{problem.removesuffix('.')}. The spans would all fit if they counted {unproven}. If they do, give "
+                'each one its words in a field "text".'
+            )
+        return read.row._replace(problem=problem)
+    return read.row._replace(cells=read.row.cells | {"label": marks})
+
+
+def _tag_shape(table: Table, named: str | None) -> _Shape | None:
+    """Two columns whose cells have as many words as tags. Under unusual names, the tags must be such as B-date."""
+    usual_tags = [name for name in (named, *_TAG_NAMES) if name in table.columns]
+    for tokens in _TOKEN_NAMES:
+        for tags in filter(None, usual_tags):
+            if tokens in table.columns and _are_aligned(table, tokens, tags):
+                return _Shape(tags, partial(_from_tags, tokens, tags, table.classes.get(tags)))
+    for tags in dict.fromkeys(filter(None, [*usual_tags, *table.columns])):
+        lists = list(map(_tags, filled_cells(table, tags)))
+        if any(len(row) > 1 for row in lists) and are_tags([tag for row in lists for tag in row]):
+            others = [name for name in table.columns if name != tags]
+            aligned = [name for name in others if _are_aligned(table, name, tags)]
+            if tokens := next(iter(aligned or [name for name in others if name in ("text", *_TOKEN_NAMES)]), ""):
+                return _Shape(tags, partial(_from_tags, tokens, tags, None))
     return None
+
+
+def _are_aligned(table: Table, tokens: str, tags: str) -> bool:
+    rows = [(_items(row.cell(tokens)), _tags(row.cell(tags))) for row in table.sample if not row.problem]
+    aligned = [len(words) == len(labels) > 0 and isinstance(labels[0], str | int) for words, labels in rows]
+    return 2 * sum(aligned) > len(rows)
+
+
+def _offset_shape(table: Table, arguments: ReadingArguments, named: str | None) -> _Shape | None:
+    for name in filter(None, [named, *table.columns]):
+        spans = (span for cell in filled_cells(table, name) for span in sound_spans(cell))
+        if name not in NO_SPANS and any(span.label for span in spans):
+            (text,), _ = find_texts(table, arguments, False)
+            return _Shape(name, partial(_from_offsets, text, name), has_offsets=True)
+    return None
+
+
+def _mark_shape(table: Table, is_wanted: bool) -> _Shape | None:
+    for name in table.columns:
+        texts = [cell for cell in filled_cells(table, name) if isinstance(cell, str)]
+        if is_wanted or name == "annotated":
+            is_marked = any(unmark(text)[1] for text in texts)
+        else:
+            is_marked = bool(texts) and sum(map(has_marks, texts)) >= _MARKED_SHARE * len(texts)
+        if is_marked:
+            return _Shape(name, partial(_from_marks, name))
+    return None
+
+
+def _with_a_row_for_each_text(table: Table, arguments: ReadingArguments, named: str | None) -> Table | None:
+    """For a table with a row for each span. The columns `start` and `end` may also be times, which fit no words."""
+    column = named or next((name for name in ("label", "entity", "type", "tag") if name in table.columns), None)
+    if not (column and has_offsets(table.columns)):
+        return None
+
+    def records(row: Row) -> list[dict[str, Any]]:
+        numbers = {key: cell for key, cell in row.cells.items() if as_number(cell) is not None}
+        has_span = is_filled(row.cell(column)) or has_offsets(numbers)
+        return [numbers | {"label": row.cell(column)}] if has_span else []
+
+    def fits(key: str) -> bool:
+        return lie_on_words((str(row.cell(key)), sound_spans(records(row))) for row in table.sample)
+
+    def rows(text: str) -> Iterator[Row]:
+        by_text: dict[str, Row] = {}
+        for row in table.rows:
+            if row.problem or row.is_empty:
+                yield row
+            else:
+                first = by_text.setdefault(str(row.cell(text)), Row(row.place, row.cells | {column: []}))
+                first.cells[column].extend(records(row))
+        yield from by_text.values()
+
+    candidates = [column_key(arguments.text_column)] if arguments.text_column else list(table.columns)
+    text = next(filter(fits, candidates), None)
+    if text is None:
+        return None
+    kept = {key: name for key, name in table.columns.items() if key in (text, column, *_INTENT_NAMES)}
+    return replace(table, columns=kept, rows=rows(text))
 
 
 def _items(cell: Any) -> list[Any]:
     found = structure(cell)
-    return found.split() if isinstance(found, str) else found if isinstance(found, list) else []
+    if isinstance(found, str):
+        return found.split()
+    return found if isinstance(found, list) else []
 
 
-def _from_tags(tokens: str, column: str, names: Sequence[str] | None, row: Row) -> tuple[str, list[Span]]:
+def _tags(cell: Any) -> list[Any]:
+    """In a string, commas may stand between the tags too."""
+    found = structure(cell)
+    return re.findall(r"[^\s,]+|(?<!\S),(?!\S)", found) if isinstance(found, str) else _items(found)
+
+
+def _from_tags(tokens: str, column: str, names: Sequence[str] | None, row: Row) -> Annotated:
     """IOB1, IOB2 and BILOU alike. Neighbours with one tag that has no prefix are one span."""
-    words, tags = [str(word) for word in _items(row.cell(tokens))], _items(row.cell(column))
+    words = [str(word) for word in _items(row.cell(tokens))]
+    tags = _tags(row.cell(column))
     if len(words) != len(tags):
         raise ValueError(f"there are {len(words)} words and {len(tags)} tags")
     if names and all(tag in range(len(names)) for tag in tags):
         tags = [names[tag] for tag in tags]
     if any(as_number(tag) is not None for tag in tags):
         raise ValueError(f"{column} has numbers, and no names for them. Save the tags as names, such as O and B-date.")
-    spans: list[Span] = []
+    spans: list[WrittenSpan] = []
     open_type = None
-    for start, word, tag in zip(accumulate((len(word) + 1 for word in words), initial=0), words, tags, strict=False):
+    start = 0
+    for word, tag in zip(words, tags, strict=True):
         place, kind = split_tag(label_text(tag))
+        end = start + len(word)
         if kind and kind == open_type and place not in ("B", "U", "S"):
-            spans[-1] = spans[-1]._replace(end=start + len(word))
+            spans[-1] = spans[-1]._replace(end=end)
         elif kind:
-            spans.append(Span(start, start + len(word), kind))
+            spans.append(WrittenSpan(start, end, kind))
         open_type = None if place in ("L", "E", "U", "S") else kind
+        start = end + 1
     return " ".join(words), spans
 
 
-def _from_marks(column: str, row: Row) -> tuple[str, list[Span]]:
-    marked, text, done, spans = str(row.cell(column) or ""), "", 0, []
-    for mark in _INLINE.finditer(marked):
-        text, words = text + marked[done : mark.start()], mark["value"] or mark["text"]
-        spans.append(Span(len(text), len(text) + len(words), mark["slot"] or mark["type"] or mark["entity"]))
-        text, done = text + words, mark.end()
-    return text + marked[done:], spans
+def _from_marks(column: str, row: Row) -> Annotated:
+    text, entities = unmark(str(row.cell(column) or ""))
+    return text, read_spans(entities)
 
 
-def _from_characters(text_column: str, column: str, row: Row) -> tuple[str, list[Span]]:
+def _from_offsets(text_column: str, column: str, row: Row) -> Annotated:
     cell = structure(row.cell(column))
-    annotations = [one for one in cell if isinstance(one, Mapping) and "result" in one] if type(cell) is list else []
-    if len({frozenset(_spans_in(one)) for one in annotations if not one.get("was_cancelled")}) > 1:
-        raise ValueError("the annotations disagree")
-    return str(row.cell(text_column) or ""), list(_spans_in(cell))
+    spans = read_spans(cell)
+    items = cell if isinstance(cell, list) else [cell]
+    if not spans and any(is_filled(item) and not isinstance(item, list | Mapping) for item in items):
+        raise ValueError(f'{column} is "{harmless(str(cell))[:40]}", which is no list of spans')
+    return str(row.cell(text_column) or ""), spans
 
 
-def _spans_in(value: Any) -> Iterator[Span]:
-    """`[start, end, label]` and records with such fields, however deep they lie."""
-    if isinstance(value, Mapping):
-        label = next((value[name] for name in ("label", "labels", "entity", "type") if value.get(name)), None)
-        edges = next(([value[name] for name in names] for names in _EDGES if set(names) <= value.keys()), None)
-        if edges and label:
-            for name in label if isinstance(label, list) else [label]:
-                yield from _spans_in([*edges, str(name)])
-        else:
-            yield from _spans_in([inner for inner in value.values() if isinstance(inner, Mapping | list | tuple)])
-    elif isinstance(value, list | tuple):
-        if len(value) == 3 and all(str(edge).isdigit() for edge in value[:2]) and not str(value[2]).isdigit():
-            yield Span(int(value[0]), int(value[1]), label_text(value[2]))
-        else:
-            yield from (span for inner in value for span in _spans_in(inner))
-
-
-def _intent(table: Table, row: Row, column: str, *, is_beside_spans: bool) -> str | None:
-    """Label Studio has it among the spans, as `choices`."""
+def _intent(table: Table, row: Row, column: str) -> str | None:
     cell = row.cell(column)
-    if is_beside_spans:
-        annotations = [one for one in structure(cell) if isinstance(one, Mapping)] if type(cell) is list else []
-        results = (result for one in annotations for result in one.get("result", ()))
-        cell = [value for result in results for name, value in nested_fields(result) if name == "value.choices"]
-    elif type(cell) is int and column in table.classes:
+    if type(cell) is int and column in table.classes:
         cell = table.classes[column][cell]
+    return _only_label(cell)
+
+
+def _intent_beside_spans(cell: Any) -> str | None:
+    """An annotation from Label Studio has both."""
+    return _only_label(cell.get("choices")) if isinstance(cell, Mapping) else None
+
+
+def _only_label(cell: Any) -> str | None:
     label = written_label(cell) if is_filled(cell) else ()
     names = {label_text(label)} if isinstance(label, str) else set(label)
     if len(names) > 1:
         raise ValueError(f"there are {len(names)} intents, and a tagger takes one")
     return next(iter(names), None)
-
-
-def _checked(text: str, spans: list[Span]) -> tuple[Span, ...]:
-    """In order, without spaces at their ends, and counted in the stripped text."""
-    words = [offsets for sentence in split_sentences(text) for offsets in sentence.offsets or ()] if spans else []
-    starts, ends, lead, found = (
-        {start for start, _ in words},
-        {end for _, end in words},
-        len(text) - len(text.lstrip()),
-        [],
-    )
-    for start, end, label in sorted(set(spans)):
-        inside = [at for at in range(start, min(end, len(text))) if text[at].isprintable() and not text[at].isspace()]
-        if end > len(text) or not inside or inside[0] not in starts or inside[-1] + 1 not in ends:
-            quoted = harmless(text[start:end])[:60]
-            raise ValueError(f'the span {start}-{end}, "{quoted}" ({label}), does not start and end where words do')
-        found.append(Span(inside[0] - lead, inside[-1] + 1 - lead, label))
-    for first, second in pairwise(found):
-        if second.start < first.end:
-            raise ValueError(
-                f"the {first.label} at {first.start + lead} and the {second.label} at {second.start + lead} overlap"
-            )
-    return tuple(found)

@@ -1,0 +1,192 @@
+"""From a file's offsets to Python's. Tools count in different ways, and a file's spans show which way is its own."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import pairwise, product
+from typing import NamedTuple
+
+from ...formats.rows import SAMPLE, harmless
+from ...tasks.spans import Span
+from ...text.words import split_sentences
+from .written_spans import WrittenSpan
+
+Annotated = tuple[str, Sequence[WrittenSpan]]
+
+_UNITS = {"characters": ("utf-32-le", 4), "UTF-16 units": ("utf-16-le", 2), "UTF-8 bytes": ("utf-8", 1)}
+_LINE_BREAKS = {None: "", 1: ", with CR LF as one", 2: ", with a line break as two"}
+_SHIFTS = {(0, 0): "", (0, 1): ", with inclusive ends", (-1, 0): ", from 1, with inclusive ends", (-1, -1): ", from 1"}
+_FEWEST_MENDED = 3
+_FEWEST_LETTERS = 4
+
+
+class Counting(NamedTuple):
+    """A way of counting offsets. The default is Python's."""
+
+    unit: str = "characters"
+    line_break: int | None = None
+    """How much each line break counts, if not as it is written."""
+    shift: tuple[int, int] = (0, 0)
+    """What a start and an end need added, to count from 0 and to end after the span."""
+
+    def __str__(self) -> str:
+        return self.unit + _LINE_BREAKS[self.line_break] + _SHIFTS[self.shift]
+
+    def locate(self, text: str, span: WrittenSpan) -> tuple[int, int] | None:
+        """The span's start and end in Python. None if it is empty or does not lie in the text."""
+        start = span.start + self.shift[0]
+        end = span.end + self.shift[1]
+        if not 0 <= start < end:
+            return None
+        if self.line_break is None and (self.unit == "characters" or text.isascii()):
+            return (start, end) if end <= len(text) else None
+        indexes = _indexes(text, self.unit, self.line_break)
+        return (indexes[start], indexes[end]) if start in indexes and end in indexes else None
+
+
+PYTHON = Counting()
+_COUNTINGS = [Counting(unit, size, shift) for shift, size, unit in product(_SHIFTS, _LINE_BREAKS, _UNITS)]
+
+
+class _Trial(NamedTuple):
+    """One span, under one way of counting."""
+
+    place: tuple[int, int] | None
+    fits: bool
+    """Whether it has the words that it quotes or, if it quotes none, starts and ends exactly where words do."""
+    is_quoted: bool
+    gained: str
+    """The character that it has only through a shift."""
+
+
+def find_counting(rows: Iterable[Annotated]) -> tuple[Counting, Counting | None]:
+    """The way of counting under which the spans fit their texts, and any that fits all of them but is not proven."""
+    trials: dict[Counting, list[_Trial]] = {counting: [] for counting in _COUNTINGS}
+    for text, spans in _varied_sample(rows):
+        for counting, found in trials.items():
+            found.extend(_try(counting, text, span) for span in spans)
+    fitting = {counting: sum(trial.fits for trial in found) for counting, found in trials.items()}
+    proven = [counting for counting in _COUNTINGS if _is_proven(counting, trials[counting], trials[PYTHON])]
+    chosen = max([PYTHON, *proven], key=fitting.__getitem__)
+    best = max(_COUNTINGS, key=fitting.__getitem__)
+    fits_all = fitting[chosen] < fitting[best] == len(trials[best])
+    return chosen, best if fits_all else None
+
+
+def lie_on_words(rows: Iterable[Annotated]) -> bool:
+    """Whether most of the spans fit their texts, as Python counts."""
+    trials = [_try(PYTHON, text, span) for text, spans in rows for span in spans]
+    return 2 * sum(trial.fits for trial in trials) > len(trials)
+
+
+def checked_spans(text: str, spans: Iterable[WrittenSpan], counting: Counting = PYTHON) -> tuple[Span, ...]:
+    """The spans in order, without spaces at their ends, and counted in the stripped text.
+
+    Raises:
+        ValueError: A span has no label, lies outside the text, cuts a word, or overlaps another.
+    """
+    found = sorted({_checked_span(text, span, counting) for span in spans})
+    for first, second in pairwise(found):
+        if second.start < first.end:
+            raise ValueError(f"the {first.label} at {first.start} and the {second.label} at {second.start} overlap")
+    lead = len(text) - len(text.lstrip())
+    return tuple(Span(start - lead, end - lead, label) for start, end, label in found)
+
+
+def _checked_span(text: str, span: WrittenSpan, counting: Counting) -> Span:
+    name = f"the span {span.start}-{span.end}"
+    if not span.label:
+        raise ValueError(f"{name} has no label")
+    if not (place := counting.locate(text, span)):
+        raise ValueError(f"{name} ({span.label}) is empty or lies outside the text of {len(text):,} characters")
+    marked = text[place[0] : place[1]]
+    name = f'{name}, "{_shown(marked)}" ({span.label}),'
+    if span.quote and not _is_quote(span.quote, marked):
+        raise ValueError(f'{name} should be "{_shown(span.quote)}" by its own text')
+    visible = [at for at in range(*place) if text[at].isprintable() and not text[at].isspace()]
+    if not visible:
+        raise ValueError(f"{name} has no word")
+    start, end = visible[0], visible[-1] + 1
+    starts, ends = _word_edges(text)
+    if start not in starts or end not in ends:
+        cut = start if start not in starts else end
+        word = next((text[first:last] for first, last in starts.items() if first < cut < last), marked)
+        raise ValueError(
+            f'{name} does not start and end where words do: it cuts the word "{_shown(word)}". '
+            "A tagger labels whole words, so mark all of that word."
+        )
+    return Span(start, end, span.label)
+
+
+def _varied_sample(rows: Iterable[Annotated]) -> list[Annotated]:
+    """The first rows of each kind of text on which ways of counting differ, so that a late emoji is among them."""
+    kinds: defaultdict[tuple[bool, ...], list[Annotated]] = defaultdict(list)
+    for text, spans in rows:
+        if spans:
+            counted = text[: max(span.end for span in spans)]
+            kind = (counted.isascii(), max(counted, default="") > "\uffff", "\n" in counted, "\r" in counted)
+            if len(kinds[kind]) < SAMPLE:
+                kinds[kind].append((text, spans))
+    return [row for rows_of_kind in kinds.values() for row in rows_of_kind]
+
+
+def _try(counting: Counting, text: str, span: WrittenSpan) -> _Trial:
+    if not (place := counting.locate(text, span)):
+        return _Trial(None, False, bool(span.quote), "")
+    start, end = place
+    starts, ends = _word_edges(text)
+    fits = _is_quote(span.quote, text[start:end]) if span.quote else start in starts and end in ends
+    return _Trial(place, fits, bool(span.quote), text[start] if counting.shift[0] else text[end - 1])
+
+
+def _is_proven(counting: Counting, trials: list[_Trial], in_python: list[_Trial]) -> bool:
+    """Whether the spans that this way moves leave no doubt that it is the file's, rather than Python's."""
+    moved = [(trial, plain) for trial, plain in zip(trials, in_python, strict=True) if trial.place != plain.place]
+    fitting = [trial for trial, _ in moved if trial.fits]
+    mended = [trial for trial, plain in moved if trial.fits and not plain.fits]
+    broken = [trial for trial, plain in moved if plain.fits and not trial.fits]
+    is_chance = len(mended) < min(_FEWEST_MENDED, len(moved) / 2) or len(mended) <= 10 * len(broken)
+    if is_chance or 2 * len(fitting) < len(moved):
+        return False
+    if counting.shift == PYTHON.shift or all(trial.is_quoted for trial in mended):
+        return True
+    # A span may leave out a word's ending on purpose, and a shift would make that fit too. But such endings are
+    # a few letters, as in "Portos", or syllables, which have no case, as Korean particles are.
+    gained = {trial.gained.lower() for trial in mended}
+    letters = {character for character in gained if character.islower() or character.isdigit()}
+    return len(fitting) >= 0.9 * len(moved) and len(letters) >= _FEWEST_LETTERS
+
+
+@lru_cache(maxsize=16)
+def _indexes(text: str, unit: str, line_break: int | None) -> dict[int, int]:
+    """For each offset that falls between two characters, its index in the text."""
+    encoding, unit_size = _UNITS[unit]
+    indexes = {0: 0}
+    offset = 0
+    for piece in re.finditer(r"(\r?\n)|.", text):
+        if line_break and piece[1]:
+            offset += line_break
+        else:
+            offset += len(piece[0].encode(encoding, "surrogatepass")) // unit_size
+        indexes[offset] = piece.end()
+    return indexes
+
+
+@lru_cache(maxsize=1)
+def _word_edges(text: str) -> tuple[dict[int, int], set[int]]:
+    """Each word's start with its end, and the ends alone."""
+    starts = dict(offsets for sentence in split_sentences(text) for offsets in sentence.offsets or ())
+    return starts, set(starts.values())
+
+
+def _is_quote(quote: str, marked: str) -> bool:
+    """Tools change a quote's case and spacing, and Label Studio spells out its line breaks."""
+    quote, marked = ("".join(text.replace("\\n", "").casefold().split()) for text in (quote, marked))
+    return quote == marked
+
+
+def _shown(words: str) -> str:
+    return harmless(words)[:60]

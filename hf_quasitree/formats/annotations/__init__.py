@@ -1,0 +1,1 @@
+"""The files of annotation tools, each read as an ordinary table."""
