@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import json
-import os
 import sys
 import uuid
 from collections.abc import Callable, Iterator
@@ -20,6 +19,7 @@ import torch
 from tqdm.auto import tqdm
 
 from ..messages import no_library_bars
+from .cores import usable_cores
 
 BATCH = 1000
 _FORKS = sys.platform == "linux"
@@ -51,7 +51,7 @@ def cached_map(
     dataset: datasets.Dataset, function: Callable[..., Any], key: str, description: str, *, workers: int | None
 ) -> datasets.Dataset:
     """Map batches and their row numbers, with `key` in place of the hash that `datasets` would guess."""
-    workers = workers or min(_usable_cores(), len(dataset) // (5 * BATCH))
+    workers = workers or min(_safe_workers(), len(dataset) // (5 * BATCH))
     map_batches = partial(
         dataset.map,
         batched=True,
@@ -75,11 +75,11 @@ def cached_map(
         return map_batches(counted)
 
 
-def _usable_cores() -> int:
+def _safe_workers() -> int:
     """A worker that is not forked runs the main script again. Our commands allow for that; a user's script may not."""
     if not (_FORKS and multiprocess.get_start_method() == "fork") and "hf_quasitree.cli" not in sys.modules:
         return 1
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return usable_cores()
 
 
 def _on_one_thread(function: Callable[..., Any], *arguments: Any) -> Any:

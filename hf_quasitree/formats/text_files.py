@@ -2,27 +2,50 @@
 
 from __future__ import annotations
 
+import bz2
 import gzip
 import io
+import json
+import lzma
 import re
+import sys
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TextIO
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 Lines = Iterator[tuple[int, str]]
 LONGEST_LINE = 2**24
 _HEAD = 2**16
 _UNDECODED = re.compile("[\udc80-\udcff]")
+COMPRESSIONS: dict[str, Callable[[Any], Any]] = {
+    ".gz": lambda stream: gzip.GzipFile("", "wb", 4, stream),
+    ".zst": partial(zstd.ZstdFile, mode="wb"),
+    ".zstd": partial(zstd.ZstdFile, mode="wb"),
+    ".bz2": partial(bz2.BZ2File, mode="wb"),
+    ".xz": partial(lzma.LZMAFile, mode="wb"),
+}
+"""For each ending of a name, how to compress what is written to a stream."""
+_ZSTD_MAGIC = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")  # A frame, or a skippable one as from pzstd.
+_BZIP2_MAGIC = re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)")
+_PYTHON_CODECS = {"Shift_JIS": "cp932", "EUC-KR": "cp949", "Big5": "cp950"}
+"""chardetng uses the web's names, which stand for Windows' larger character sets."""
+_POUND_SIGN = re.compile(rb"(?<![\x80-\xff])\xa3(?![A-Za-z\x80-\xff])")
+"""It is left out of what chardetng sees, which would take the £ of a price for the Polish letter Ł."""
 
 
 @dataclass
 class TextFile:
-    """A plain, gzip, zstd or zip file. Bytes that are not in its encoding come through, and `problem` finds them."""
+    """A plain or compressed file. Bytes that are not in its encoding come through, and `problem` finds them."""
 
     path: Path
     encoding: str = "utf-8"
@@ -30,21 +53,25 @@ class TextFile:
 
     @classmethod
     def open(cls, path: str | Path, encoding: str | None = None) -> TextFile:
-        """With no `encoding`, a file is UTF-8 unless most of what lies beyond ASCII is not. Then chardet names one."""
-        import chardet
+        """With no `encoding`, a file is Unicode unless most of what lies beyond ASCII is not UTF-8."""
+        import chardetng_py
 
         path = Path(path)
         refuse_pipe(path)
-        if encoding or _is_mostly_utf8(sample := _beyond_ascii(path)):
-            return cls(path, encoding or "utf-8")
-        found = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)
-        return cls(path, found["encoding"] or "utf-8", is_detected=True)
+        if encoding:
+            return cls(path, encoding)
+        with _open(path) as stream:
+            unicode_form = json.detect_encoding(stream.read(4))  # By a byte order mark, or the zeros of UTF-16.
+        if unicode_form != "utf-8" or _is_mostly_utf8(sample := _beyond_ascii(path)):
+            return cls(path, unicode_form)
+        code_page = chardetng_py.detect(_POUND_SIGN.sub(b"", sample))
+        return cls(path, _PYTHON_CODECS.get(code_page, code_page), is_detected=True)
 
     @property
     def encoding_name(self) -> str:
         """As the user is told it. Code pages can be too alike to tell apart in a few words."""
         name = self.encoding.upper().removesuffix("-SIG")
-        return f"{name} (a guess, which --encoding overrides)" if self.is_detected and "UTF" not in name else name
+        return f"{name} (a guess, which --encoding overrides)" if self.is_detected else name
 
     @cached_property
     def head(self) -> str:
@@ -114,7 +141,7 @@ def is_pipe(path: Path) -> bool:
 
 def find_file(folder: Path, *names: str) -> Path | None:
     """The first of `names` that is in the folder, compressed or not."""
-    candidates = (folder / f"{name}{suffix}" for name in names for suffix in ("", ".gz", ".zst", ".zip"))
+    candidates = (folder / f"{name}{suffix}" for name in names for suffix in ("", *COMPRESSIONS, ".zip"))
     return next(filter(Path.is_file, candidates), None)
 
 
@@ -123,15 +150,15 @@ def _beyond_ascii(path: Path) -> bytes:
     found = bytearray()
     with _open(path) as stream:
         while len(found) < _HEAD and (block := stream.read(1024) + stream.readline(_HEAD)):
-            if not block.isascii() or b"\0" in block:
+            if not block.isascii():
                 found += block
     return bytes(found)
 
 
 def _is_mostly_utf8(content: bytes) -> bool:
     """Detectors take UTF-8 with one stray byte for a code page, and are as sure of that as of a real one."""
-    runs = re.findall(rb"[\0\x80-\xff]+", content)
-    return 2 * sum(b"\0" in run or "\ufffd" in run.decode(errors="replace") for run in runs) <= len(runs)
+    runs = re.findall(rb"[\x80-\xff]+", content)
+    return 2 * sum("\ufffd" in run.decode(errors="replace") for run in runs) <= len(runs)
 
 
 @contextmanager
@@ -139,18 +166,22 @@ def _open(path: Path) -> Iterator[Any]:
     try:
         with ExitStack() as stack:
             stream: Any = stack.enter_context(path.open("rb"))
-            magic = stream.peek(4)[:4]
+            magic = stream.peek(10)[:10]
             if magic.startswith(b"\x1f\x8b"):
                 stream = stack.enter_context(gzip.open(stream))
-            elif magic == b"\x28\xb5\x2f\xfd":
-                import pyarrow
-
-                stream = stack.enter_context(io.BufferedReader(pyarrow.CompressedInputStream(stream, "zstd")))
-            elif magic == b"PK\x03\x04":
+            elif _ZSTD_MAGIC.match(magic):
+                window = zstd.DecompressionParameter.window_log_max
+                _, longest = window.bounds()  # As `zstd --long=31` needs.
+                stream = stack.enter_context(zstd.open(stream, options={window: longest}))
+            elif _BZIP2_MAGIC.match(magic):
+                stream = stack.enter_context(bz2.open(stream))
+            elif magic.startswith(b"\xfd7zXZ\0"):
+                stream = stack.enter_context(lzma.open(stream))
+            elif magic.startswith(b"PK\x03\x04"):
                 archive = stack.enter_context(zipfile.ZipFile(stream))
                 stream = stack.enter_context(archive.open(_only_member(path, archive)))
             yield stream
-    except (OSError, EOFError, zlib.error, zipfile.BadZipFile) as error:
+    except (OSError, EOFError, zlib.error, zstd.ZstdError, lzma.LZMAError, zipfile.BadZipFile) as error:
         if getattr(error, "errno", None):  # It is the system's, and not a decompressor's.
             raise
         raise ValueError(f"{path}: the file is damaged ({error}). Fetch or save it again.") from error

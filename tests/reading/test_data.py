@@ -14,7 +14,7 @@ from helpers import DATA, needs_data
 
 from hf_quasitree import QuasiTreeTokenizer
 from hf_quasitree.data.arguments import DataArguments
-from hf_quasitree.data.cache import _usable_cores
+from hf_quasitree.data.cache import _safe_workers
 from hf_quasitree.data.examples import Example
 from hf_quasitree.data.prepared_corpus import prepare, read_corpus
 from hf_quasitree.data.reading import open_table
@@ -294,8 +294,8 @@ def test_stanza_is_loaded_in_one_process_and_only_then_are_workers_withheld(tree
 
 
 def test_workers_that_would_run_a_users_script_again_are_not_started(monkeypatch):
-    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(8), raising=False)
+    monkeypatch.setattr("loky.cpu_count", lambda: 8)
     monkeypatch.delitem(sys.modules, "hf_quasitree.cli", raising=False)
     for method, cores in {"fork": 8, "spawn": 1}.items():
         monkeypatch.setattr("multiprocess.get_start_method", lambda method=method: method)
-        assert _usable_cores() == cores
+        assert _safe_workers() == cores

@@ -298,9 +298,14 @@ def test_a_text_too_long_is_cut_or_skipped():
     ("encoding", "text"),
     [
         ("cp1252", "It isn’t a café – at all…"),
-        pytest.param(
-            "cp1252", "It isn’t a naïve café – at all…", marks=pytest.mark.xfail(reason="chardet says cp1250")
-        ),
+        ("cp1252", "It isn’t a naïve café – at all…"),
+        ("cp1252", "Why was I charged £1, and then 500£?"),
+        ("cp1250", "Łódź była piękna, a pokój świetny"),
+        ("cp1254", "Film çok uzundu, oyuncular iyiydi ve müzik şahaneydi"),
+        ("cp932", "①番の部屋はとても良かったです。"),
+        ("cp949", "방이 아주 좋았고 똠양꿍도 맛있었습니다"),
+        ("utf-16-be", "Très bon"),
+        ("utf-32", "Très bon"),
         ("cp1251", "Номер был отличный"),
         ("cp1253", "Το δωμάτιο ήταν υπέροχο"),
         ("gbk", "怎么学习英语比较好？"),
