@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import argparse
 import sys
-from collections.abc import Sequence
-from contextlib import ExitStack
-from functools import partial
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
 from ..data.arguments import ReadingArguments
 from ..data.examples import Example, as_string
-from ..data.reading import Reader, open_table
-from ..formats.writing import RowWriter, check_output, form_of, printable, whole_file
+from ..formats.rows import OutputRow
+from ..formats.writing import check_name, form_of, printable, refuse_inputs, row_writer, whole_file
 from ..searching.repeats import find_repeats
 from ..serving.arrow_tables import free_prefix
-from ..serving.inputs import all_columns
+from ..serving.kept_rows import Input, open_input
 from .options import add_reading_flags, use_utf8
 
 _SHOWN = 5
@@ -25,18 +24,15 @@ _SHOWN = 5
 def main(argv: Sequence[str]) -> None:
     arguments = _parse(argv)
     use_utf8()
-    outputs = [path for path in (arguments.output, arguments.unique) if path]
-    for path in outputs:
-        check_output(path, filter(None, (arguments.file, arguments.against)))
-        if path.exists() and not arguments.overwrite:
-            raise FileExistsError(f"{path} exists. Choose another name, or pass --overwrite.")
     reading = ReadingArguments.of(arguments)
-    open_one = partial(open_table, arguments=reading, pairs=False, labelled=False)
-    columns, types = all_columns([arguments.file], open_one, typed="parquet" in map(form_of, outputs))
-    rows, others = (
-        list(Reader(open_one(path), reading, False, keep_empty=True)) if path else []
-        for path in (arguments.file, arguments.against)
-    )
+
+    def open_one(path: Path) -> Input:
+        return Input(open_input(path, reading, pairs=False), reading, pairs=False)
+
+    outputs = _checked_outputs(arguments)
+    layouts = {path: open_one(arguments.file).layout(_form(path)) for path in outputs}
+    rows = list(open_one(arguments.file).examples())
+    others = list(open_one(arguments.against).examples()) if arguments.against else []
     result = find_repeats(
         _texts(rows),
         _texts(others) if arguments.against else None,
@@ -46,17 +42,20 @@ def main(argv: Sequence[str]) -> None:
         min_score=arguments.min_score,
     )
 
-    prefix = free_prefix(result.types, columns)
-    own_types = {name: types.get(name, "string") for name in columns.values()}
-    own = [{name: (row.cells or {}).get(key) for key, name in columns.items()} for row in rows]
-    added = [prefix + name for name in result.types]
-    records = [cells | dict(zip(added, more, strict=True)) for cells, more in zip(own, result.cells, strict=True)]
-    if arguments.output or not (arguments.unique or sys.stdout.isatty()):
-        _write(arguments.output, own_types | dict(zip(added, result.types.values(), strict=True)), records)
-    if arguments.unique:
-        _write(
-            arguments.unique, own_types, [row for row, drop in zip(own, result.are_repeats, strict=True) if not drop]
-        )
+    with ExitStack() as files:  # If either output fails, neither appears.
+        for path, layout in layouts.items():
+            if path and path == arguments.unique:
+                added = {}
+                unique = (row for row, is_repeat in zip(rows, result.are_repeats, strict=True) if not is_repeat)
+                written = [_output_row(row, {}) for row in unique]
+            else:
+                prefix = free_prefix(result.types, layout.header)
+                added = {prefix + name: kind for name, kind in result.types.items()}
+                found = (dict(zip(added, cells, strict=True)) for cells in result.cells)
+                written = list(map(_output_row, rows, found))
+            out = files.enter_context(whole_file(path)) if path else sys.stdout
+            with closing(row_writer(out, _form(path), layout, added)) as writer:
+                writer.write(written)
     unread = [
         f"{row.place}: {row.problem.removesuffix('.')}. It matches nothing." for row in rows + others if row.problem
     ]
@@ -64,16 +63,33 @@ def main(argv: Sequence[str]) -> None:
     print(*map(printable, lines), sep="\n", file=sys.stderr)
 
 
+def _checked_outputs(arguments: argparse.Namespace) -> list[Path | None]:
+    """None stands for standard output, which gets the rows if it is a pipe and no file is named."""
+    named = [path for path in (arguments.output, arguments.unique) if path]
+    refuse_inputs(named, filter(None, (arguments.file, arguments.against)))
+    for path in named:
+        check_name(path)
+        if path.exists() and not arguments.overwrite:
+            raise FileExistsError(f"{path} exists. Choose another name, or pass --overwrite.")
+    return named or ([] if sys.stdout.isatty() else [None])
+
+
+def _form(output: Path | None) -> str:
+    return (output and form_of(output)) or "jsonl"
+
+
 def _texts(rows: list[Example]) -> list[str]:
     return ["" if row.problem else as_string(row.texts[0]) for row in rows]
 
 
-def _write(path: Path | None, types: dict[str, Any], records: list[dict[str, Any]]) -> None:
-    with ExitStack() as stack:
-        out = stack.enter_context(whole_file(path)) if path else sys.stdout
-        writer = RowWriter(out, (path and form_of(path)) or "jsonl", types)
-        writer.write(records)
-        writer.close()
+def _output_row(example: Example, added: Mapping[str, Any]) -> OutputRow:
+    assert example.original is not None
+    return OutputRow(example.place, example.original, added)
+
+
+def _are_one_file(first: Path, second: Path) -> bool:
+    """Neither need exist. Names that differ only in case count as one, as they do on Windows and macOS."""
+    return str(first.resolve()).casefold() == str(second.resolve()).casefold()
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
@@ -93,6 +109,6 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser.add_argument("--language", help="The texts' language. Default: detected.")
     add_reading_flags(parser)
     arguments = parser.parse_args(argv)
-    if arguments.output and arguments.output == arguments.unique:
+    if arguments.output and arguments.unique and _are_one_file(arguments.output, arguments.unique):
         parser.error("--output and --unique name one file")
     return arguments

@@ -33,8 +33,13 @@ def add_reading_flags(parser: argparse.ArgumentParser, *, labels: bool = False) 
 
 
 def use_utf8() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # Windows would otherwise give a pipe its old code page.
-        sys.stdout.reconfigure(encoding=sys.stdout.encoding if sys.stdout.isatty() else "utf-8", errors="replace")
+    """A pipe gets the bytes that a file would. Windows would give it an old code page and other line ends."""
+    if not isinstance(sys.stdout, io.TextIOWrapper):
+        return
+    if sys.stdout.isatty():
+        sys.stdout.reconfigure(errors="replace")
+    else:
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape", newline="")
 
 
 def open_checkpoint(load: Callable[..., Loaded], arguments: argparse.Namespace) -> Loaded:

@@ -8,28 +8,32 @@ import gc
 import sys
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from functools import partial
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
 from ..data.arguments import ReadingArguments
 from ..data.examples import Example
-from ..data.reading import Reader, open_table
 from ..formats.rows import Table, is_filled
 from ..formats.text_files import is_pipe
-from ..formats.writing import check_output, printable, whole_file
+from ..formats.writing import Layout, printable, whole_file
 from ..serving.checkpoints import fingerprint
-from ..serving.inputs import all_columns, find_inputs
+from ..serving.inputs import find_inputs
 from ..serving.jobs import Part, plan
+from ..serving.kept_rows import Input, common_layout, open_input
 from ..serving.loading import load
 from ..serving.sources import argument_examples, standard_input
 from ..serving.streams import Prediction, Question, answer, as_they_come, chunks_of, count_workers
 from ..serving.writers import Writer, describe_problem
 from .options import add_reading_flags, checkpoint_parser, open_checkpoint
 
-_BAD, _UNSURE, _WRITTEN = "(bad rows)", "(no label)", "(written)"
+_BAD = "(bad rows)"
+_UNSURE = "(no label)"
+_WRITTEN = "(written)"
 _CHANGE_NO_OUTPUT = ("file", "output", "overwrite", "workers", "checkpoint")
 
 
@@ -51,90 +55,117 @@ def main(argv: Sequence[str]) -> int:
 
 class _Job:
     def __init__(self, arguments: argparse.Namespace) -> None:
-        self.arguments, self.reading = arguments, ReadingArguments.of(arguments)
+        self.arguments = arguments
+        self.reading = ReadingArguments.of(arguments)
         self.model = open_checkpoint(load, arguments)
-        self.task, self.keeps_columns = self.model.task, arguments.keep_columns or bool(arguments.output)
+        self.task = self.model.task
         self.task.check_filter(arguments.keep_labels, arguments.min_score)
+        self.keeps_columns = arguments.keep_columns or bool(arguments.output)
         self.question = Question(self.model, arguments.min_score, arguments.all_labels)
         is_hidden = sys.stdout.isatty() and not arguments.output
         self.progress = tqdm(unit=" rows", delay=2, leave=False, disable=is_hidden or None)
 
     def print(self, paths: list[Path]) -> Counter[str]:
-        arguments, pairs, columns = self.arguments, self.model.pairs, None
-        if arguments.texts:
-            chunks = chunks_of(argument_examples(arguments.texts, pairs))
-        elif paths and not is_pipe(paths[0]):
-            columns = all_columns(paths, self._open, typed=False)[0] if self.keeps_columns else None
+        form = self.arguments.format or ("table" if sys.stdout.isatty() else "jsonl")
+        layout = None
+        if self.arguments.texts:
+            chunks = chunks_of(argument_examples(self.arguments.texts, self.model.pairs))
+        elif paths and not any(map(is_pipe, paths)):
+            layout = self._layout(paths, form) if self.keeps_columns else None
             chunks = self._chunks(paths)
         else:
-            table = self._open(paths[0]) if paths else standard_input(self.reading.encoding, pairs)
-            chunks, columns = as_they_come(self._examples(table)), table.columns if self.keeps_columns else None
-        form = arguments.format or ("table" if sys.stdout.isatty() else "jsonl")
-        writer = Writer(sys.stdout, form, self.task, pairs, columns, arguments.all_labels)
-        return self._write(writer, answer(self.question, chunks, self._workers(paths)))
+            lines = self._open(paths[0]) if paths else self._standard_input()
+            layout = Layout(lines.header) if self.keeps_columns else None
+            chunks = as_they_come(lines.examples(keep_empty=self.keeps_columns))
+        return self._write(sys.stdout, form, layout, answer(self.question, chunks, self._workers(paths)))
 
     def write_files(self, parts: list[Part]) -> Counter[str]:
         """One stream runs through all the parts, so the workers keep their caches."""
-        settings = {name: value for name, value in vars(self.arguments).items() if name not in _CHANGE_NO_OUTPUT}
-        settings["model"] = fingerprint(self.arguments.checkpoint)
-        earlier = [part.counts(settings) for part in parts]
-        total: Counter[str] = sum(filter(None, earlier), Counter())
-        if len(left := [part for part, counts in zip(parts, earlier, strict=True) if counts is None]) < len(parts):
+        flags = {name: value for name, value in vars(self.arguments).items() if name not in _CHANGE_NO_OUTPUT}
+        settings = repr(flags | {"model": fingerprint(self.arguments.checkpoint)})
+        total: Counter[str] = Counter()
+        left = []
+        for part in parts:
+            if (finished := part.finished_counts(settings)) is None:
+                left.append(part)
+            else:
+                total.update(finished)
+        if len(left) < len(parts):
             print(f"{len(parts) - len(left):,} of {len(parts):,} outputs are finished already.", file=sys.stderr)
         owners: deque[Part] = deque()
 
         def chunks() -> Iterator[list[Example]]:
             for part in left:
+                part.note_inputs()
                 for chunk in self._chunks(part.inputs):
                     owners.append(part)
                     yield chunk
 
         answers = answer(self.question, chunks(), self._workers([path for part in left for path in part.inputs]))
-        for part, own in groupby(answers, lambda _: owners.popleft()):
-            form, counts = check_output(part.output, ()), Counter[str]()
-            columns, types = all_columns(part.inputs, self._open, typed=form == "parquet")
+        for part, own_answers in groupby(answers, lambda _: owners.popleft()):
+            layout = self._layout(part.inputs, part.form)
+            if not layout.header:
+                layout = self._usual_layout(parts, part.form) or layout
+            counts: Counter[str] = Counter()
             with whole_file(part.output, partial(part.record, settings, counts)) as out:
-                writer = Writer(out, form, self.task, self.model.pairs, columns, self.arguments.all_labels, types)
-                counts.update(self._write(writer, own))
+                counts.update(self._write(out, part.form, layout, own_answers))
             total.update(counts)
         return total
 
-    def _open(self, path: Path) -> Table:
-        return open_table(path, self.reading, self.model.pairs, labelled=False, form=self.arguments.input_format)
+    def _open(self, path: Path) -> Input:
+        return self._input(open_input(path, self.reading, self.model.pairs, self.arguments.input_format))
 
-    def _examples(self, table: Table) -> Reader:
-        verbatim = self.task.reads_places
-        return Reader(table, self.reading, self.model.pairs, keep_empty=self.keeps_columns, verbatim=verbatim)
+    def _standard_input(self) -> Input:
+        return self._input(standard_input(self.reading.encoding, self.model.pairs))
+
+    def _input(self, table: Table) -> Input:
+        return Input(table, self.reading, self.model.pairs, verbatim=self.task.reads_places)
+
+    def _layout(self, paths: Sequence[Path], form: str) -> Layout:
+        return common_layout(map(self._open, paths), form)
+
+    def _usual_layout(self, parts: list[Part], form: str) -> Layout | None:
+        """For an empty shard. Readers of a folder take the columns from its first file, so it gets those of another."""
+        if form == "jsonl":
+            return None
+        inputs = (self._open(path) for part in parts if part.form == form for path in part.inputs)
+        return next((each.layout(form) for each in inputs if each.header), None)
 
     def _chunks(self, paths: Sequence[Path]) -> Iterator[list[Example]]:
         """At least one."""
         yield []
         for path in paths:
-            yield from chunks_of(self._examples(self._open(path)))
+            yield from chunks_of(self._open(path).examples(keep_empty=self.keeps_columns))
 
     def _workers(self, paths: list[Path]) -> int:
         return self.arguments.workers or count_workers(self.model, sum(path.stat().st_size for path in paths))
 
-    def _write(self, writer: Writer, answers: Iterable[list[Prediction]]) -> Counter[str]:
-        wanted, min_score, counts = self.arguments.keep_labels, self.arguments.min_score, Counter[str]()
-        for predictions in answers:
-            for example, found in predictions:
-                if found:
-                    counts.update(self.task.given(found) or [_UNSURE])
-                elif not (writer.kept and example.cells and not any(map(is_filled, example.cells.values()))):
-                    counts[_BAD] += 1
-                    self.progress.write(f"error: {printable(describe_problem(example))}", file=sys.stderr)
-            self.progress.update(len(predictions))
-            if wanted:
-                predictions = [
-                    one for one in predictions if one.answer and self.task.keeps(one.answer, wanted, min_score)
-                ]
-            writer.write(predictions)
-            counts[_WRITTEN] += len(predictions)
-            if not self.arguments.output:
-                sys.stdout.flush()
-        writer.close()
+    def _write(self, out: Any, form: str, layout: Layout | None, answers: Iterable[list[Prediction]]) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        with closing(Writer(out, form, self.task, self.model.pairs, layout, self.arguments.all_labels)) as writer:
+            for predictions in answers:
+                self._count(predictions, counts)
+                kept = list(filter(self._is_kept, predictions))
+                writer.write(kept)
+                counts[_WRITTEN] += len(kept)
+                if not self.arguments.output:
+                    sys.stdout.flush()
         return counts
+
+    def _count(self, predictions: list[Prediction], counts: Counter[str]) -> None:
+        """It also reports the bad rows. An empty row that is only kept in its place is not one."""
+        for example, found in predictions:
+            if found:
+                counts.update(self.task.given(found) or [_UNSURE])
+            elif not (self.keeps_columns and example.cells and not any(map(is_filled, example.cells.values()))):
+                counts[_BAD] += 1
+                self.progress.write(f"error: {printable(describe_problem(example))}", file=sys.stderr)
+        self.progress.update(len(predictions))
+
+    def _is_kept(self, prediction: Prediction) -> bool:
+        if not (wanted := self.arguments.keep_labels):
+            return True
+        return bool(prediction.answer) and self.task.keeps(prediction.answer, wanted, self.arguments.min_score)
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
@@ -147,7 +178,9 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser.add_argument(
         "--output", type=Path, help="A file, a folder for an output for each file, or FOLDER/*.parquet."
     )
-    parser.add_argument("--overwrite", action="store_true", help="Replace outputs that predict did not write.")
+    parser.add_argument(
+        "--overwrite", action="store_true", help="Replace files that were edited, or not made from these inputs."
+    )
     parser.add_argument(
         "--format", choices=["table", "jsonl", "csv"], help="Default: a table on a terminal, else jsonl."
     )
@@ -164,6 +197,8 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     arguments.file = None if arguments.file == ["-"] else arguments.file
     if arguments.output and (arguments.format or not arguments.file or any(map(is_pipe, map(Path, arguments.file)))):
         parser.error("--output is for files, and its name says its form: give --file, and leave out --format")
+    if arguments.file and len(arguments.file) > 1 and any(map(is_pipe, map(Path, arguments.file))):
+        parser.error("a pipe is read alone: give no other --file with it")
     if (arguments.workers or 1) < 1:
         parser.error("--workers must be 1 or more")
     is_table = arguments.input_format not in (None, "text") or arguments.delimiter or arguments.header == "true"

@@ -63,6 +63,9 @@ def find_texts(table: Table, arguments: ReadingArguments, pairs: bool | None) ->
         return names, []
     trees = [name for name in table.columns if _share(table, name, _is_tree) > 0.5]
     names = _named_texts(table, arguments, pairs) or _guess_texts(table, arguments, pairs, trees)
+    written = [name.strip() for name in table.header.values()]
+    if repeated := [name for key in names if written.count(name := table.columns.get(key, key)) > 1]:
+        raise ValueError(f"{table.source} has two columns called {harmless(repeated[0])}. Rename one of them.")
     if set(names) <= set(trees):
         return [], names
     if trees and len(trees) != len(names):
@@ -78,7 +81,7 @@ def find_labels(
     if table.is_fixed:
         return ["label"]
     if named:
-        names = [named] if column_key(named) in table.columns else named.split(",")
+        names = [named] if _key(table, named) in table.columns else named.split(",")
         return [_present(table, name, "--label_column") for name in names]
     if wanted.several and len(classes) > 1 and set(map(column_key, classes)) <= set(table.columns):
         return list(map(column_key, classes))
@@ -164,12 +167,17 @@ def _guess_texts(table: Table, arguments: ReadingArguments, pairs: bool | None, 
 
 
 def _present(table: Table, name: str, flag: str) -> str:
-    if column_key(name) in table.columns:
-        return column_key(name)
-    keys = list(map(column_key, name.split(",")))
+    if _key(table, name) in table.columns:
+        return _key(table, name)
+    keys = [_key(table, part) for part in name.split(",")]
     if missing := [key for key in keys if key not in table.columns and key not in table.nested_keys]:
         raise ValueError(f"{table.source} has no column {missing[0]}. {_header(table)} Name the column with {flag}.")
     return ",".join(keys)
+
+
+def _key(table: Table, name: str) -> str:
+    """Where two names differ only in case or spacing, each is its own key."""
+    return name if name in table.columns else column_key(name)
 
 
 def _header(table: Table) -> str:

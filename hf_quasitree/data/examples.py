@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
+from ..formats.rows import Original
 from ..text.parser import TextError
 from ..text.tree import Tree
 
@@ -30,7 +31,9 @@ class Example(NamedTuple):
     problem: str = ""
     """Why it cannot be used. Training and scoring stop or skip it; `predict` passes it through."""
     cells: Mapping[str, Any] | None = None
-    """The row that it came from."""
+    """Those of the row that it came from."""
+    original: Original | None = None
+    """That row as its file has it, for a command that writes it out again."""
 
 
 @dataclass

@@ -42,8 +42,7 @@ def find_delimiter(file: TextFile, known: Collection[str]) -> str:
 def read_cells(file: TextFile, delimiter: str) -> Cells:
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
     quoted = delimiter not in ("\t", ONE_COLUMN) or _uses_quoting(file, delimiter)
-    mark = re.escape(delimiter)
-    spaced = delimiter != "\t" and bool(re.search(rf'\A[^"\n]*{mark} |{mark} +"[^"{mark}\r\n]', file.head))
+    spaced = delimiter != "\t" and _has_spaces_before_quotes(file, delimiter)
     lines = islice(file.raw_lines(), bool(_SEP_LINE.match(file.head)), None)
     has_warned = False
     for number, cells, text in _cut(lines, delimiter, quoted, spaced):
@@ -102,6 +101,16 @@ def _is_punctuation(delimiter: str, head: str, known: Collection[str]) -> bool:
     )
     is_prose = 10 * sum(cells[1].startswith(" ") for cells in wide) > 9 * len(wide)
     return delimiter != "\t" and is_prose and not has_labels
+
+
+def _has_spaces_before_quotes(file: TextFile, delimiter: str) -> bool:
+    """Whether rows are typed as `1, "Good, yes"`. Only then are the spaces after a delimiter no part of the cell."""
+    mark = re.escape(delimiter)
+    spaced_quote = re.compile(rf'{mark} +"[^"{mark}\r\n]')
+    if spaced_quote.search(file.head):
+        return True
+    has_spaced_header = re.match(rf'[^"\n]*{mark} ', file.head)
+    return bool(has_spaced_header) and any(spaced_quote.search(line) for _, line in file.raw_lines())
 
 
 def _uses_quoting(file: TextFile, delimiter: str) -> bool:

@@ -4,13 +4,26 @@ from __future__ import annotations
 
 import logging
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import chain, islice
 from statistics import mode
 from typing import Any
 
 from .delimited import Cells
-from .rows import SAMPLE, Row, Table, column_key, count_words, harmless, is_sentence
+from .rows import (
+    SAMPLE,
+    NoRowsError,
+    Original,
+    Row,
+    Table,
+    column_key,
+    column_keys,
+    count_words,
+    distinct_names,
+    harmless,
+    is_sentence,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +44,7 @@ def table_of_cells(
     sample = list(islice(lines, SAMPLE))
     filled = [(number, cells, problem) for number, cells, problem in sample if problem or "".join(cells).strip()]
     if not filled:
-        raise ValueError(f"{source} is empty. Give a table with a header row.")
+        raise NoRowsError(f"{source} is empty. Give a table with a header row.", Table(source, form, {}, iter(())))
     if problem := filled[0][2]:
         raise ValueError(f"{source}, {unit} {filled[0][0]}: {problem.removesuffix('.')}.")
     good = [cells for _, cells, problem in filled if not problem]
@@ -46,32 +59,42 @@ def table_of_cells(
         if titles:
             logger.warning(f"{source}: taking {unit} {number} as the header, and what is above it as a title.")
     else:
-        names = _BIMPM if _is_bimpm(good) else [""] * mode(map(len, good))
-    names = [name.strip() or f"column{at}" for at, name in enumerate(names, 1)]
-    rows = _rows(f"{source}, {unit}", chain(sample, lines), list(map(column_key, names)), first if header else [])
-    columns = {column_key(name): name for name in names}
-    return Table(source, form if header else f"{form}, no header", columns, rows, has_header=header)
+        names = _BIMPM if _is_bimpm(good) else distinct_names([""] * mode(map(len, good)))
+    distinct = distinct_names(names)
+    shown = [name.strip() or stand_in for name, stand_in in zip(names, distinct, strict=True)]
+    keys = column_keys(shown)
+    rows = _rows(f"{source}, {unit}", chain(sample, lines), keys, distinct, names if header else [])
+    return Table(
+        source,
+        form if header else f"{form}, no header",
+        dict(zip(keys, shown, strict=True)),
+        rows,
+        has_header=header,
+        header=dict(zip(distinct, names, strict=True)),
+    )
 
 
-def _rows(place: str, lines: Cells, keys: list[str], header: list[str]) -> Iterator[Row]:
-    """Blank lines are no rows, but in a lone column they are its empty cells. Columns of one name are one list."""
-    width, blanks = len(keys), []
-    repeated = {key for key in keys if keys.count(key) > 1}
-    names = list(map(column_key, header[:width]))
+def _rows(place: str, lines: Cells, keys: list[str], distinct: list[str], header: list[str]) -> Iterator[Row]:
+    """Blank lines are no rows, but in a lone column they are its empty cells. Columns of one name are one list.
+
+    A row's cells go by `keys`, and those of its original by the `distinct` names.
+    """
+    width = len(keys)
+    blanks: list[int] = []
+    repeated = [key for key, count in Counter(keys).items() if count > 1]
     spellings = {spell(name) for name in header for spell in (str, str.lower, str.title, str.upper)} - {""}
     for number, cells, problem in lines:
         if not (problem or len(cells) > 1 or (cells and (width == 1 or cells[0].strip()))):
             blanks += [number] * (width == 1)
             continue
-        if blanks:
-            yield from (Row(f"{place} {blank}", dict.fromkeys(keys, "")) for blank in blanks)
-            blanks = []
-        if len(cells) >= width and cells[width - 1] in spellings:
-            found = list(map(column_key, cells[:width]))
-            if sorted(found) == sorted(names):  # The joined file may have its columns in another order.
-                logger.warning(f"{place} {number}: the header comes again, as in joined files. It is no row.")
-                keys = [name or key for name, key in zip(found, keys, strict=True)]
-                continue
+        for blank in blanks:
+            yield Row(f"{place} {blank}", dict.fromkeys(keys, ""), original=Original(dict.fromkeys(distinct, "")))
+        blanks.clear()
+        may_be_header = len(cells) >= width and cells[width - 1] in spellings
+        if may_be_header and (order := _order_in(header, cells[:width])):
+            logger.warning(f"{place} {number}: the header comes again, as in joined files. It is no row.")
+            header, keys, distinct = ([names[at] for at in order] for names in (header, keys, distinct))
+            continue
         if len(cells) != width and not problem and "".join(cells[width:] or cells).strip():
             problem = f"there are {len(cells)} cells, and the table has {width} columns"
         if problem and len(cells) > width:  # A bad row keeps all that it held.
@@ -79,7 +102,19 @@ def _rows(place: str, lines: Cells, keys: list[str], header: list[str]) -> Itera
         by_key: dict[str, Any] = dict(zip(keys, cells, strict=False))
         for key in repeated:
             by_key[key] = [cell for name, cell in zip(keys, cells, strict=False) if name == key and cell.strip()]
-        yield Row(f"{place} {number}", by_key, problem)
+        yield Row(f"{place} {number}", by_key, problem, Original(dict(zip(distinct, cells, strict=False))))
+
+
+def _order_in(header: list[str], cells: list[str]) -> list[int]:
+    """If the cells are the header's names in any order, as a joined file may have them, each one's place in it."""
+
+    def ranked(names: list[str]) -> list[int]:
+        return sorted(range(len(names)), key=lambda at: (column_key(names[at]), names[at]))
+
+    if sorted(map(column_key, cells)) != sorted(map(column_key, header)):
+        return []
+    places = dict(zip(ranked(cells), ranked(header), strict=True))
+    return [places[at] for at in range(len(cells))]
 
 
 def _count_titles(rows: list[list[str]], known: Collection[str]) -> int:
@@ -100,8 +135,9 @@ def _count_titles(rows: list[list[str]], known: Collection[str]) -> int:
 
 def _has_known_name(cells: list[str], below: list[list[str]], known: Collection[str]) -> bool:
     """Not counting one such as "question" that is among the labels."""
-    named = any(column_key(cell) in known for cell in cells)
-    return named and not any(column_key(top) in known and top in column for top, column in _columns(cells, below))
+    usual = [cell for cell in cells if column_key(cell) in known]
+    labels = [top for top, column in _columns(cells, below) if top in column and not any(map(is_sentence, column))]
+    return any(name not in labels for name in usual)
 
 
 def _is_header(first: list[str], below: list[list[str]], known: Collection[str], place: str) -> bool:

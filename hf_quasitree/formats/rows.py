@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -20,12 +21,35 @@ SAMPLE = 200
 _CONTROL = re.compile("[\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
+class Original(NamedTuple):
+    """A row as its file has it, which is how an output gives it back."""
+
+    cells: Mapping[str, Any]
+    """By the keys of `Table.header`."""
+    json_line: str = ""
+    """Its line, if it comes from JSON Lines."""
+    is_unread: bool = False
+    """Whether that line is no JSON object, and so has no cells of its own."""
+    batch: Any = None
+    """If it comes from Parquet, the Arrow batch in which it is the row with this `number`."""
+    number: int = 0
+
+
+class OutputRow(NamedTuple):
+    place: str
+    original: Original
+    added: Mapping[str, Any]
+    """The cells that a command has added."""
+
+
 class Row(NamedTuple):
     place: str
     cells: dict[str, Any]
-    """By `column_key`. A tree of a file of trees is the cell "text"."""
+    """By `column_keys`. A tree of a file of trees is the cell "text"."""
     problem: str = ""
     """Why the row cannot be used, so that the caller can choose between stopping and going on."""
+    original: Original | None = None
+    """None if the cells are all that the file has to say."""
 
     @property
     def is_empty(self) -> bool:
@@ -54,7 +78,7 @@ class Table:
     form: str
     """How it was read, as in "UTF-8, commas"."""
     columns: dict[str, str]
-    """Each column's name as written, by its `column_key`."""
+    """Each column's name, by the key that `column_keys` gives it."""
     rows: Iterator[Row]
     is_fixed: bool = False
     """Whether the format itself says what is `text`, `text_pair` and `label`."""
@@ -63,6 +87,10 @@ class Table:
     """Whether a later row may have a column that the first ones lack, which then joins `columns`."""
     classes: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """For each `ClassLabel` column, the names that its numbers stand for."""
+    header: dict[str, str] = field(default_factory=dict)
+    """The columns of the rows' originals: every name exactly as written, by one of the `distinct_names`."""
+    schema: Any = None
+    """The Arrow schema of a Parquet file."""
 
     @cached_property
     def sample(self) -> list[Row]:
@@ -76,6 +104,14 @@ class Table:
         """Those of the fields of records in the first rows' cells."""
         cells = (keyed for row in self.sample for keyed in row.cells.items())
         return list({f"{key}.{column_key(name)}": 0 for key, cell in cells for name, _ in nested_fields(cell)})
+
+
+class NoRowsError(ValueError):
+    """A file has no rows. `table` has whatever it says about its columns."""
+
+    def __init__(self, message: str, table: Table) -> None:
+        super().__init__(message)
+        self.table = table
 
 
 def tree_row(place: str, build: Callable[..., Tree], *arguments: Any, **options: Any) -> Row:
@@ -94,6 +130,25 @@ def harmless(name: str) -> str:
 def column_key(name: str) -> str:
     """Headers and labels match whatever their letter case, spacing and Unicode form."""
     return harmless(unicodedata.normalize("NFKC", name).lower()).replace(" ", "_")
+
+
+def column_keys(names: Sequence[str]) -> list[str]:
+    """Each name's `column_key`. Names that would share one, such as `id` and `ID`, are each their own key."""
+    spellings = Counter(map(column_key, set(names)))
+    return [column_key(name) if spellings[column_key(name)] == 1 else name for name in names]
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """A column whose name is blank, or is that of an earlier one, is called after its place, as in `column3`."""
+    written = set(names)
+    distinct: dict[str, None] = {}
+    for position, name in enumerate(names, 1):
+        if not name.strip() or name in distinct:
+            name = f"column{position}"
+            while name in written:
+                name += "_"
+        distinct[name] = None
+    return list(distinct)
 
 
 def without_nan(cell: Any) -> Any:

@@ -4,20 +4,27 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
 from .delimited import DELIMITERS, find_delimiter, read_cells
 from .documents import JSON_DOCUMENT, document_rows
 from .headers import table_of_cells
-from .rows import Row, Table, column_key, without_nan
+from .rows import NoRowsError, Original, Row, Table, column_key, column_keys, without_nan
 from .text_files import TextFile, refuse_pipe
 from .workbooks import is_workbook, read_sheet
 
-_JSON_SUFFIXES, _YAML_SUFFIXES = (".jsonl", ".ndjson", ".json"), (".yml", ".yaml")
+_JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
+_JSON_SUFFIXES = (*_JSON_LINES_SUFFIXES, ".json")
+_YAML_SUFFIXES = (".yml", ".yaml")
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx", *_JSON_SUFFIXES, *_YAML_SUFFIXES)
 _JSON_LINES = re.compile(r'\s*\{[ \t]*["}]')
+_NO_COLUMNS = "this has no named columns"
+_REMEMBERED_ORDERS = 1000
+Originals = Iterator[tuple[str, Original, str]]
+"""For each row its place, its original, and any problem."""
 
 
 def has_suffix(path: Path, suffixes: Collection[str] = TABLE_SUFFIXES) -> bool:
@@ -33,11 +40,11 @@ def read_table(
     `known` has the keys of the columns that the caller expects, which help to find the header.
     """
     source, encoding = str(file.path), file.encoding_name
-    if (is_yaml := has_suffix(file.path, _YAML_SUFFIXES)) or JSON_DOCUMENT.match(file.head):
+    if (is_yaml := has_suffix(file.path, _YAML_SUFFIXES)) or _is_json_document(file):
         notation = "YAML" if is_yaml else "JSON"
         return table_of_records(source, document_rows(file, notation), f"{encoding}, {notation}")
     if _JSON_LINES.match(file.head) or has_suffix(file.path, _JSON_SUFFIXES):
-        return _table_of_mappings(source, f"{encoding}, JSON Lines", _json_lines(file))
+        return _table_of_originals(source, f"{encoding}, JSON Lines", _json_lines(file))
     delimiter = delimiter or find_delimiter(file, known)
     form = f"{encoding}, {DELIMITERS.get(delimiter) or f'cut at {delimiter!r}'}"
     return table_of_cells(source, form, "line", read_cells(file, delimiter), header, known)
@@ -61,85 +68,100 @@ def holds_json(file: TextFile) -> bool:
     return bool(_JSON_LINES.match(file.head) or (JSON_DOCUMENT.match(file.head) and "{" in file.head[:100]))
 
 
+def holds_json_lines(path: Path) -> bool:
+    """For a file whose name says only that it is JSON."""
+    return path.is_file() and not _is_json_document(TextFile(path))
+
+
+def _is_json_document(file: TextFile) -> bool:
+    """One line with a list of objects in it could be either. Its name then decides."""
+    is_named_lines = has_suffix(file.path, _JSON_LINES_SUFFIXES) and _JSON_LINES.match(file.head)
+    return bool(JSON_DOCUMENT.match(file.head)) and not is_named_lines
+
+
 def table_of_records(source: str, records: Any, form: str = "", features: Any = None) -> Table:
     """From mappings, a DataFrame or a `Dataset`."""
     if hasattr(records, "iterrows"):
         records = records.astype(object).where(records.notna(), None).to_dict("records")
     elif hasattr(records, "features"):
         features, records = records.features, records.with_format(None)
-    numbered = ((f"{source}, row {number}", record) for number, record in enumerate(records, 1))
-    table = _table_of_mappings(source, form, numbered)
-    kinds = {column_key(name): getattr(kind, "feature", kind) for name, kind in (features or {}).items()}
-    table.classes = {key: kind.names for key, kind in kinds.items() if hasattr(kind, "names")}
+    originals = (_original(f"{source}, row {number}", record) for number, record in enumerate(records, 1))
+    table = _table_of_originals(source, form, originals)
+    kinds = {name: getattr(kind, "feature", kind) for name, kind in (features or {}).items()}
+    table.classes = _by_key(table, {name: kind.names for name, kind in kinds.items() if hasattr(kind, "names")})
     return table
 
 
-def _table_of_mappings(source: str, form: str, records: Iterable[tuple[str, Any]]) -> Table:
-    """A record that could not be read is a ValueError, of its problem and its text."""
-    columns: dict[str, str] = {}
+def _original(place: str, record: Any) -> tuple[str, Original, str]:
+    if isinstance(record, Mapping):
+        return place, Original(record), ""
+    return place, Original({}, json.dumps(record, default=str), is_unread=True), _NO_COLUMNS
+
+
+def _by_key(table: Table, by_name: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: by_name[name] for key, name in table.columns.items() if name in by_name}
+
+
+def _table_of_originals(source: str, form: str, originals: Originals, **declared: Any) -> Table:
+    """Its columns grow as its rows are read. `declared` has the `header` and `schema` of a file that states them."""
+    table = Table(source, form, {}, iter(()), may_gain_columns=not declared, **declared)
     keys: dict[Any, str] = {}
+    orders_seen: set[tuple[Any, ...]] = set()
 
-    def row(place: str, record: Any) -> Row:
-        if not isinstance(record, Mapping):
-            problem, text = record.args if isinstance(record, ValueError) else ("this has no named columns", record)
-            return Row(place, {next(iter(columns), ""): text}, problem)
-        for name in record:
-            if name not in keys:
-                keys[name] = column_key(str(name))
-                columns.setdefault(keys[name], str(name))
-        return Row(place, {keys[name]: _plain(value, form) for name, value in record.items()})
+    def add_columns(names: tuple[Any, ...]) -> None:
+        """Names such as `id` and `ID` are read as one column, unless some record has both."""
+        for name, key in zip(names, column_keys(list(map(str, names))), strict=True):
+            if name not in keys or key != column_key(str(name)):
+                keys[name] = key
+            table.header.setdefault(name, str(name))
+            if keys[name] == name or keys[name] not in table.columns:
+                table.columns[keys[name]] = str(name)
+        for key in table.columns.keys() - keys.values():
+            del table.columns[key]
 
-    table = Table(source, form, columns, (row(*numbered) for numbered in records), may_gain_columns="JSON" in form)
+    def row(place: str, original: Original, problem: str) -> Row:
+        if (names := tuple(original.cells)) not in orders_seen:
+            add_columns(names)
+            if len(orders_seen) < _REMEMBERED_ORDERS:
+                orders_seen.add(names)
+        return Row(place, {keys[name]: _plain(value) for name, value in original.cells.items()}, problem, original)
+
+    table.rows = starmap(row, originals)
     if not table.sample:
-        raise ValueError(f"{source} has no rows. Give a table with texts.")
-    if not columns:
+        raise NoRowsError(f"{source} has no rows. Give a table with texts.", table)
+    if not table.columns:
         raise ValueError(f"{table.sample[0].place}: {table.sample[0].problem or 'this is empty'}. Give a table.")
     return table
 
 
-def _plain(value: Any, form: str) -> Any:
-    """Tensors and arrays become Python's values."""
+def _plain(value: Any) -> Any:
+    """Tensors and arrays become Python's values, and bytes a string if they are UTF-8."""
     if isinstance(value, bytes) and "\ufffd" not in (text := value.decode(errors="replace")):
         return text
-    value = value.tolist() if hasattr(value, "tolist") else value
-    return value if form == "Parquet" else without_nan(value)
+    return without_nan(value.tolist() if hasattr(value, "tolist") else value)
 
 
 def _parquet_table(path: Path) -> Table:
-    import pyarrow.parquet
+    from .parquet import class_names, read_parquet
 
-    def cells(column: Any) -> list[Any]:
-        if column.type == pyarrow.time64("ns"):  # Python's times end at microseconds.
-            return [cell if cell.is_valid else None for cell in column]
-        return column.to_pylist()
-
-    def records(file: Any) -> Iterator[dict[str, Any]]:
-        try:
-            names = file.schema_arrow.names
-            for batch in file.iter_batches(batch_size=4096):
-                yield from (dict(zip(names, row, strict=True)) for row in zip(*map(cells, batch.columns), strict=True))
-        except (pyarrow.ArrowException, OSError) as error:
-            raise damaged(error) from error
-
-    def damaged(error: Exception) -> ValueError:
-        return ValueError(f"{path}: the Parquet file is damaged ({error}). Fetch or save it again.")
-
-    try:
-        file, features = pyarrow.parquet.ParquetFile(path), None
-    except (pyarrow.ArrowException, OSError) as error:
-        raise damaged(error) from error
-    if b"ClassLabel" in (file.schema_arrow.metadata or {}).get(b"huggingface", b""):
-        from datasets import Features
-
-        features = Features.from_arrow_schema(file.schema_arrow)
-    return table_of_records(str(path), records(file), "Parquet", features)
+    schema, header, rows = read_parquet(path)
+    originals = ((f"{path}, row {number}", original, "") for number, original in enumerate(rows, 1))
+    table = _table_of_originals(str(path), "Parquet", originals, header=header, schema=schema)
+    table.classes = _by_key(table, class_names(schema))
+    return table
 
 
-def _json_lines(file: TextFile) -> Iterator[tuple[str, Any]]:
-    for number, line in file.raw_lines():
-        if line.strip():
+def _json_lines(file: TextFile) -> Originals:
+    for number, raw_line in file.raw_lines():
+        if not (line := raw_line.strip()):
+            continue
+        record = None
+        if not (problem := file.problem(raw_line)):
             try:
-                record = ValueError(problem, line.strip()) if (problem := file.problem(line)) else json.loads(line)
+                record = json.loads(line)
             except (ValueError, RecursionError):
-                record = ValueError("this is not a JSON object on one line", line.strip())
-            yield f"{file.path}, line {number}", record
+                problem = "this is not a JSON object on one line"
+        if isinstance(record, dict):
+            yield f"{file.path}, line {number}", Original(record, line), ""
+        else:
+            yield f"{file.path}, line {number}", Original({}, line, is_unread=True), problem or _NO_COLUMNS

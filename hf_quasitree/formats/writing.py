@@ -1,139 +1,103 @@
-"""Writing rows as JSON Lines, CSV, TSV or Parquet, in a file that appears whole or not at all."""
+"""Writing rows with their cells as they came, in a file that appears whole or not at all.
+
+A cell that the output's form cannot hold is an error, which names a form that can.
+"""
 
 from __future__ import annotations
 
 import csv
-import gzip
 import io
 import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
-from .rows import without_nan
+from .rows import OutputRow, without_nan
+from .text_files import COMPRESSIONS
 
+FORMS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".csv": "csv", ".tsv": "tsv", ".parquet": "parquet"}
 _NUMBER = re.compile(r"[-+]?[0-9]*[.,]?[0-9]+([eE][-+]?[0-9]+)?")
-FORMS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".tsv": "tsv", ".parquet": "parquet"}
-COMPRESSIONS = (".gz", ".zst")
-_ROW_GROUP_BYTES = 2**24
+
+
+class Layout(NamedTuple):
+    """The columns that an output takes over from its inputs."""
+
+    header: Mapping[str, str]
+    """As `Table.header`."""
+    schema: Any = None
+    """Their Arrow schema, if the output is Parquet."""
+    unshared: Sequence[str] = ()
+    """Those that some of the inputs lack. Their rows get a null there."""
+
+
+class RowWriter(Protocol):
+    def write(self, rows: Sequence[OutputRow]) -> None: ...
+
+    def close(self) -> None:
+        """The output is whole only after this."""
+
+
+def row_writer(out: Any, form: str, layout: Layout, added: Mapping[str, Any]) -> RowWriter:
+    """`added` names the columns that follow the layout's. Only Parquet needs the Arrow types that it gives them."""
+    if form == "parquet":
+        from .parquet import ParquetRows
+
+        return ParquetRows(out, layout.schema, added)
+    if form == "jsonl":
+        return _JsonRows(out, layout.unshared)
+    return _DelimitedRows(out, "\t" if form == "tsv" else ",", layout.header, list(added))
+
+
+def split_compression(path: Path) -> tuple[Path, str]:
+    """The path without an ending such as .gz, and that ending if it has one."""
+    return (path.with_suffix(""), path.suffix) if path.suffix.lower() in COMPRESSIONS else (path, "")
 
 
 def form_of(path: Path) -> str | None:
-    """As its name says."""
-    name = path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path
-    return FORMS.get(name.suffix.lower())
+    """As its name says. None if no form of that name can be written."""
+    plain, compression = split_compression(path)
+    form = FORMS.get(plain.suffix.lower())
+    return None if form == "parquet" and compression else form
 
 
-def check_output(output: Path, inputs: Iterable[Path]) -> str:
-    """Returns its form."""
-    if not (form := form_of(output)) or (form == "parquet" and output.suffix.lower() in COMPRESSIONS):
+def check_name(output: Path) -> None:
+    """For a name that the user chose. Whoever chooses a plain .json expects one document, and not JSON Lines."""
+    if not form_of(output) or output.suffix.lower() == ".json":
         raise ValueError(f"{output} must end in .parquet, or in .jsonl, .csv or .tsv with any .gz or .zst after that.")
-    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
-        raise ValueError(f"{output} is an input, and would be lost. Choose another name.")
-    return form
+
+
+def refuse_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """However the paths are spelled or linked."""
+    read = {_identity(path) for path in inputs}
+    for output in outputs:
+        if output.exists() and _identity(output) in read:
+            raise ValueError(f"{output} is an input, and would be lost. Choose another name.")
 
 
 @contextmanager
-def whole_file(path: Path, announce: Callable[[int], None] | None = None) -> Iterator[Any]:
+def whole_file(path: Path, before_renaming: Callable[[Path], None] | None = None) -> Iterator[Any]:
     """A stream of text or, for Parquet, of bytes. The file takes its name only once it is complete.
 
-    Just before that, `announce` is told its size.
+    `before_renaming` is given the complete draft. Bytes that were not in the input's encoding are written as they were.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         with ExitStack() as stack:
             stream: Any = stack.enter_context(draft.open("wb"))
-            if path.suffix.lower() == ".gz":
-                stream = stack.enter_context(gzip.GzipFile("", "wb", 4, stream))
-            elif path.suffix.lower() == ".zst":
-                import pyarrow
-
-                stream = stack.enter_context(pyarrow.CompressedOutputStream(stream, "zstd"))
+            if compress := COMPRESSIONS.get(path.suffix.lower()):
+                stream = stack.enter_context(compress(stream))
             if form_of(path) != "parquet":
-                stream = stack.enter_context(io.TextIOWrapper(stream, "utf-8", errors="replace", newline=""))
+                stream = stack.enter_context(io.TextIOWrapper(stream, "utf-8", errors="surrogateescape", newline=""))
             yield stream
-        if announce:
-            announce(draft.stat().st_size)
+        if before_renaming:
+            before_renaming(draft)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
-
-
-class RowWriter:
-    """`types` has each column's Arrow type, which only Parquet needs. It is whole only after `close`."""
-
-    def __init__(self, out: Any, form: str, types: Mapping[str, Any]) -> None:
-        self.out, self.form, self.names = out, form, list(types)
-        if form == "parquet":
-            import pyarrow.parquet
-
-            self._parquet = pyarrow.parquet.ParquetWriter(out, pyarrow.schema(types), compression="zstd")
-            self._waiting: list[Any] = []
-        elif form != "jsonl":
-            self._write_cells(self.names)
-
-    def write(self, records: Sequence[Mapping[str, Any]]) -> None:
-        if self.form == "parquet":
-            self._write_batch(records)
-        elif self.form == "jsonl":
-            rows = ({name: without_nan(cell) for name, cell in record.items()} for record in records)
-            self.out.write("".join(json.dumps(row, default=str) + "\n" for row in rows))
-        else:
-            for record in records:
-                self._write_cells([without_nan(record.get(name)) for name in self.names])
-
-    def close(self) -> None:
-        if self.form == "parquet":
-            self._write_row_group()
-            self._parquet.close()
-
-    def _write_batch(self, records: Sequence[Mapping[str, Any]]) -> None:
-        import pyarrow
-
-        try:
-            batch = pyarrow.Table.from_pylist(records, self._parquet.schema)
-        except UnicodeError:  # Half a surrogate pair, which JSON can hold and Parquet cannot.
-            mended = json.dumps(records, ensure_ascii=False).encode(errors="replace")
-            batch = pyarrow.Table.from_pylist(json.loads(mended), self._parquet.schema)
-        self._waiting.append(batch)
-        if sum(each.nbytes for each in self._waiting) > _ROW_GROUP_BYTES:
-            self._write_row_group()
-
-    def _write_row_group(self) -> None:
-        import pyarrow
-
-        if self._waiting:
-            self._parquet.write_table(pyarrow.concat_tables(self._waiting))
-            self._waiting.clear()
-
-    def _write_cells(self, cells: Sequence[Any]) -> None:
-        """`csv` quotes a cell for the line ends that it writes, so it is given both."""
-        texts = [
-            json.dumps(cell, default=str) if isinstance(cell, list | dict) else spreadsheet_cell(cell) for cell in cells
-        ]
-        csv.writer(row := io.StringIO(), delimiter="\t" if self.form == "tsv" else ",").writerow(texts)
-        line = row.getvalue().removesuffix("\r\n")
-        self.out.write(f"{printable(line) if self.out.isatty() else line}\n")
-
-
-def arrow_types(source: str, records: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
-    """For each field, the type that holds all its values."""
-    import pyarrow
-
-    schema, rest = pyarrow.schema([]), iter(records)
-    try:
-        while batch := list(islice(rest, 256)):
-            schema = pyarrow.unify_schemas(
-                [schema, pyarrow.schema(pyarrow.infer_type(batch))], promote_options="permissive"
-            )
-    except pyarrow.ArrowException as error:
-        raise ValueError(f"{source}: Parquet needs one type for each column ({error}). Write JSON Lines.") from error
-    return {field.name: field.type for field in schema}
 
 
 def printable(text: str) -> str:
@@ -145,3 +109,123 @@ def spreadsheet_cell(cell: Any) -> Any:
     """A spreadsheet would run such a cell as a formula. The apostrophe tells it not to. A number is no formula."""
     is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{cell}" if is_formula and not _NUMBER.fullmatch(cell.strip()) else cell
+
+
+class _JsonRows:
+    """A row that came from JSON Lines keeps its line, letter for letter, except on a terminal."""
+
+    def __init__(self, out: Any, unshared: Sequence[str]) -> None:
+        self._out = out
+        self._unshared = unshared
+        self._keeps_lines = not out.isatty()
+
+    def write(self, rows: Sequence[OutputRow]) -> None:
+        self._out.write("".join(f"{self._line(row)}\n" for row in rows))
+
+    def close(self) -> None:
+        pass
+
+    def _line(self, row: OutputRow) -> str:
+        original = row.original
+        added = {**{key: None for key in self._unshared if key not in original.cells}, **row.added}
+        if self._keeps_lines and original.json_line:
+            if not added:
+                return original.json_line
+            if original.cells and not original.is_unread:
+                return f"{original.json_line.removesuffix('}')}, {_as_json(added).removeprefix('{')}"
+        cells = {**original.cells, **added}
+        try:
+            return _as_json(cells)
+        except ValueError:
+            raise _misfit(row.place, "JSON Lines", cells, _as_json) from None
+
+
+class _DelimitedRows:
+    def __init__(self, out: Any, delimiter: str, header: Mapping[str, str], added: Sequence[str]) -> None:
+        self._out = out
+        self._delimiter = delimiter
+        self._keys = [*header, *added]
+        if header:  # An input with no columns has no rows either, and its output is as empty.
+            self._write_line(dict(enumerate([*header.values(), *added], 1)), "The header")
+
+    def write(self, rows: Sequence[OutputRow]) -> None:
+        for row in rows:
+            cells = {**row.original.cells, **row.added}
+            self._write_line({key: cells.get(key) for key in self._keys}, row.place)
+
+    def close(self) -> None:
+        pass
+
+    def _write_line(self, cells: Mapping[Any, Any], place: str) -> None:
+        """`csv` quotes a cell for the line ends that it writes, so it is given both."""
+        buffer = io.StringIO()
+        try:
+            csv.writer(buffer, delimiter=self._delimiter).writerow(map(_as_csv_cell, cells.values()))
+        except ValueError:
+            raise _misfit(place, "CSV", cells, _as_csv_cell) from None
+        except csv.Error as error:  # Before Python 3.11, it cannot write a NUL.
+            raise ValueError(f"{place}: CSV cannot hold this row ({error}). Write JSON Lines.") from error
+        line = buffer.getvalue().removesuffix("\r\n")
+        self._out.write(f"{printable(line) if self._out.isatty() else line}\n")
+
+
+def _as_text(value: Any) -> str:
+    """For values of Parquet that JSON and CSV have no type for, such as times, decimals and bytes."""
+    if isinstance(value, bytes):
+        return value.decode()
+    if hasattr(value, "as_py"):  # An Arrow scalar, which Python has no type for either.
+        try:
+            return str(value.cast("string").as_py())
+        except NotImplementedError as error:
+            raise ValueError(error) from error
+    return str(value)
+
+
+_encode_json = json.JSONEncoder(allow_nan=False, default=_as_text).encode
+
+
+def _as_json(value: Any) -> str:
+    """JSON has neither NaN nor infinity. NaN stands for a missing number, and so is null."""
+    try:
+        return _encode_json(value)
+    except ValueError:
+        return _encode_json(_without_any_nan(value))
+
+
+def _without_any_nan(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {name: _without_any_nan(inner) for name, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_without_any_nan, value))
+    return without_nan(value)
+
+
+def _as_csv_cell(cell: Any) -> Any:
+    if cell is None or isinstance(cell, int | float):
+        return without_nan(cell)
+    if isinstance(cell, list | dict):
+        return json.dumps(cell, default=_as_text)
+    text = _as_text(cell)
+    text.encode(errors="surrogateescape")  # This raises for half a surrogate pair, which only JSON can spell.
+    return spreadsheet_cell(text)
+
+
+def _misfit(place: str, form: str, cells: Mapping[Any, Any], convert: Callable[[Any], Any]) -> ValueError:
+    """The error for the first of the cells that `convert` refuses."""
+
+    def is_refused(key: Any) -> bool:
+        try:
+            convert(cells[key])
+        except ValueError:
+            return True
+        return False
+
+    key = next(filter(is_refused, cells))
+    remedy = "JSON Lines" if isinstance(cells[key], str) else "Parquet, with an --output that ends in .parquet"
+    return ValueError(f"{place}: {form} cannot hold {cells[key]!r:.40} in the column {key!r}. Write {remedy}.")
+
+
+def _identity(path: Path) -> tuple[int, int] | Path:
+    """Some file systems do not number their files."""
+    status = path.stat()
+    return (status.st_dev, status.st_ino) if status.st_ino else path.resolve()

@@ -9,36 +9,66 @@ from ..formats.rows import column_key
 from ..tasks.task import Answer
 
 
-def free_prefix(names: Collection[str], taken: Iterable[str]) -> str:
-    """What to put before the answers' names, so that they replace none of the input's columns."""
-    prefix, keys = "", set(map(column_key, taken))
+def free_prefix(names: Collection[str], taken: Iterable[str], start: str = "", step: str = "predicted_") -> str:
+    """What to put before the names, so that none of them is `taken`: `start`, and `step` as often as needed."""
+    keys = set(map(column_key, taken))
+    prefix = start
     while any(column_key(prefix + name) in keys for name in names):
-        prefix += "predicted_"
+        prefix += step
     return prefix
 
 
 def answer_types(names: Iterable[str]) -> dict[str, Any]:
-    """Any other name is a label's, and holds its probability."""
     import pyarrow as pa
 
-    text, number = pa.string(), pa.float64()
+    text = pa.string()
+    number = pa.float64()
     entity = pa.struct({"start": pa.int64(), "end": pa.int64(), "label": text, "text": text, "score": number})
-    types = {"label": text, "error": text, "labels": pa.list_(text), "scores": pa.list_(number)}
-    return {name: (types | {"entities": pa.list_(entity)}).get(name, number) for name in names}
+    types = {
+        "label": text,
+        "score": number,
+        "labels": pa.list_(text),
+        "scores": pa.list_(number),
+        "entities": pa.list_(entity),
+        "error": text,
+    }
+    return {name: types[name] for name in names}
 
 
 def texts_of(table: Any, name: str) -> Any:
-    """The column, in one piece."""
+    """The column in one piece, as bytes. Arrow lets any bytes into a string, so these are still to be checked."""
     import pyarrow as pa
 
     if name not in table.column_names:
         raise ValueError(f"The table has no column {name}, only {', '.join(table.column_names)}. Pass text_column.")
+    if table.column_names.count(name) > 1:
+        raise ValueError(f"The table has two columns called {name}. Rename one of them.")
     column = table[name]
-    kind = getattr(column.type, "value_type", None) if pa.types.is_dictionary(column.type) else column.type
-    if kind not in (pa.string(), pa.large_string(), pa.string_view(), pa.null()):
+    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    strings = (pa.string(), pa.large_string(), pa.string_view())
+    binaries = (pa.binary(), pa.large_binary(), pa.binary_view())
+    if kind not in (*strings, *binaries, pa.null()):
         raise ValueError(f"The column {name} holds {column.type}, and not texts. Cast it, or pass another text_column.")
-    column = column.cast(pa.large_string())
-    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
+    return pa.chunked_array(map(_as_bytes, chunks), pa.large_binary()).combine_chunks()
+
+
+def as_strings(column: Any) -> Any | None:
+    """A column of `texts_of` as large strings, or None if any of its rows is not UTF-8."""
+    import pyarrow as pa
+
+    try:
+        return column.cast(pa.large_string())
+    except pa.ArrowInvalid:
+        return None
+
+
+def _as_bytes(chunk: Any) -> Any:
+    import pyarrow as pa
+
+    if pa.types.is_dictionary(chunk.type):  # Arrow cannot take rows from a dictionary of views.
+        return _as_bytes(chunk.dictionary).take(chunk.indices)
+    return chunk.cast(pa.large_binary())
 
 
 def with_answers(table: Any, fields: Sequence[str], results: Sequence[Answer | str]) -> Any:

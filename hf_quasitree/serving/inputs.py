@@ -1,88 +1,109 @@
-"""The files that a command is to read, and their columns."""
+"""The files that a command is to read, from the files, folders and patterns that it was given."""
 
 from __future__ import annotations
 
 import glob
 import logging
-from collections import deque
-from collections.abc import Callable, Sequence
+import os
+import re
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from ..formats.rows import Table, column_key
 from ..formats.tables import has_suffix
-from ..formats.writing import arrow_types
+from .job_records import read_record
 
 logger = logging.getLogger(__name__)
 
+_NOTES = re.compile(r"(read_?me|licen[cs]e|copying|notice|citation|changelog|changes)([-_.].*)?", re.IGNORECASE)
+_DESCRIPTION_SUFFIXES = (".json", ".yml", ".yaml")
+
 
 def find_inputs(given: Sequence[str]) -> dict[Path, Path]:
-    """From files, folders and patterns: each file, with its name inside its folder. A folder of .txt files is one."""
-    found: dict[Path, Path] = {}
+    """Each file once, with its name inside the folder that was given. A folder of .txt files is one input."""
+    found: dict[Path, tuple[Path, Path]] = {}
     for name in given:
-        if not (path := Path(name)).exists() and glob.has_magic(name):
-            root = next(parent for parent in path.parents if not glob.has_magic(str(parent)))
-            if not (files := _visible(root, str(path.relative_to(root)))):
-                raise FileNotFoundError(f"No file matches {name}. Check the pattern.")
-        elif path.is_dir():
-            root, files = path, _tables_in(path)
-        else:
-            path.stat()
-            files = []
-        found |= {file: file.relative_to(root) for file in files} or {path: Path(path.name)}
-    return found
+        for path, inner_name in _expand(name).items():
+            found.setdefault(path.parent.resolve() / path.name, (path, inner_name))
+    names = dict(found.values())
+    return {path: names[path] for path in _without_outputs(list(names))}
 
 
-def all_columns(
-    paths: Sequence[Path], open_one: Callable[[Path], Table], *, typed: bool
-) -> tuple[dict[str, str], dict[str, Any]]:
-    """Those of all the files, by key. If `typed`, also each name's Arrow type. A later row may have a new column."""
-    columns: dict[str, str] = {}
-    types: dict[str, list[Any]] = {}
-    for path in paths:
-        table, own = open_one(path), {}
-        if typed:
-            own = _types(path, table)
-        elif table.may_gain_columns:
-            deque(table.rows, maxlen=0)
-        columns |= {key: name for key, name in table.columns.items() if key not in columns}
-        for key, kind in own.items():
-            types.setdefault(columns.get(key, key), []).append(kind)
-    return columns, {name: _common_type(name, kinds) for name, kinds in types.items()}
+def files_in(folder: Path) -> list[Path]:
+    """All that are not hidden, in linked folders too. A folder that several paths lead to is entered once."""
+    files: list[Path] = []
+    entered: set[Path] = set()
+    for name, folders, names in os.walk(folder, onerror=_raise, followlinks=True):
+        parent = Path(name)
+        if parent.resolve() in entered:
+            folders.clear()
+            continue
+        entered.add(parent.resolve())
+        folders[:] = sorted(filter(_is_visible, folders), key=lambda inner: ((parent / inner).is_symlink(), inner))
+        files += [parent / file for file in names if _is_visible(file)]
+    return sorted(files)
 
 
-def _types(path: Path, table: Table) -> dict[str, Any]:
-    """By key."""
-    if table.form == "Parquet":
-        import pyarrow.parquet
-
-        return {column_key(field.name): field.type for field in pyarrow.parquet.read_schema(path)}
-    return {} if table.is_fixed else arrow_types(table.source, (row.cells for row in table.rows if not row.problem))
-
-
-def _common_type(name: str, kinds: list[Any]) -> Any:
-    import pyarrow as pa
-
-    try:
-        return pa.unify_schemas([pa.schema({name: kind}) for kind in kinds], promote_options="permissive")[0].type
-    except pa.ArrowException as error:
-        raise ValueError(f"The files have different types in {name} ({error}). Write an output for each.") from error
+def _expand(name: str) -> dict[Path, Path]:
+    path = Path(name)
+    if path.is_dir():
+        tables = _tables_in(path)
+        return {table: table.relative_to(path) for table in tables} or {path: Path(path.resolve().name)}
+    if path.exists() or not glob.has_magic(name):
+        path.stat()  # It raises for a file that is missing.
+        return {path: Path(path.name)}
+    root = next(parent for parent in path.parents if not glob.has_magic(str(parent)))
+    matches = map(Path, glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True))  # noqa: PTH207
+    files = [root / match for match in matches if all(map(_is_visible, match.parts)) and (root / match).is_file()]
+    if not files:
+        raise FileNotFoundError(f"No file matches {name}. Check the pattern.")
+    return {file: file.relative_to(root) for file in _without_outputs(sorted(files), root)}
 
 
 def _tables_in(folder: Path) -> list[Path]:
-    """Beside other tables, a plain .json or .yaml file is taken for their description."""
-    every = _visible(folder, "**/*")
-    tables = list(filter(has_suffix, every))
-    tables = [path for path in tables if path.suffix.lower() not in (".json", ".yml", ".yaml")] or tables
-    if len(tables) <= sum(path.suffix.lower() == ".txt" for path in every):
+    """None if the folder's data is its .txt files. Beside other tables, a plain .json or .yaml file describes them."""
+    files = _without_outputs(files_in(folder), folder)
+    texts = [path for path in files if path.suffix.lower() == ".txt" and not _NOTES.fullmatch(path.stem)]
+    tables = list(filter(has_suffix, files))
+    tables = [path for path in tables if path.suffix.lower() not in _DESCRIPTION_SUFFIXES] or tables
+    if not tables:
         return []
-    if others := sorted(set(every) - set(tables)):
+    if len(texts) > len(tables):
+        if _size(texts) > _size(tables):
+            return []
+        raise ValueError(
+            f"{folder} holds tables, such as {tables[0]}, and texts, such as {texts[0]}. "
+            "Name the tables, or move them out to read the texts."
+        )
+    if others := sorted(set(files) - set(tables)):
         logger.warning(f"Passing over {len(others):,} file(s), such as {others[0]}. Name any that has texts.")
     return tables
 
 
-def _visible(root: Path, pattern: str) -> list[Path]:
-    files = (path for path in root.glob(pattern) if path.is_file())
-    return sorted(
-        path for path in files if not any(part.startswith((".", "_")) for part in path.relative_to(root).parts)
-    )
+def _without_outputs(files: list[Path], folder: Path | None = None) -> list[Path]:
+    """What `predict` made from the other files, or from any in the folder, would give their rows a second time."""
+    found = {file.resolve() for file in files}
+
+    def is_among_the_inputs(source: Path) -> bool:
+        return source in found or (folder is not None and source.is_relative_to(folder.resolve()))
+
+    def is_output(file: Path) -> bool:
+        record = read_record(file) if file.is_file() else None
+        return record is not None and (record.is_outdated or any(map(is_among_the_inputs, record.inputs)))
+
+    outputs = set(filter(is_output, files))
+    if len(outputs) in (0, len(files)):  # Outputs alone are the inputs of a next step.
+        return files
+    logger.warning(f"Passing over {len(outputs):,} output(s) of predict, such as {min(outputs)}.")
+    return [file for file in files if file not in outputs]
+
+
+def _is_visible(name: str) -> bool:
+    return not name.startswith((".", "_"))
+
+
+def _size(files: list[Path]) -> int:
+    return sum(file.stat().st_size for file in files)
+
+
+def _raise(error: OSError) -> None:
+    raise error

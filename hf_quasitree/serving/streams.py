@@ -15,9 +15,10 @@ from queue import Queue
 from threading import Thread
 from typing import Any, NamedTuple
 
+from ..data.cores import usable_cores
 from ..data.examples import Example, Text, around_errors
 from ..tasks.task import Answer
-from .text_model import CHUNK, TextModel
+from .text_model import CHUNK, TextModel, plain_text
 
 _FORKS = sys.platform == "linux"
 _BYTES_A_WORKER = 250_000 if _FORKS else 5_000_000
@@ -41,12 +42,17 @@ class Question:
     min_score: float | None = None
     all_scores: bool = False
 
-    def ask(self, rows: Sequence[Sequence[Text]]) -> list[Any]:
-        """For each row of texts its answer or, as a string, what is wrong with it."""
+    def ask(self, rows: Sequence[Sequence[Text | bytes]]) -> list[Any]:
+        """For each row of texts its answer or, as a string, what is wrong with it. Bytes are read as UTF-8."""
         if not rows:
             return []
-        model, sides = self.model._for_this_process(), range(1 + self.model.pairs)
-        encoded, problems = around_errors(lambda some: model._encode([[row[at] for row in some] for at in sides]), rows)
+        model = self.model._for_this_process()
+
+        def encode(some: Sequence[Sequence[Text | bytes]]) -> Any:
+            sides = range(1 + model.pairs)
+            return model._encode([[plain_text(index, row[side]) for index, row in enumerate(some)] for side in sides])
+
+        encoded, problems = around_errors(encode, rows)
         answers = iter(self._answers(encoded) if len(rows) > len(problems) else ())
         return [problems.get(number) or next(answers) for number in range(len(rows))]
 
@@ -104,7 +110,9 @@ def as_they_come(examples: Iterable[Example]) -> Iterator[list[Example]]:
 
 
 def count_workers(model: TextModel, size: int) -> int:
-    return max(1, min(model._useful_processes, size // _BYTES_A_WORKER))
+    """For inputs of `size` bytes."""
+    repaid = size // _BYTES_A_WORKER
+    return min(repaid, model._useful_processes, usable_cores()) if repaid > 1 else 1
 
 
 def answer(question: Question, chunks: Iterable[list[Example]], workers: int = 1) -> Iterator[list[Prediction]]:

@@ -24,7 +24,8 @@ Output = TypeVar("Output")
 class TextModel(ABC):
     """A model that takes raw text.
 
-    `texts` is a list, a pandas Series, a data set's column or any other iterable. A pair is a tuple of two texts.
+    `texts` is a list, a pandas Series, an Arrow array, a data set's column or any other iterable. A pair is a tuple
+    of two texts.
     """
 
     pairs: bool
@@ -114,15 +115,17 @@ class TextModel(ABC):
         if isinstance(texts, Mapping) or hasattr(texts, "columns") or hasattr(texts, "column_names"):
             remedy = 'zip(table["first"], table["second"])' if self.pairs else 'table["text"]'
             raise TypeError(f"texts is a whole {type(texts).__name__}. Give its texts, as in {remedy}.")
+        is_one_text = _is_text(texts) or isinstance(texts, bytes)
         is_one_pair = self.pairs and isinstance(texts, tuple) and len(texts) == 2 and _is_text(texts[0])
-        return [self._row(*numbered) for numbered in enumerate([texts] if is_one_pair or _is_text(texts) else texts)]
+        return [self._row(*numbered) for numbered in enumerate([texts] if is_one_text or is_one_pair else texts)]
 
     def _row(self, index: int, row: Any) -> Sequence[Any]:
         if isinstance(row, str) and not self.pairs:
             return (row,)
         if isinstance(row, Mapping):  # As a pipeline takes it.
             row = [row[name] for name in ("text", "text_pair") if name in row]
-        texts = row if isinstance(row, tuple | list | np.ndarray) else [row]
+        given = row if isinstance(row, tuple | list | np.ndarray) else [row]
+        texts = [plain_text(index, text) for text in given]
         if len(texts) != 1 + self.pairs:
             wanted = "compares two texts: give (text, text_pair)" if self.pairs else "reads single texts"
             raise ValueError(f"The row at index {index} has {len(texts)} text(s), and this model {wanted}.")
@@ -138,6 +141,15 @@ def batches_by_length(lengths: np.ndarray, budget: int, *, pairs: bool = False) 
         size = max(1, budget // row_cost(lengths[order[start]], pairs))
         yield order[start : start + size]
         start += size
+
+
+def plain_text(index: int, text: Any) -> Any:
+    """An Arrow scalar gives its value, and bytes are read as UTF-8. Anything else stays as it is."""
+    try:
+        value = text.as_py() if hasattr(text, "as_py") else text
+        return value.decode() if isinstance(value, bytes) else value
+    except UnicodeDecodeError as error:
+        raise TextError(index, f"is not UTF-8 at byte {error.start}. Decode it from its own encoding.") from None
 
 
 def _is_text(text: Any) -> bool:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ..data.cores import usable_cores
 from ..data.examples import Text, as_string
 from ..engine.chain import ChainNetwork
 from ..engine.checkpoint import Checkpoint
@@ -22,6 +22,7 @@ from ..parsers.registry import restore_parser, warn_of_change
 from ..tasks.task import Answer
 from ..text.parser import MAX_NODES
 from ..text.reader import TextReader, is_tree
+from .arrow_tables import as_strings
 from .checkpoints import fetch_file, turn_to_parse
 from .loaded import LoadedModel
 
@@ -71,7 +72,7 @@ class EngineModel(LoadedModel):
 
     @property
     def _useful_processes(self) -> int:
-        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return usable_cores()
 
     def _compute(self, rows: Trees | Spelled, *, embed: bool = False) -> np.ndarray:
         return self.network.compute(rows, embed=embed)
@@ -106,14 +107,15 @@ class ChainModel(EngineModel):
         return means / np.linalg.norm(means, axis=1, keepdims=True) if embed else means
 
     def _answer_columns(self, columns: list[Any], min_score: float | None) -> list[Answer | str]:
-        """The texts go from Arrow's buffer to the engine as one run of bytes."""
-        if self.task.reads_places:
+        """The texts go from Arrow's buffer to the engine as one run of bytes, if that is all UTF-8.
+
+        The kernels mark the ends of words and texts with bytes that UTF-8 lacks, and trust those marks.
+        """
+        if self.task.reads_places or (texts := as_strings(columns[0])) is None:
             return super()._answer_columns(columns, min_score)
-        words, problems = self.splitter.split_column(columns[0])
+        words, problems = self.splitter.split_column(texts)
         answers = iter(self._answer(words, min_score) if len(words.bounds) > 1 else ())
-        return [
-            problems[row].for_command_line() if row in problems else next(answers) for row in range(len(columns[0]))
-        ]
+        return [problems[row].for_command_line() if row in problems else next(answers) for row in range(len(texts))]
 
 
 class TaggerModel(ChainModel):

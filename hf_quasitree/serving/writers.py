@@ -1,95 +1,110 @@
-"""Predictions beside their inputs: as a table for a terminal, or in any form that `RowWriter` has."""
+"""Predictions beside their inputs: as a table for a terminal, or in any form that `row_writer` has."""
 
 from __future__ import annotations
 
 import shutil
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from typing import Any
 
 from ..data.examples import Example, as_string
-from ..formats.writing import RowWriter, printable
+from ..formats.rows import Original, OutputRow
+from ..formats.writing import Layout, printable, row_writer
 from ..tasks.task import Task
-from ..text.tree import Tree
 from .arrow_tables import answer_types, free_prefix
 from .streams import Prediction
 
+_SCORE_WIDTH = 6
 
-@dataclass
+
 class Writer:
-    """Each row's input, then its answer. If the input has a column such as `label`, the answer's is `predicted_label`.
+    """Each row's input, then its answer. No column that it adds has the name of another.
 
-    Attributes:
-        form: "table", or one of `RowWriter`'s.
-        kept: The input's columns, by key, to give in place of the texts.
-        types: Their Arrow types, by name, for Parquet.
+    If the input has a column such as `label`, the answer's is `predicted_label`. If a class has a name such as `error`,
+    the column of its probability is `score_error`.
+
+    Args:
+        form: "table", or one of `row_writer`'s.
+        kept: The input's columns, to give in place of the texts.
     """
 
-    out: Any
-    form: str
-    task: Task
-    pairs: bool
-    kept: Mapping[str, str] | None = None
-    all_labels: bool = False
-    types: Mapping[str, Any] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        self._inputs = list(self.kept.values()) if self.kept else ["text", "text_pair"][: 1 + self.pairs]
-        self._all_scores = "all_scores" if "scores" in self.task.answer_fields else "scores"
-        self._answers = [*self.task.answer_fields, *(self.task.labels if self.all_labels else ())]
-        self._prefix = free_prefix([*self._answers, *[self._all_scores] * self.all_labels, "error"], self.kept or ())
-        if self.form == "table":
+    def __init__(
+        self, out: Any, form: str, task: Task, pairs: bool, kept: Layout | None = None, all_labels: bool = False
+    ) -> None:
+        self.out = out
+        self.form = form
+        self.task = task
+        self.keeps_columns = kept is not None
+        layout = kept or Layout({name: name for name in ["text", "text_pair"][: 1 + pairs]})
+        self._header = layout.header
+        self._all_scores = "all_scores" if "scores" in task.answer_fields else "scores"
+        classes = task.class_names if all_labels else ()
+        fields = [*task.answer_fields, *[self._all_scores] * all_labels, "error"]
+        self._prefix = free_prefix([*fields, *classes], self._header if kept else ())
+        taken = [*self._header, *(self._prefix + name for name in fields)]
+        class_prefix = free_prefix(classes, taken, self._prefix, "score_")
+        self._class_columns = {name: class_prefix + name for name in classes}
+        if form == "table":
             self._start_table()
-            return
-        own = (
-            answer_types([*self._answers, "error"])
-            if self.form == "parquet"
-            else dict.fromkeys([*self._answers, "error"])
-        )
-        types = {name: self.types.get(name, "string") for name in self._inputs}
-        self._rows = RowWriter(self.out, self.form, types | {self._prefix + name: kind for name, kind in own.items()})
+        else:
+            self._rows = row_writer(out, form, layout, self._added_columns())
 
     def write(self, predictions: Sequence[Prediction]) -> None:
         if self.form == "table":
             for prediction in predictions:
                 self._write_for_a_terminal(prediction)
         else:
-            self._rows.write([self._input(one.example) | self._answer(one) for one in predictions])
+            rows = [OutputRow(one.example.place, self._input(one.example), self._answer(one)) for one in predictions]
+            self._rows.write(rows)
 
     def close(self) -> None:
         if self.form != "table":
             self._rows.close()
 
-    def _input(self, example: Example) -> dict[str, Any]:
-        if not self.kept:
-            return dict(zip(self._inputs, map(as_string, example.texts), strict=False))
-        cells = {name: (example.cells or {}).get(key) for key, name in self.kept.items()}
-        return {name: as_string(cell) if isinstance(cell, Tree) else cell for name, cell in cells.items()}
+    def _added_columns(self) -> dict[str, Any]:
+        """Their names, with their Arrow types if the form needs those."""
+        fields = [*self.task.answer_fields, "error"]
+        types = answer_types(fields) if self.form == "parquet" else dict.fromkeys(fields)
+        *answers, error = ((self._prefix + name, kind) for name, kind in types.items())
+        probabilities = ((name, "float64") for name in self._class_columns.values())
+        return dict([*answers, *probabilities, error])
+
+    def _input(self, example: Example) -> Original:
+        if self.keeps_columns and example.original:
+            return example.original
+        return Original(dict(zip(self._header, map(as_string, example.texts), strict=False)))
 
     def _answer(self, prediction: Prediction) -> dict[str, Any]:
         answer = _rounded(prediction.answer or dict.fromkeys(self.task.answer_fields))
-        if scores := answer.pop("all_scores", None):
-            answer.update({self._all_scores: scores} if self.form == "jsonl" else scores)
+        scores = answer.pop("all_scores", {})
+        if scores and self.form == "jsonl":
+            answer[self._all_scores] = scores
         if prediction.example.problem:
             answer["error"] = describe_problem(prediction.example)
         if self.form in ("csv", "tsv"):
             answer = {name: value if name == "entities" else _joined(value) for name, value in answer.items()}
-        return {self._prefix + name: value for name, value in answer.items()}
+        cells = {self._prefix + name: value for name, value in answer.items()}
+        if self.form != "jsonl":
+            cells |= {column: scores.get(name) for name, column in self._class_columns.items()}
+        return cells
 
     def _start_table(self) -> None:
-        self._answers = [name for name in self._answers if name != "entities"]  # They are marked in the text.
-        room = 2 if "labels" in self._answers else 1  # For how many labels a row has room.
-        label_width = room * max(map(len, [*self._answers[:1], "", *getattr(self.task, "intents", self.task.labels)]))
-        self._widths = [label_width, 6 * room, *(max(len(name), 6) for name in self._answers[2:])]
-        self._write_line(self._answers, self._inputs)
+        self._fields = [name for name in self.task.answer_fields if name != "entities"]  # They are marked in the text.
+        titles = [*self._fields, *self._class_columns]
+        labels_in_a_row = 2 if "labels" in self._fields else 1
+        label_width = max(map(len, [*titles[:1], "", *getattr(self.task, "intents", self.task.labels)]))
+        self._widths = [labels_in_a_row * label_width, labels_in_a_row * _SCORE_WIDTH]
+        self._widths += [max(len(title), _SCORE_WIDTH) for title in titles[2:]]
+        self._write_line(titles, list(self._header.values()))
 
     def _write_for_a_terminal(self, prediction: Prediction) -> None:
         example, answer = prediction
-        inputs = list(map(self._input(example).get, self._inputs))
+        inputs = list(map(self._input(example).cells.get, self._header))
         if example.problem:
-            self._write_line(["error", *[""] * (len(self._answers) - 1)], inputs)
+            blanks = [""] * (len(self._fields) + len(self._class_columns) - 1)
+            self._write_line(["error", *blanks], inputs)
             return
-        cells = [_joined((answer.get("all_scores", {}) | answer)[name], ".3f") or "-" for name in self._answers]
+        values = [answer[name] for name in self._fields] + [answer["all_scores"][name] for name in self._class_columns]
+        cells = [_joined(value, ".3f") or "-" for value in values]
         marked = self.task.marked(text := as_string(example.texts[0]), answer)
         self._write_line(cells, inputs if marked == text else [marked], is_cut=marked == text)
 

@@ -53,6 +53,48 @@ def test_a_table_gets_the_answers_of_predict_and_errors_for_bad_rows(kind, on_to
         assert model.predict_table(pa.table({"text": column[rows]}), min_score=1).schema == found.schema
 
 
+NOT_UTF8 = [b"a \xff b", b"\xfe" * 50, b"x\xfd", b"caf\xe9", b"\xed\xa0\xbd", b"\xc0\xaf", b"cut \xf0\x9f"]
+
+
+def unchecked(texts, kind):
+    """Arrow checks no bytes that it is only told to view as strings."""
+    binary = {pa.string(): pa.binary(), pa.large_string(): pa.large_binary(), pa.string_view(): pa.binary_view()}
+    return pa.array(texts, binary.get(kind, kind)).view(kind)
+
+
+@pytest.mark.parametrize("kind", [pa.string(), pa.large_string(), pa.string_view(), pa.binary()], ids=str)
+@pytest.mark.parametrize("is_dictionary", [False, True])
+def test_bytes_that_are_not_utf8_are_an_error_on_their_own_row(model, kind, is_dictionary):
+    good = [text.encode() for text in TEXTS]
+    array = unchecked([b"\xff", *good[:2], *NOT_UTF8 * 30, *good[2:]], kind)
+    if is_dictionary:
+        array = pa.DictionaryArray.from_arrays(pa.array(range(len(array)), pa.int32()), array)
+    column = pa.chunked_array([array[1:100], array[100:]])
+    found = model.predict_table(pa.table({"text": column}))
+    errors = found["error"].to_pylist()
+    assert ["is not UTF-8" in (error or "") for error in errors] == [False] * 2 + [True] * 210 + [False] * 3
+    expected = pytest.approx([answer["score"] for answer in model.predict(TEXTS)], abs=1e-6)
+    assert found["score"].drop_null().to_pylist() == expected
+    only_good = model.predict_table(pa.table({"text": pa.chunked_array([array[1:3], array[-3:]])}))
+    assert only_good["score"].to_pylist() == expected
+
+
+def test_predict_takes_arrow_arrays(model):
+    expected = model.predict(TEXTS)
+    assert model.predict(pa.array(TEXTS)) == model.predict(pa.chunked_array([TEXTS]).dictionary_encode()) == expected
+    with pytest.raises(ValueError, match="index 1 is not UTF-8 at byte 2"):
+        model.predict(unchecked([b"Fine", b"a \xff"], pa.string()))
+    with pytest.raises(ValueError, match="index 1 is None"):
+        model.predict(pa.array(["Fine", None]))
+
+
+def test_workers_are_no_more_than_the_cores_that_may_be_used(model, monkeypatch):
+    monkeypatch.setattr("os.cpu_count", lambda: 64)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: set(range(64)), raising=False)
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # loky counts a container's quota in the same way.
+    assert streams.count_workers(model, 10**12) == 1
+
+
 def test_a_tables_own_columns_are_kept(model):
     found = model.predict_table(pa.record_batch({"body": TEXTS, "Label": range(5)}), "body")
     assert found.column_names == ["body", "Label", "predicted_label", "predicted_score", "predicted_error"]
@@ -238,5 +280,5 @@ def test_a_folder_gives_every_table_and_names_what_it_leaves(command, tmp_path, 
     rows.to_csv(folder / "b.csv", index=False)
     (folder / "dataset_info.json").write_text('{"description": "Reviews"}')
     status, _, said = command("predict", "--file", folder, "--output", tmp_path / "out")
-    assert (status, sorted(path.name for path in (tmp_path / "out").glob("[ab].*"))) == (0, ["a.jsonl", "b.csv"])
+    assert (status, sorted(path.name for path in (tmp_path / "out").glob("[ab].*"))) == (0, ["a.json.gz", "b.csv"])
     assert "dataset_info.json" in said + caplog.text

@@ -183,6 +183,19 @@ def test_a_negative_label_stays_a_number(command, saved):
     assert table(command("predict", checkpoint, "--format=csv", "Good")[1])[1][1] in ("-1", "-2")
 
 
+@pytest.mark.parametrize("name", ["error", "text", "label", "Score"])
+def test_a_class_may_have_the_name_of_a_column(command, saved, tmp_path, name):
+    flags = ["predict", f"--checkpoint={saved(Classes((name, 'other')))}", "--all_labels"]
+    (record,) = records(command(*flags, "Good")[1])
+    header, row = table(command(*flags, "--format=csv", "Good")[1])
+    assert header == ["text", "label", "score", f"score_{name}", "score_other", "error"]
+    assert row == list(map(str, ["Good", record["label"], record["score"], *record["scores"].values(), ""]))
+    (tmp_path / "in.txt").write_text("Good\n")
+    assert command(*flags, "--file", tmp_path / "in.txt", "--output", tmp_path / "out.parquet")[0] == 0
+    (found,) = pandas.read_parquet(tmp_path / "out.parquet").to_numpy().tolist()
+    assert list(map(str, found[:5])) == row[:5]
+
+
 def test_min_score(command):
     (record,) = records(command("predict", "--min_score=1", "Fine")[1])
     assert (record["label"], 0 < record["score"] < 1, "error" in record) == (None, True, False)
@@ -254,7 +267,8 @@ main(["predict", "Fine."])
 print(*{name.partition(".")[0] for name in set(sys.modules) - before})
 """
     imported = set(run_python("-c", program, cwd=tmp_path, PYTHONPATH=str(ROOT)).splitlines()[-1].split())
-    needless = {"datasets", "pandas", "pyarrow", "chardet", "clevercsv", "openpyxl", "rapidfuzz", "stanza", "torch"}
+    needless = {"datasets", "pandas", "pyarrow", "chardetng_py", "clevercsv", "loky", "openpyxl", "rapidfuzz"}
+    needless |= {"stanza", "torch"}
     assert "hf_quasitree" in imported
     assert not imported & needless
 
