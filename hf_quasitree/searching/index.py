@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import count, islice
 from pathlib import Path
 from threading import Lock, RLock
@@ -15,22 +15,29 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from ..data.languages import foreign_language, has_latin_letters
-from ..serving.checkpoints import copy_checkpoint, fetch_file, find_checkpoint
 from ..serving.loading import load
 from ..storage.folders import swapped_in
 from ..storage.markers import INDEX, whole_copy
 from ..text.words import is_blank, normalize
+from .arguments import Id, as_ids, as_texts
+from .boilerplate import Boilerplate
+from .grouping import Leader, find_leaders
+from .model_files import ModelFiles
 from .reranker import SHORTLIST, Reranker
 from .retriever import Described, Retriever
+from .wording import are_opposites
 
 logger = logging.getLogger(__name__)
 
-Id = int | str
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MIN_SCORE, MIN_RERANKED_SCORE = 0.8, 0.5
 _GRAPH, _MODEL, _RERANKER = "index.usearch", "index-model", "index-reranker"
 _BATCH, _SPARE = 256, 11
 _BELOW_A_COPY = 0.9999
+_OPPOSITES_FACTOR = 0.6
+"""What is left of the score of two texts when one negates or reverses the other."""
+_FEW_TEXTS = 32
+"""Up to this size, an index looks for boilerplate at every change. Beyond it, once half of its texts have changed."""
 
 
 class Node(NamedTuple):
@@ -38,21 +45,32 @@ class Node(NamedTuple):
 
     key: str
     texts: dict[Id, str]
+    own_text: str
+    """What is compared: the text without boilerplate."""
 
     @property
     def text(self) -> str:
         return next(iter(self.texts.values()))
 
 
+class Hit(NamedTuple):
+    """A node that a query found."""
+
+    number: int
+    own_text: str
+    score: float
+
+
 class Index:
     """Finds texts that say the same, by meaning and by shared words. Threads may search while others add and remove.
 
-    A score is 1 for a copy, whatever its case and spacing, and about 0 for an unrelated text. A blank text is kept, but
-    matches nothing.
+    A score is 1 for a copy, whatever its case and spacing, and about 0 for an unrelated text. It is lowered where one
+    text negates or reverses the other. A form or a footer that many of the texts share counts for nothing. A blank text
+    is kept, but matches nothing.
 
     Args:
-        texts: A list, a pandas Series or any other iterable of strings.
-        ids: A string or a whole number for each. By default they are numbered from 0.
+        texts: A list, a pandas Series or any other iterable of strings, or a mapping from ids to texts.
+        ids: A string or a whole number for each. By default they are a mapping's keys, or else numbered from 0.
         model: "base" for English, or the folder or repo of a base for another language.
         reranker: The folder or repo of `hf-quasitree train reranker`. A score is then the chance of being a duplicate.
         language: The texts' language, as in "en". By default it is detected, and must be the model's.
@@ -60,16 +78,17 @@ class Index:
 
     def __init__(
         self,
-        texts: Iterable[str] = (),
+        texts: Iterable[str] | Mapping[Any, str] = (),
         ids: Iterable[Id] | None = None,
         model: str | Path = "base",
         reranker: str | Path | None = None,
         *,
         language: str | None = None,
     ) -> None:
-        self._source, self._language = find_checkpoint(model), language
-        self._retriever = Retriever(load(self._source, truncation=True))
-        self._model_language = json.loads(fetch_file(self._source, "tokenizer_config.json").read_bytes())["language"]
+        self._language = language
+        self._model_files = ModelFiles(model)
+        self._retriever = Retriever(load(self._model_files.source, truncation=True))
+        self._model_language = self._model_files.read_json("tokenizer_config.json")["language"]
         self._reranker = Reranker(reranker) if reranker else None
         self._nodes: dict[int, Node] = {}
         self._by_key: dict[str, int] = {}
@@ -77,52 +96,55 @@ class Index:
         self._blanks: dict[Id, str] = {}
         self._free: list[int] = []
         self._next_id = 0
+        self._boilerplate = Boilerplate()
+        self._changes = 0  # The texts that were added or removed since the boilerplate was last looked for.
         self._writing, self._using = RLock(), Lock()  # A writer holds the first throughout, and the second in turns.
         self.add(texts, ids)
 
     def __len__(self) -> int:
         return len(self._by_id) + len(self._blanks)
 
-    def add(self, texts: Iterable[str], ids: Iterable[Id] | None = None) -> list[Id]:
-        """Returns their ids, which by default go on from the highest so far. If any is refused, none is added."""
-        texts = _as_texts(texts)
+    def add(self, texts: Iterable[str] | Mapping[Any, str], ids: Iterable[Id] | None = None) -> list[Id]:
+        """Returns their ids, which by default are a mapping's keys, or go on from the highest so far.
+
+        If any is refused, none is added.
+        """
+        if ids is None and isinstance(texts, Mapping):
+            ids = texts.keys()
+        texts = as_texts(texts)
         with self._writing:
             ids = list(islice(count(self._next_id), len(texts))) if ids is None else self._new_ids(ids, len(texts))
             self._check_language(texts)
-            self._link(self._store(texts, ids))
+            keys = list(map(_key, texts))
+            self._update_boilerplate(added=list(self._new_texts(keys, texts).values()))
+            self._link(self._retriever, self._store(texts, keys, ids))
         return ids
 
     def remove(self, ids: Iterable[Id]) -> None:
         """If any is unknown, none is removed."""
-        with self._writing, self._using:
-            ids = list(dict.fromkeys(_as_ids(ids)))
+        with self._writing:
+            ids = list(dict.fromkeys(as_ids(ids)))
             if unknown := [one for one in ids if one not in self._by_id and one not in self._blanks]:
                 raise KeyError(f"The index has no text with the id {unknown[0]!r}, so nothing was removed.")
-            emptied = []
-            for one in ids:
-                if self._blanks.pop(one, None) is None:
-                    node = self._nodes[number := self._by_id.pop(one)]
-                    del node.texts[one]
-                    if not node.texts:
-                        emptied.append(self._by_key.pop(self._nodes.pop(number).key))
-            self._retriever.remove(np.array(emptied, np.int64))
-            self._free += emptied
+            with self._using:
+                emptied = self._forget(ids)
+                self._retriever.remove(np.array(emptied, np.int64))
+                self._free += emptied
+            self._update_boilerplate(removed=len(emptied))
 
     def search(self, queries: Iterable[str], k: int = 5) -> list[list[dict[str, Any]]]:
         """For each query, up to `k` of `{"id", "text", "score"}`, the best first."""
         if not (isinstance(k, int) and k > 0):
             raise ValueError(f"k is {k!r}; it must be a whole number from 1.")
-        queries, found = _as_texts(queries), []
+        queries = as_texts(queries)
         if self._model_language == "en" and not self._language and not all(map(has_latin_letters, queries)):
             logger.warning("A query is not in English, which is the language of the index's model.")
+        found = []
         for start in tqdm(range(0, len(queries), _BATCH), "Searching", **_BAR) if len(queries) > _BATCH else [0]:
             batch = queries[start : start + _BATCH]
             asked = [query for query in batch if not is_blank(query)]
-            ranked = iter(self._ranked(asked, self._retriever.describe(asked), k, _hits_of(k)) if asked else ())
-            for query in batch:
-                own = () if is_blank(query) else next(ranked)
-                hits = ({"id": one, "text": text, "score": score} for texts, score in own for one, text in texts)
-                found.append(list(islice(hits, k)))
+            answers = iter(self._search_batch(asked, k) if asked else ())
+            found += [[] if is_blank(query) else next(answers) for query in batch]
         return found
 
     def groups(self, min_score: float | None = None) -> list[list[Id]]:
@@ -140,20 +162,30 @@ class Index:
         ):
             raise FileExistsError(f"{folder} holds {taken[0]}, which is not from an index. Choose another folder.")
         with self._writing, swapped_in(folder, outdated=names) as stage:
-            rows = [[one, text, number] for number, node in self._nodes.items() for one, text in node.texts.items()]
-            facts = {"format_version": FORMAT_VERSION, "language": self._language, "next_id": self._next_id}
-            content = json.dumps(facts | {"rows": rows, "blanks": list(self._blanks.items())})
-            (stage / INDEX).write_text(content, encoding="ascii")
+            saved = {
+                "format_version": FORMAT_VERSION,
+                "language": self._language,
+                "next_id": self._next_id,
+                "boilerplate": sorted(self._boilerplate.passages),
+                "changes": self._changes,
+                "rows": [
+                    [one, text, number] for number, node in self._nodes.items() for one, text in node.texts.items()
+                ],
+                "blanks": list(self._blanks.items()),
+            }
+            (stage / INDEX).write_text(json.dumps(saved), encoding="ascii")
             with self._using:
                 (stage / _GRAPH).write_bytes(self._retriever.graph.save() or b"")
-            copy_checkpoint(self._source, stage / _MODEL)
+            self._model_files.write(stage / _MODEL)
             if self._reranker:
-                copy_checkpoint(self._reranker.source, stage / _RERANKER)
+                self._reranker.files.write(stage / _RERANKER)
 
     @classmethod
     def load(cls, folder: str | Path) -> Index:
         """What `save` wrote."""
-        if not (path := (folder := whole_copy(Path(folder))) / INDEX).is_file():
+        folder = whole_copy(Path(folder))
+        path = folder / INDEX
+        if not path.is_file():
             raise FileNotFoundError(f"{folder} is not an index: it has no {INDEX}. Name a folder that `save` wrote.")
         try:
             saved = json.loads(path.read_bytes())
@@ -163,16 +195,28 @@ class Index:
             raise ValueError(f"{folder} has format_version {saved['format_version']}. Upgrade hf_quasitree.")
         reranker = folder / _RERANKER if (folder / _RERANKER).is_dir() else None
         index = cls(model=folder / _MODEL, reranker=reranker, language=saved["language"])
-        ids, texts, numbers = zip(*saved["rows"], strict=True) if saved["rows"] else ((), (), ())
-        index._free = sorted(set(range(max(numbers, default=0))) - set(numbers)) + list(dict.fromkeys(numbers))[::-1]
-        nodes = index._store(texts, ids)
-        index._blanks, index._next_id = dict(saved["blanks"]), saved["next_id"]
-        if not index._retriever.restore((folder / _GRAPH).read_bytes(), nodes):
-            index._link(nodes)
+        graph = (folder / _GRAPH).read_bytes()
+        if saved["format_version"] == 1:
+            index._restore(*_from_format_1(saved, graph))
+        else:
+            index._restore(saved, graph)
         return index
 
+    def _restore(self, saved: dict[str, Any], graph: bytes | None) -> None:
+        """Describes the saved texts again, under the numbers by which the graph knows them."""
+        ids, texts, numbers = zip(*saved["rows"], strict=True) if saved["rows"] else ((), (), ())
+        unused = sorted(set(range(max(numbers, default=0))) - set(numbers))
+        self._free = unused + list(dict.fromkeys(numbers))[::-1]
+        self._boilerplate = Boilerplate(frozenset(saved["boilerplate"]))
+        nodes = self._store(texts, list(map(_key, texts)), ids)
+        self._blanks = dict(saved["blanks"])
+        self._next_id = saved["next_id"]
+        self._changes = saved["changes"]
+        if graph is None or not self._retriever.restore(graph, nodes):
+            self._link(self._retriever, nodes)
+
     def _new_ids(self, given: Iterable[Id], wanted: int) -> list[Id]:
-        if len(ids := _as_ids(given)) != wanted:
+        if len(ids := as_ids(given)) != wanted:
             raise ValueError(f"There are {wanted:,} texts and {len(ids):,} ids. Give one id for each.")
         if taken := [
             one for one, times in Counter(ids).items() if times > 1 or one in self._by_id or one in self._blanks
@@ -191,15 +235,42 @@ class Index:
                 "If they are English, give en as the language."
             )
 
-    def _store(self, texts: Sequence[str], ids: Sequence[Id]) -> np.ndarray:
-        """Returns the new nodes."""
-        keys = ["" if is_blank(text) else _key(text) for text in texts]
-        new = {key: text for key, text in zip(keys, texts, strict=True) if key and key not in self._by_key}
-        described = self._retriever.describe(list(new.values()))
+    def _new_texts(self, keys: Sequence[str], texts: Sequence[str]) -> dict[str, str]:
+        """A text for each key that the index lacks."""
+        new: dict[str, str] = {}
+        for key, text in zip(keys, texts, strict=True):
+            if key and key not in self._by_key:
+                new.setdefault(key, text)
+        return new
+
+    def _update_boilerplate(self, added: Sequence[str] = (), removed: int = 0) -> None:
+        """Looks for it again when that is due. If it has changed, all the nodes are described anew."""
+        self._changes += len(added) + removed
+        if len(self._nodes) > max(_FEW_TEXTS, 2 * self._changes):
+            return
+        self._changes = 0
+        boilerplate = Boilerplate.of([*(node.text for node in self._nodes.values()), *added])
+        if boilerplate == self._boilerplate:
+            return
+        nodes = {number: node._replace(own_text=boilerplate.strip(node.text)) for number, node in self._nodes.items()}
+        numbers = np.fromiter(nodes, np.int64)
+        retriever = Retriever(self._retriever.model)
+        retriever.store(numbers, retriever.describe([node.own_text for node in nodes.values()]))
+        self._link(retriever, numbers)
         with self._using:
-            for key in new:
-                self._by_key[key] = number = self._free.pop() if self._free else len(self._nodes)
-                self._nodes[number] = Node(key, {})
+            self._boilerplate = boilerplate
+            self._nodes = nodes
+            self._retriever = retriever
+
+    def _store(self, texts: Sequence[str], keys: Sequence[str], ids: Sequence[Id]) -> np.ndarray:
+        """Returns the numbers of the new nodes."""
+        new = [Node(key, {}, self._boilerplate.strip(text)) for key, text in self._new_texts(keys, texts).items()]
+        described = self._retriever.describe([node.own_text for node in new])
+        with self._using:
+            for node in new:
+                number = self._free.pop() if self._free else len(self._nodes)
+                self._by_key[node.key] = number
+                self._nodes[number] = node
             for one, key, text in zip(ids, keys, texts, strict=True):
                 if key:
                     self._by_id[one] = self._by_key[key]
@@ -207,36 +278,84 @@ class Index:
                 else:
                     self._blanks[one] = text
             self._next_id = max([self._next_id, *(one + 1 for one in ids if isinstance(one, int))])
-            self._retriever.store(nodes := np.array([self._by_key[key] for key in new], np.int64), described)
-        return nodes
+            numbers = np.array([self._by_key[node.key] for node in new], np.int64)
+            self._retriever.store(numbers, described)
+        return numbers
 
-    def _link(self, nodes: np.ndarray) -> None:
-        for batch in self._batches(nodes, "Indexing"):
+    def _forget(self, ids: Sequence[Id]) -> list[int]:
+        """Returns the nodes that are left with no text."""
+        emptied = []
+        for one in ids:
+            if one in self._blanks:
+                del self._blanks[one]
+                continue
+            number = self._by_id.pop(one)
+            node = self._nodes[number]
+            del node.texts[one]
+            if not node.texts:
+                del self._nodes[number], self._by_key[node.key]
+                emptied.append(number)
+        return emptied
+
+    def _link(self, retriever: Retriever, nodes: np.ndarray) -> None:
+        for batch in _batches(retriever.in_local_order(nodes), "Indexing"):
             with self._using:
-                self._retriever.link(batch)
+                retriever.link(batch)
 
-    def _ranked(
-        self, queries: Sequence[str], described: Described, count: int, read: Callable[[int, Node], Any]
-    ) -> list[list[tuple[Any, float]]]:
-        """For each query, what `read` takes from each of at least `count` nodes, with its score, the best first."""
+    def _search_batch(self, queries: Sequence[str], k: int) -> list[list[dict[str, Any]]]:
+        own_texts = list(map(self._boilerplate.strip, queries))
+        described = self._retriever.describe(own_texts)
         with self._using:
-            nodes, scores = self._retriever.nearest(described, count + _SPARE)
-            kept, shortlists = max(count, SHORTLIST) if self._reranker else count, []
-            for query, own, retrieved in zip(queries, nodes[:, :kept].tolist(), scores.tolist(), strict=True):
-                copy = self._by_key.get(_key(query))
-                pairs = [(number, score) for number, score in zip(own, retrieved, strict=False) if score > -2]
-                pairs = [(number, min(score, _BELOW_A_COPY)) for number, score in pairs if number != copy]
-                pairs = [(copy, 1.0)] * (copy is not None) + pairs
-                shortlists.append(
-                    [(read(number, node := self._nodes[number]), node.text, score) for number, score in pairs]
-                )
+            shortlists = self._shortlists(queries, own_texts, described, k, -np.inf)
+            numbers = {hit.number for hits in shortlists for hit in hits}
+            rows = {number: list(islice(self._nodes[number].texts.items(), k)) for number in numbers}
+        found = []
+        for hits in self._reranked(own_texts, shortlists):
+            answers = ({"id": one, "text": text, "score": hit.score} for hit in hits for one, text in rows[hit.number])
+            found.append(list(islice(answers, k)))
+        return found
+
+    def _shortlists(
+        self, queries: Sequence[str], own_texts: Sequence[str], described: Described, count: int, min_score: float
+    ) -> list[list[Hit]]:
+        """Each query's `count` best nodes that reach `min_score`, after any copy. A reranker gets all that it reads."""
+        nodes, scores = self._retriever.nearest(described, count + _SPARE)
+        if self._reranker:
+            count = max(count, SHORTLIST)
+            min_score = -np.inf
+        shortlists = []
+        for query, own_text, numbers, own_scores in zip(
+            queries, own_texts, nodes.tolist(), scores.tolist(), strict=True
+        ):
+            copy = self._by_key.get(_key(query))
+            hits = [] if copy is None else [Hit(copy, own_text, 1.0)]
+            candidates = [pair for pair in zip(numbers, own_scores, strict=True) if pair[0] != copy]
+            shortlists.append(hits + self._best_hits(own_text, candidates, count, min_score))
+        return shortlists
+
+    def _best_hits(self, query: str, candidates: list[tuple[int, float]], count: int, min_score: float) -> list[Hit]:
+        """Lowers the scores of the query's opposites, among as many of its ranked candidates as can matter."""
+        hits = []
+        unchanged = 0
+        for number, score in candidates:
+            if unchanged == count or score < min_score or score == -np.inf:
+                break
+            text = self._nodes[number].own_text
+            if self._model_language == "en" and are_opposites(query, text):
+                score = min(score, _OPPOSITES_FACTOR * score)
+            else:
+                unchanged += 1
+            hits.append(Hit(number, text, min(score, _BELOW_A_COPY)))
+        return _best_first(hits)[:count]
+
+    def _reranked(self, queries: Sequence[str], shortlists: list[list[Hit]]) -> list[list[Hit]]:
         if not self._reranker:
-            return [[(found, score) for found, _, score in shortlist] for shortlist in shortlists]
-        flat = [(query, *hit) for query, shortlist in zip(queries, shortlists, strict=True) for hit in shortlist]
-        retrieved = np.array([score for *_, score in flat])
-        chances = self._reranker.scores([(query, text) for query, _, text, _ in flat], retrieved)
-        rescored = iter(np.where(retrieved == 1, 1, chances.clip(max=_BELOW_A_COPY)).tolist())
-        return [sorted(((hit[0], next(rescored)) for hit in own), key=lambda hit: -hit[1]) for own in shortlists]
+            return shortlists
+        pairs = [(query, hit.own_text) for query, hits in zip(queries, shortlists, strict=True) for hit in hits]
+        retrieved = np.array([hit.score for hits in shortlists for hit in hits])
+        chances = self._reranker.scores(pairs, retrieved).clip(max=_BELOW_A_COPY)
+        scores = iter(np.where(retrieved == 1, 1, chances).tolist())
+        return [_best_first(hit._replace(score=next(scores)) for hit in hits) for hits in shortlists]
 
     def _scored_groups(self, min_score: float | None) -> list[dict[Id, float]]:
         """Each member's score with its group's first."""
@@ -254,59 +373,48 @@ class Index:
             raise ValueError(f"min_score is {given:g}; it must be above 0 and at most 1, such as {MIN_SCORE}.")
         return given or (MIN_RERANKED_SCORE if self._reranker else MIN_SCORE)
 
-    def _leaders(self, min_score: float) -> dict[int, tuple[int, float]]:
-        """For each node, its group's first and their score. In the order of adding, a node with no group starts one."""
-        neighbours: dict[int, list[tuple[int, float]]] = {}
-        for batch in self._batches(np.fromiter(self._nodes, np.int64), "Grouping"):
-            neighbours.update(zip(batch.tolist(), self._neighbours(batch, _SPARE, min_score), strict=True))
-        leaders: dict[int, tuple[int, float]] = {}
-        places = {number: place for place, number in enumerate(self._nodes)}
-        for number in self._nodes:
-            if number in leaders:
-                continue
-            near, asked = neighbours[number], _SPARE
-            while len(near) >= asked:
-                (near,) = self._neighbours(np.array([number]), asked := 4 * asked, min_score)
-            leaders[number] = number, 1.0
-            for other, score in near:
-                if score > leaders.get(other, (0, 0.0))[1] and places[other] > places[number]:
-                    leaders[other] = number, score
-        return leaders
+    def _leaders(self, min_score: float) -> dict[int, Leader]:
+        nearest: dict[int, list[tuple[int, float]]] = {}
+        for batch in _batches(self._retriever.in_local_order(np.fromiter(self._nodes, np.int64)), "Grouping"):
+            nearest.update(zip(batch.tolist(), self._neighbours(batch, _SPARE, min_score), strict=True))
+
+        def all_neighbours(number: int) -> list[tuple[int, float]]:
+            found = nearest[number]
+            asked = _SPARE
+            while len(found) >= asked:  # There may be more.
+                asked *= 4
+                (found,) = self._neighbours(np.array([number]), asked, min_score)
+            return found
+
+        return find_leaders(list(self._nodes), all_neighbours)
 
     def _neighbours(self, numbers: np.ndarray, count: int, min_score: float) -> list[list[tuple[int, float]]]:
         texts = [self._nodes[number].text for number in numbers.tolist()]
-        ranked = self._ranked(texts, self._retriever.nodes.take(numbers), count, lambda number, _: number)
-        return [[(number, score) for number, score in near if score >= min_score] for near in ranked]
-
-    def _batches(self, nodes: np.ndarray, title: str) -> Iterator[np.ndarray]:
-        nodes = self._retriever.in_local_order(nodes)
-        return (nodes[start : start + _BATCH] for start in tqdm(range(0, len(nodes), _BATCH), title, **_BAR))
+        own_texts = [self._nodes[number].own_text for number in numbers.tolist()]
+        with self._using:
+            shortlists = self._shortlists(texts, own_texts, self._retriever.nodes.take(numbers), count, min_score)
+        reranked = self._reranked(own_texts, shortlists)
+        return [[(hit.number, hit.score) for hit in hits if hit.score >= min_score] for hits in reranked]
 
 
 _BAR: dict[str, Any] = {"unit_scale": _BATCH, "unit": " texts", "delay": 2, "leave": False, "disable": None}
 
 
-def _hits_of(most: int) -> Callable[[int, Node], list[tuple[Id, str]]]:
-    return lambda _, node: list(islice(node.texts.items(), most))
+def _batches(nodes: np.ndarray, title: str) -> Iterator[np.ndarray]:
+    return (nodes[start : start + _BATCH] for start in tqdm(range(0, len(nodes), _BATCH), title, **_BAR))
+
+
+def _best_first(hits: Iterable[Hit]) -> list[Hit]:
+    return sorted(hits, key=lambda hit: -hit.score)
+
+
+def _from_format_1(saved: dict[str, Any], graph: bytes) -> tuple[dict[str, Any], bytes | None]:
+    """Format 1 described whole texts, so its graph serves only if they have no boilerplate."""
+    texts = {number: text for _, text, number in saved["rows"]}
+    passages = Boilerplate.of(list(texts.values())).passages
+    return saved | {"boilerplate": passages, "changes": 0}, None if passages else graph
 
 
 def _key(text: str) -> str:
-    return " ".join(normalize(text, lower=True).split())
-
-
-def _as_texts(texts: Any) -> list[str]:
-    if hasattr(texts, "columns") or hasattr(texts, "column_names"):
-        raise TypeError(f'This is a whole {type(texts).__name__}. Give its texts, as in table["text"].')
-    texts = [texts] if isinstance(texts, str) else list(texts)
-    if wrong := [(at, text) for at, text in enumerate(texts) if not isinstance(text, str)]:
-        raise ValueError(
-            f"The text at index {wrong[0][0]} is {wrong[0][1]!r:.40}, not a string. Drop or fill such rows."
-        )
-    return texts
-
-
-def _as_ids(ids: Any) -> list[Id]:
-    ids = [one.item() if isinstance(one, np.generic) else one for one in ([ids] if isinstance(ids, Id) else ids)]
-    if wrong := [one for one in ids if not isinstance(one, Id)]:
-        raise ValueError(f"The id {wrong[0]!r:.40} is neither a string nor a whole number. Convert the ids.")
-    return ids
+    """The same for texts that differ only in case and spacing, and empty for a blank one."""
+    return "" if is_blank(text) else " ".join(normalize(text, lower=True).split())

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from ..serving.checkpoints import fetch_file, find_checkpoint
 from ..serving.loading import load
 from ..serving.text_model import TextModel
+from .model_files import ModelFiles
 
 SHORTLIST = 10
 
@@ -19,11 +18,11 @@ class Reranker:
     """`score = sigmoid(a * the retriever's score + b * the model's log-odds + c)`, where `reranking` is a, b, c."""
 
     def __init__(self, checkpoint: str | Path) -> None:
-        self.source = find_checkpoint(checkpoint)
-        self.weights = json.loads(fetch_file(self.source, "config.json").read_bytes()).get("reranking")
+        self.files = ModelFiles(checkpoint)
+        self.weights = self.files.read_json("config.json").get("reranking")
         if not self.weights:
             raise ValueError(f"{checkpoint} is no reranker. Make one with `hf-quasitree train reranker PAIRS`.")
-        self.model = load(self.source, truncation=True)
+        self.model = load(self.files.source, truncation=True)
 
     def scores(self, pairs: Sequence[tuple[str, str]], retrieved: np.ndarray) -> np.ndarray:
         return 1 / (1 + np.exp(-evidence(self.model, pairs, retrieved) @ self.weights))

@@ -14,9 +14,12 @@ from ..serving.text_model import CHUNK, TextModel
 from ..text.vocabulary import OpenVocabulary
 
 WORDS_SHARE = 0.2
-"""Of a score. The rest is the cosine of the embeddings."""
+"""The part of a score that comes from shared words. The rest is the cosine of the embeddings."""
+_LONG_WORDS_SHARE = 0.8
+"""That part for two long documents, whose embeddings are alike whatever they say."""
+_SHORT, _LONG = 100, 1000  # In words. The part grows from the one length to the other.
 _EXACT_UP_TO = 12_000
-_LONGEST_READ = 4096  # In words.
+_LONGEST_READ = 16_384  # In words, as many as the base embeds.
 _LANDMARKS = 500
 _GRAPH: dict[str, Any] = {"connectivity": 16, "expansion_add": 64, "expansion_search": 64}
 
@@ -26,8 +29,9 @@ class Described(NamedTuple):
 
     embeddings: np.ndarray
     """In 8 bits, each with a scale of its own."""
-    lengths: np.ndarray
+    norms: np.ndarray
     terms: np.ndarray
+    word_counts: np.ndarray
 
     def take(self, numbers: np.ndarray | slice) -> Described:
         return Described(*(field[numbers] for field in self))
@@ -40,18 +44,18 @@ class Retriever:
     """
 
     def __init__(self, model: TextModel) -> None:
-        self.model, self.splitter = model, Splitter(OpenVocabulary({}, lower=True), _LONGEST_READ, truncate=True)
+        self.model = model
+        self.splitter = Splitter(OpenVocabulary({}, lower=True), _LONGEST_READ, truncate=True)
         self.nodes = self.describe([])
-        self.counts, self.texts = np.zeros(BUCKETS, np.int32), 0
+        self.counts = np.zeros(BUCKETS, np.int32)
+        self.texts = 0
         self.graph = self._new_graph()
 
     def describe(self, texts: Sequence[str]) -> Described:
         """None may be blank."""
-        chunks = []
-        for chunk in (list(texts[start : start + CHUNK]) for start in range(0, len(texts) or 1, CHUNK)):
-            embeddings = _in_8_bits(self.model.embed(chunk))
-            terms = find_terms(*self.splitter.split(chunk)) if chunk else np.zeros((0, TERMS), np.int32)
-            chunks.append(Described(embeddings, np.linalg.norm(embeddings.astype(np.float32), axis=1), terms))
+        chunks = [
+            self._describe_chunk(list(texts[start : start + CHUNK])) for start in range(0, len(texts) or 1, CHUNK)
+        ]
         return chunks[0] if len(chunks) == 1 else Described(*map(np.concatenate, zip(*chunks, strict=True)))
 
     def store(self, nodes: np.ndarray, described: Described) -> None:
@@ -71,7 +75,7 @@ class Retriever:
         if len(nodes) <= _EXACT_UP_TO + _LANDMARKS:
             return nodes
         landmarks = self.nodes.take(nodes[:: len(nodes) // _LANDMARKS])
-        directions, chunks = landmarks.embeddings.T / landmarks.lengths, np.array_split(nodes, len(nodes) // CHUNK + 1)
+        directions, chunks = landmarks.embeddings.T / landmarks.norms, np.array_split(nodes, len(nodes) // CHUNK + 1)
         regions = np.concatenate([(self.nodes.embeddings[chunk] @ directions).argmax(axis=1) for chunk in chunks])
         return nodes[np.lexsort((regions, np.frexp(np.arange(len(nodes)))[1]))]
 
@@ -110,9 +114,19 @@ class Retriever:
     def scores(self, queries: Described, nodes: np.ndarray) -> np.ndarray:
         """Of each query with its row of `nodes`."""
         products = self.nodes.embeddings[nodes].astype(np.float32) @ queries.embeddings[..., None].astype(np.float32)
-        by_meaning = products[..., 0] / (self.nodes.lengths[nodes] * queries.lengths[:, None])
+        by_meaning = products[..., 0] / (self.nodes.norms[nodes] * queries.norms[:, None])
         by_words = overlap(queries.terms, self.nodes.terms, nodes, self.counts, self.texts)
-        return (1 - WORDS_SHARE) * by_meaning + WORDS_SHARE * by_words
+        shorter = np.minimum(self.nodes.word_counts[nodes], queries.word_counts[:, None])
+        words_share = np.interp(np.log(shorter.clip(min=1)), np.log([_SHORT, _LONG]), [WORDS_SHARE, _LONG_WORDS_SHARE])
+        return (1 - words_share) * by_meaning + words_share * by_words
+
+    def _describe_chunk(self, texts: list[str]) -> Described:
+        embeddings = _in_8_bits(self.model.embed(texts))
+        norms = np.linalg.norm(embeddings.astype(np.float32), axis=1)
+        if not texts:
+            return Described(embeddings, norms, np.zeros((0, TERMS), np.int32), np.zeros(0, np.int64))
+        words = self.splitter.split(texts)
+        return Described(embeddings, norms, find_terms(*words), np.diff(words.bounds))
 
     def _new_graph(self) -> usearch.index.Index:
         return usearch.index.Index(
@@ -124,7 +138,7 @@ class Retriever:
         self.texts += change * len(terms)
 
     def _vectors(self, described: Described) -> np.ndarray:
-        meaning = described.embeddings * (np.float32(1 - WORDS_SHARE) ** 0.5 / described.lengths[:, None])
+        meaning = described.embeddings * (np.float32(1 - WORDS_SHARE) ** 0.5 / described.norms[:, None])
         return _in_8_bits(np.hstack([meaning, WORDS_SHARE**0.5 * sketch(described.terms, self.counts, self.texts)]))
 
 

@@ -8,11 +8,13 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import LIKE_THE_BASE, ROOT, results_of, tiny, with_torch
+from helpers import DATA, LIKE_THE_BASE, ROOT, needs_data, results_of, tiny, with_torch
 
 import hf_quasitree
 from hf_quasitree import Index
 from hf_quasitree.searching import retriever
+from hf_quasitree.searching.boilerplate import Boilerplate
+from hf_quasitree.searching.model_files import ModelFiles
 from hf_quasitree.text.words import spellings
 
 SAMPLES = ROOT / "hf_quasitree/data/samples"
@@ -25,6 +27,11 @@ FORUM = [
     " ",
     "How can I reset my router?",
 ]
+TICKETS = list(pd.read_json(ROOT / "tests/cases/shared_form.jsonl", lines=True).text)
+PROBLEMS = [ticket.split("## The problem\n")[1].split("\n")[0] for ticket in TICKETS]
+FOOTER = (
+    "This message is confidential and meant only for its addressee. If it is not for you, please delete it at once."
+)
 
 
 def ids_of(found):
@@ -141,7 +148,7 @@ def test_a_saved_index_is_the_same_and_needs_only_its_folder(graph, either_searc
 def test_a_failed_save_leaves_the_earlier_index(tmp_path, monkeypatch):
     (index := Index(FORUM)).save(tmp_path)
     index.add(["More"])
-    monkeypatch.setattr("shutil.copyfile", lambda *_: 1 / 0)
+    monkeypatch.setattr(ModelFiles, "write", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         index.save(tmp_path)
     assert len(Index.load(tmp_path)) == 5
@@ -150,6 +157,150 @@ def test_a_failed_save_leaves_the_earlier_index(tmp_path, monkeypatch):
 def test_an_index_of_format_1_opens():
     index = Index.load(ROOT / "tests/checkpoints/index-v1")
     assert (len(index), ids_of(index.search("a good film", 2))) == (4, [["a", 7]])
+
+
+def test_an_index_of_format_2_opens():
+    index = Index.load(ROOT / "tests/checkpoints/index-v2")
+    (hits,) = index.search(f"not bad, at all\n{FOOTER}", 4)
+    assert (len(index), hits[0]["id"], hits[0]["text"]) == (5, "b", f"Not bad at all\n{FOOTER}")
+    assert hits == index.search("not bad, at all", 4)[0]
+
+
+def test_format_1_is_migrated_to_an_index_without_boilerplate(either_search, tmp_path, monkeypatch):
+    texts = [f"{text}\n{FOOTER}" for text in TEXTS]
+    with monkeypatch.context() as as_in_format_1:
+        as_in_format_1.setattr(Boilerplate, "of", lambda _: Boilerplate())
+        Index(texts).save(tmp_path)
+    saved = json.loads((tmp_path / "quasitree-index.json").read_bytes())
+    del saved["boilerplate"], saved["changes"]
+    (tmp_path / "quasitree-index.json").write_text(json.dumps(saved | {"format_version": 1}))
+    migrated = Index.load(tmp_path)
+    fresh = Index(texts)
+    assert migrated.search(QUERIES) == fresh.search(QUERIES)
+    assert migrated._retriever.graph.save() == fresh._retriever.graph.save()
+
+
+@pytest.mark.parametrize("lose", [lambda folder: folder.rename(folder.with_name("renamed")), shutil.rmtree])
+def test_a_loaded_index_saves_after_its_folder_is_gone(lose, tmp_path):
+    Index(FORUM).save(tmp_path / "first")
+    index = Index.load(tmp_path / "first")
+    lose(tmp_path / "first")
+    index.add(["Parcel is late"])
+    index.save(tmp_path / "second")
+    assert Index.load(tmp_path / "second").search(QUERIES) == index.search(QUERIES)
+
+
+def test_a_mapping_gives_texts_and_ids_and_a_series_only_texts():
+    index = Index({"q1": "I lost my card"})
+    assert index.add({7: "Is the sky blue?"}) == [7]
+    assert index.add({"unused": "Parcel is late"}, ids=["given"]) == ["given"]
+    assert index.add(pd.Series(["What do pandas eat?"], index=[100])) == [8]
+    assert index.search({"key": "I lost my card"}, 1) == [[{"id": "q1", "text": "I lost my card", "score": 1}]]
+    with pytest.raises(ValueError, match="with the key 'q2' is None"):
+        index.add({"q2": None})
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("The soup was hot when it came", "The soup was not hot when it came"),
+        ("The soup was hot when it came", "The soup wasn’t very hot when it arrived"),
+        ("I can log in to my account", "I cannot log in to my account"),
+        ("I got the parcel", "I never got the parcel"),
+        ("I am able to pay by card", "I am unable to pay by card"),
+        ("How do I enable the alarm?", "How do I disable the alarm?"),
+        ("The app works", "The app doesn't really work"),
+        ("I paid the bill", "I did not pay the bill"),
+        ("A room with a view", "A room without a view"),
+        ("The patient has a fever", "The patient has no fever"),
+        ("Change euros into dollars", "Change dollars into euros"),
+        ("I want to change euros to dollars", "Change dollars into euros"),
+        ("Flights from New York to Rome on Friday", "Flights from Rome to New York on Friday"),
+        (
+            "Move $5 from my savings account to my current account",
+            "Move $5 from my current account to my savings account",
+        ),
+        ("The dog bit the postman", "The postman bit the dog"),
+        (f"{' '.join(PROBLEMS)}. It is urgent. {FOOTER}", f"{' '.join(PROBLEMS)}. It is not urgent. {FOOTER}"),
+    ],
+)
+def test_a_negation_or_a_reversal_is_no_duplicate(first, second):
+    assert Index([first]).search(second)[0][0]["score"] <= 0.6
+    assert Index([second]).search(first)[0][0]["score"] <= 0.6
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("My card does not work", "My card doesnt work"),
+        ("I am unable to pay by card", "I am not able to pay by card"),
+        ("Is the shop open today?", "Is the shop open today or not?"),
+        ("Do you sell tea or coffee?", "Do you sell coffee or tea?"),
+        ("Compare a relief valve and a safety valve", "Compare a safety valve and a relief valve"),
+        ("Flights from Paris to Rome", "Flights to Rome from Paris"),
+        ("The courier damaged the parcel", "The parcel was damaged by the courier"),
+    ],
+)
+def test_another_wording_is_no_opposite(first, second):
+    assert Index([first, second]).groups() == [[0, 1]]
+
+
+def test_the_command_keeps_opposites_apart(command):
+    lines = command("duplicates", ROOT / "tests/cases/opposites.jsonl")[1].splitlines()
+    assert [json.loads(line)["group"] for line in lines] == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        TICKETS,
+        [" ".join(ticket.split()) for ticket in TICKETS],
+        [f"{problem}\r\n\r\n{FOOTER}" for problem in PROBLEMS],
+        TICKETS + [f"{text} {FOOTER}" for text in TEXTS[::30]],
+    ],
+    ids=["form", "one line", "footer", "two forms"],
+)
+def test_what_many_texts_share_counts_for_nothing(texts):
+    index = Index(texts)
+    assert index.groups(0.7) == [[1, 8]]
+    assert index.search(texts[1], 2)[0][1]["score"] == pytest.approx(
+        Index(PROBLEMS).search(PROBLEMS[1], 2)[0][1]["score"], abs=0.02
+    )
+
+
+def test_boilerplate_follows_the_texts_and_is_saved(tmp_path):
+    index = Index()
+    for ticket in TICKETS:
+        index.add(ticket)
+    assert index.groups() == [[1, 8]]
+    index.save(tmp_path)
+    assert Index.load(tmp_path).search(TICKETS) == index.search(TICKETS)
+    index.remove(range(2, 9))
+    assert index.search(TICKETS) == Index(TICKETS[:2]).search(TICKETS)
+
+
+def test_near_copies_of_one_text_are_no_form():
+    letters = [f"Dear {name}, {FOOTER}" for name in ("Sir", "Madam", "customer", "all", "friend")]
+    assert Index(letters).groups() == [[0, 1, 2, 3, 4]]
+    assert Index(letters + TICKETS).groups() == [[0, 1, 2, 3, 4], [6, 13]]
+
+
+def test_the_pairs_shown_differ(command, tmp_path):
+    said = command("duplicates", ROOT / "tests/cases/shared_form.jsonl")[2]
+    assert (said.count(PROBLEMS[8]), said.count("Checklist")) == (2, 0)
+    (tmp_path / "two.txt").write_text(f"{FOOTER} {FOOTER} Order 48213\n{FOOTER} {FOOTER} Order 77105\n")
+    said = command("duplicates", tmp_path / "two.txt")[2]
+    assert (said.count("48213"), said.count("77105")) == (2, 2)
+
+
+@needs_data
+@pytest.mark.parametrize(("file", "joined"), [("imdb/test.csv.gz", 30), ("banking77/train.csv.gz", 100)])
+def test_long_documents_are_duplicates_only_if_they_share_their_words(file, joined):
+    texts = pd.read_csv(DATA / "tasks" / file).text.drop_duplicates()
+    texts = list(texts if file.startswith("imdb") else texts.sample(frac=1, random_state=0))
+    parts = [texts[start : start + joined] for start in range(0, 30 * joined, joined)]
+    documents = [" ".join(part) for part in [*parts, parts[4][2:]]]
+    assert Index(documents).groups() == [[4, 30]]
 
 
 def test_the_command_writes_every_row_and_the_unique_ones(command, tmp_path):
@@ -162,7 +313,9 @@ def test_the_command_writes_every_row_and_the_unique_ones(command, tmp_path):
     )
     table = pd.read_parquet(tmp_path / "all.parquet")
     assert (list(table.text), list(table.predicted_group)) == (FORUM, [1, 2, 1, 4, 1])
-    assert list(pd.read_csv(tmp_path / "unique.csv").score) == ["a", "b", "d"]
+    assert list(pd.read_csv(tmp_path / "unique.csv").score) == ["a", "b", "d", "e"]
+    command("duplicates", path, "--unique", tmp_path / "by_meaning.csv", "--min_score", 0.8)
+    assert list(pd.read_csv(tmp_path / "by_meaning.csv").score) == ["a", "b", "d"]
     assert "exists" in command("duplicates", path, *flags)[2]
     assert "is an input" in command("duplicates", path, "--unique", path, "--overwrite")[2]
     (tmp_path / "test.txt").write_text("Is the sky BLUE?\nWhat do pandas eat?\n")
@@ -199,6 +352,9 @@ def test_a_reranker_is_trained_judged_used_and_saved(flags, command, tmp_path):
     index = Index(FORUM, reranker=tmp_path / "model")
     (hits,) = index.search(FORUM[4], 4)
     assert (ids_of([hits]), hits[0]["score"], hits[-1]["score"] < 0.1) == ([[4, 0, 2, 1]], 1, True)
-    index.save(tmp_path / "index")
+    pd.DataFrame({"text": FORUM}).to_csv(tmp_path / "forum.csv", index=False)
+    command("duplicates", tmp_path / "forum.csv", "--reranker", tmp_path / "model", "--unique", tmp_path / "unique.csv")
+    assert list(pd.read_csv(tmp_path / "unique.csv").text) == FORUM[:2] + FORUM[3:]
     shutil.rmtree(tmp_path / "model")
+    index.save(tmp_path / "index")
     assert Index.load(tmp_path / "index").search(FORUM[4], 4) == [hits]
