@@ -352,9 +352,9 @@ def test_a_reranker_is_trained_judged_used_and_saved(flags, command, tmp_path):
     index = Index(FORUM, reranker=tmp_path / "model")
     (hits,) = index.search(FORUM[4], 4)
     assert (ids_of([hits]), hits[0]["score"], hits[-1]["score"] < 0.1) == ([[4, 0, 2, 1]], 1, True)
-    pd.DataFrame({"text": FORUM}).to_csv(tmp_path / "forum.csv", index=False)
+    pd.DataFrame({"row": range(5), "text": FORUM}).to_csv(tmp_path / "forum.csv", index=False)
     command("duplicates", tmp_path / "forum.csv", "--reranker", tmp_path / "model", "--unique", tmp_path / "unique.csv")
-    assert list(pd.read_csv(tmp_path / "unique.csv").text) == FORUM[:2] + FORUM[3:]
+    assert list(pd.read_csv(tmp_path / "unique.csv").row) == [0, 1, 3, 4]
     shutil.rmtree(tmp_path / "model")
     index.save(tmp_path / "index")
     assert Index.load(tmp_path / "index").search(FORUM[4], 4) == [hits]
