@@ -24,7 +24,7 @@ from ..examples import BadRows, Example
 from .cells import LabelColumn, Written, label_key, label_text, name_lists, never_apart, separator
 from .classes import UNLABELLED, class_numbers, commonest_spellings, is_placeholder, name_classes
 from .guessing import are_scores, are_several, check_commas, refuse_contradictions
-from .spans import span_table
+from .spans import span_table, without_spans
 from .word_rows import sentence_table
 from .written_spans import ROLE_MARK
 
@@ -43,8 +43,8 @@ class LabelReader(ABC):
         """For each label, its value in the task, or the text of its problem, or None if it marks an unlabelled row."""
 
     def reshape(self, table: Table, arguments: ReadingArguments) -> Table:
-        """One in which a column has this kind of label."""
-        return table
+        """The table with this kind of label in a column."""
+        return without_spans(table, arguments)
 
     def check_guess(self, texts: np.ndarray, codes: np.ndarray, column: LabelColumn) -> None:  # noqa: B027
         """Raises if rows with these hashes of texts, and these codes of labels, speak against this kind after all."""

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import pairwise, product
 from typing import NamedTuple
 
-from ...formats.rows import SAMPLE, harmless
+from ...formats.rows import column_key, harmless
 from ...tasks.spans import Span
 from ...text.words import split_sentences
 from .written_spans import WrittenSpan
@@ -19,6 +19,7 @@ Annotated = tuple[str, Sequence[WrittenSpan]]
 _UNITS = {"characters": ("utf-32-le", 4), "UTF-16 units": ("utf-16-le", 2), "UTF-8 bytes": ("utf-8", 1)}
 _LINE_BREAKS = {None: "", 1: ", with CR LF as one", 2: ", with a line break as two"}
 _SHIFTS = {(0, 0): "", (0, 1): ", with inclusive ends", (-1, 0): ", from 1, with inclusive ends", (-1, -1): ", from 1"}
+_CHARACTERS_OF_A_KIND = 50_000
 _FEWEST_MENDED = 3
 _FEWEST_LETTERS = 4
 
@@ -64,8 +65,11 @@ class _Trial(NamedTuple):
 
 def find_counting(rows: Iterable[Annotated]) -> tuple[Counting, Counting | None]:
     """The way of counting under which the spans fit their texts, and any that fits all of them but is not proven."""
+    sample = _varied_sample(rows)
+    if all(_try(PYTHON, text, span).fits for text, spans in sample for span in spans):
+        return PYTHON, None
     trials: dict[Counting, list[_Trial]] = {counting: [] for counting in _COUNTINGS}
-    for text, spans in _varied_sample(rows):
+    for text, spans in sample:
         for counting, found in trials.items():
             found.extend(_try(counting, text, span) for span in spans)
     fitting = {counting: sum(trial.fits for trial in found) for counting, found in trials.items()}
@@ -123,14 +127,17 @@ def _checked_span(text: str, span: WrittenSpan, counting: Counting) -> Span:
 
 def _varied_sample(rows: Iterable[Annotated]) -> list[Annotated]:
     """The first rows of each kind of text on which ways of counting differ, so that a late emoji is among them."""
-    kinds: defaultdict[tuple[bool, ...], list[Annotated]] = defaultdict(list)
+    sample = []
+    characters: Counter[tuple[bool, ...]] = Counter()
     for text, spans in rows:
-        if spans:
-            counted = text[: max(span.end for span in spans)]
-            kind = (counted.isascii(), max(counted, default="") > "\uffff", "\n" in counted, "\r" in counted)
-            if len(kinds[kind]) < SAMPLE:
-                kinds[kind].append((text, spans))
-    return [row for rows_of_kind in kinds.values() for row in rows_of_kind]
+        if not spans:
+            continue
+        counted = text[: max(span.end for span in spans)]
+        kind = (counted.isascii(), max(counted, default="") > "\uffff", "\n" in counted, "\r" in counted)
+        if characters[kind] < _CHARACTERS_OF_A_KIND:
+            characters[kind] += len(text)
+            sample.append((text, spans))
+    return sample
 
 
 def _try(counting: Counting, text: str, span: WrittenSpan) -> _Trial:
@@ -184,8 +191,11 @@ def _word_edges(text: str) -> tuple[dict[int, int], set[int]]:
 
 def _is_quote(quote: str, marked: str) -> bool:
     """Tools change a quote's case and spacing, and Label Studio spells out its line breaks."""
-    quote, marked = ("".join(text.replace("\\n", "").casefold().split()) for text in (quote, marked))
-    return quote == marked
+
+    def spelling(text: str) -> str:
+        return column_key("".join(text.replace("\\n", "").split()))
+
+    return spelling(quote) == spelling(marked)
 
 
 def _shown(words: str) -> str:

@@ -7,16 +7,17 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from ...formats.annotations.rasa import has_marks, unmark
 from ...formats.annotations.tagged_words import are_tags
-from ...formats.rows import Row, Table, as_number, column_key, harmless, is_filled
+from ...formats.rows import SAMPLE, Row, Table, as_number, column_key, harmless, is_filled
 from ...formats.structures import structure
 from ...tasks.spans import Marks
 from ...tasks.tags import split_tag
 from ..arguments import ReadingArguments
-from ..columns import filled_cells, find_texts
+from ..columns import CLASS_NAMES, filled_cells, find_texts
 from .cells import label_text, written_label
 from .offsets import PYTHON, Annotated, Counting, checked_spans, find_counting, lie_on_words
 from .written_spans import NO_SPANS, WrittenSpan, has_offsets, read_spans, sound_spans
@@ -26,7 +27,9 @@ logger = logging.getLogger(__name__)
 _TOKEN_NAMES = ("tokens", "words")
 _TAG_NAMES = ("ner_tags", "tags", "slots", "labels", "label", "ner")
 _INTENT_NAMES = ("intent", "label", "cats", "accept", "category")
+_SPAN_NAMES = ("annotated", "annotations", "entities", "ents", "slots", "spans")
 _MARKED_SHARE = 0.2
+_FARTHEST_FIRST_SPAN = 20_000
 
 
 class _Shape(NamedTuple):
@@ -53,7 +56,9 @@ def span_table(table: Table, arguments: ReadingArguments, *, is_wanted: bool) ->
         return None
     named = column_key(arguments.label_column) if arguments.label_column else None
     table = _with_a_row_for_each_text(table, arguments, named) or table
-    shape = _tag_shape(table, named) or _offset_shape(table, arguments, named) or _mark_shape(table, is_wanted)
+    shape = _find_shape(table, arguments, named, is_wanted)
+    if not shape and (later := _later_rows_with_spans(table, is_wanted)):
+        shape = _find_shape(later, arguments, named, is_wanted)
     if not shape:
         return None
     names_intents = named not in (None, shape.column)
@@ -67,6 +72,17 @@ def span_table(table: Table, arguments: ReadingArguments, *, is_wanted: bool) ->
     facts = [table.form, f"spans from {shape.column}", intents and f"intents from {intents}"]
     rows = _marked_rows((_read(table, row, shape, intents) for row in table.rows), shape, table.source)
     return Table(table.source, ", ".join(filter(None, facts)), {"text": "text", "label": "label"}, rows, is_fixed=True)
+
+
+def without_spans(table: Table, arguments: ReadingArguments) -> Table:
+    """For a task on whole texts, a column of spans is passed over if the table has intents too."""
+    if table.is_fixed or arguments.label_column:
+        return table
+    usual = [key for key in dict.fromkeys((*_INTENT_NAMES, *CLASS_NAMES)) if key in table.columns]
+    with_spans = [key for key in usual if any(map(sound_spans, filled_cells(table, key)))]
+    if not 0 < len(with_spans) < len(usual):
+        return table
+    return replace(table, columns={key: name for key, name in table.columns.items() if key not in with_spans})
 
 
 def _read(table: Table, row: Row, shape: _Shape, intents: str | None) -> _Read:
@@ -109,6 +125,26 @@ def _marked_row(read: _Read, counting: Counting, unproven: Counting | None) -> R
             )
         return read.row._replace(problem=problem)
     return read.row._replace(cells=read.row.cells | {"label": marks})
+
+
+def _find_shape(table: Table, arguments: ReadingArguments, named: str | None, is_wanted: bool) -> _Shape | None:
+    return _tag_shape(table, named) or _offset_shape(table, arguments, named) or _mark_shape(table, is_wanted)
+
+
+def _later_rows_with_spans(table: Table, is_wanted: bool) -> Table | None:
+    """A file that is sorted by intent may start with many rows that have none. `table` still gives all its rows."""
+    blank = [key for key in _TAG_NAMES if key in table.columns and not any(map(structure, filled_cells(table, key)))]
+    keys = [key for key in table.columns if is_wanted or key in _SPAN_NAMES or key in blank]
+    if not keys:
+        return None
+    rows = list(islice(table.rows, _FARTHEST_FIRST_SPAN))
+    table.rows = chain(rows, table.rows)
+
+    def has_spans(cell: Any) -> bool:
+        return bool(sound_spans(cell)) or (isinstance(cell, str) and has_marks(cell))
+
+    found = [row for row in rows[SAMPLE:] if any(has_spans(row.cell(key)) for key in keys)]
+    return replace(table, rows=iter(found)) if found else None
 
 
 def _tag_shape(table: Table, named: str | None) -> _Shape | None:
@@ -242,7 +278,7 @@ def _from_offsets(text_column: str, column: str, row: Row) -> Annotated:
 def _intent(table: Table, row: Row, column: str) -> str | None:
     cell = row.cell(column)
     if type(cell) is int and column in table.classes:
-        cell = table.classes[column][cell]
+        cell = dict(enumerate(table.classes[column])).get(cell)  # The Hub marks a row with no label as -1.
     return _only_label(cell)
 
 

@@ -14,6 +14,7 @@ from ...formats.annotations.tagged_words import TAG, WORD_NAMES, are_tags, are_w
 from ...formats.rows import Row, Table, as_number, column_key, harmless, is_filled, is_sentence
 from ...tasks.tags import split_tag
 from ..arguments import ReadingArguments
+from .cells import label_text
 
 Sentences = Iterator[list[Row]]
 Splitter = Callable[[Iterable[Row]], Sentences]
@@ -90,7 +91,7 @@ def _holds_tagged_words(
     if layout.has_prefixes:
         return has_sentences or wants_tags is not False
     has_unspaced_texts = 4 * sum(is_sentence(str(word)) for word in columns[layout.words]) > len(tags)
-    if has_unspaced_texts or 2 * len(set(tags)) > len(tags):
+    if has_unspaced_texts or 2 * len(set(map(str, tags))) > len(tags):
         return False
     is_named_so = layout.words in WORD_NAMES or any(map(_NAME_OF_SENTENCE.fullmatch, layout.shared))
     if 2 * tags.count("O") > len(tags):
@@ -126,12 +127,8 @@ def _find_layout(
 
 def _is_shared(key: str, sentences: list[list[Row]]) -> bool:
     """Whether no later word of a sentence has another value than its first."""
-    return all(
-        row.cell(key) == sentence[0].cell(key) or not is_filled(row.cell(key))
-        for sentence in sentences
-        for row in sentence
-        if not (row.problem or sentence[0].problem)
-    )
+    sound = ([row for row in sentence if not row.problem] for sentence in sentences)
+    return not any(_differs(key, rows[0], row) for rows in sound for row in rows)
 
 
 def _word_column(columns: dict[str, list[Any]], arguments: ReadingArguments) -> str | None:
@@ -148,7 +145,7 @@ def _are_numbers(cells: list[Any]) -> bool:
 
 def _outer_tag_column(columns: dict[str, list[Any]]) -> str:
     """The last that has a span. Columns with the same types are nested spans or a model's guesses: then the first."""
-    types = {key: {split_tag(str(cell))[1] for cell in set(cells)} - {None} for key, cells in columns.items()}
+    types = {key: {split_tag(label_text(cell))[1] for cell in cells} - {None} for key, cells in columns.items()}
     last = next((key for key in reversed(types) if types[key]), list(types)[-1])
     return next(key for key in types if key == last or types[key] & types[last])
 
@@ -169,10 +166,10 @@ def _find_splitter(columns: dict[str, list[Any]], rows: list[Row]) -> Splitter:
 
 def _are_ids(key: str, cells: list[Any]) -> bool:
     """An id stands beside each word of its sentence, or beside the first alone, and then never comes again."""
-    runs = Counter(cell for cell, _ in groupby(filter(is_filled, cells)))
-    if not is_filled(cells[0]) or not 1 < runs.total() <= len(cells) / 2 or are_tags(cells):
+    runs = Counter(spelling for spelling, _ in groupby(filter(None, map(_spelling, cells))))
+    if not 1 < runs.total() <= len(cells) / 2 or are_tags(cells):
         return False
-    return bool(_NAME_OF_SENTENCE.fullmatch(key)) or max(runs.values()) == 1
+    return bool(_NAME_OF_SENTENCE.fullmatch(key)) or (is_filled(cells[0]) and max(runs.values()) == 1)
 
 
 def _are_word_numbers(cells: list[Any]) -> bool:
@@ -189,10 +186,17 @@ def _split_at_gaps(spacing: int, rows: Iterable[Row]) -> Sentences:
 
 
 def _split_at_ids(keys: list[str], rows: Iterable[Row]) -> Sentences:
-    def has_new_id(sentence: list[Row], row: Row) -> bool:
-        return any(is_filled(row.cell(key)) and row.cell(key) != sentence[0].cell(key) for key in keys)
+    return _split(rows, lambda sentence, row: any(_differs(key, sentence[0], row) for key in keys))
 
-    return _split(rows, has_new_id)
+
+def _differs(key: str, first: Row, row: Row) -> bool:
+    """An empty cell goes on with the value of the sentence's first word."""
+    cell = row.cell(key)
+    return cell != first.cell(key) and _spelling(cell) not in ("", _spelling(first.cell(key)))
+
+
+def _spelling(cell: Any) -> str:
+    return column_key(label_text(cell))
 
 
 def _split_at_restarts(key: str, rows: Iterable[Row]) -> Sentences:

@@ -136,6 +136,8 @@ def _offset(written: Any) -> int:
 
 
 def _name(written: Any) -> str:
+    if isinstance(written, Mapping):
+        return _name(written.get("name"))
     return "" if written is None else harmless(str(written))
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from ..rows import Row, Table, column_key
 from ..text_files import TextFile
 
-_LAYER = re.compile(r"^#T_SP=(?P<layer>[^|\s]+)\|?(?P<features>\S*)", re.MULTILINE)
+_LAYER = re.compile(r"(?<=[\r\n])#T_SP=(?P<layer>[^|\s]+)\|?(?P<features>\S*)")
 _WORD = re.compile(r"\d+-\d+(?:\.\d+)?\t(?P<start>\d+)-(?P<end>\d+)\t[^\t]*\t?(?P<cells>.*)")
 _VALUE = re.compile(r"(?P<label>(?:\\.|[^|\[\\])+)(?:\[(?P<number>\d+)\])?")
 _ESCAPES = {"t": "\t", "r": "\r", "n": "\n", "f": "\f"}
