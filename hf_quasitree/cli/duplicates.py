@@ -12,6 +12,7 @@ from typing import Any
 from ..data.arguments import ReadingArguments
 from ..data.examples import Example, as_string
 from ..formats.rows import OutputRow
+from ..formats.text_files import LINE_TOO_LONG
 from ..formats.writing import check_name, form_of, printable, refuse_inputs, row_writer, whole_file
 from ..searching.repeats import find_repeats
 from ..serving.arrow_tables import free_prefix
@@ -32,6 +33,8 @@ def main(argv: Sequence[str]) -> None:
     outputs = _checked_outputs(arguments)
     layouts = {path: open_one(arguments.file).layout(_form(path)) for path in outputs}
     rows = list(open_one(arguments.file).examples())
+    if outputs and (cut := next((row for row in rows if row.problem == LINE_TOO_LONG), None)):
+        raise ValueError(f"{cut.place}: {cut.problem}")  # Only its start was read, so it cannot be written out.
     others = list(open_one(arguments.against).examples()) if arguments.against else []
     result = find_repeats(
         _texts(rows),

@@ -54,14 +54,17 @@ def table_of_cells(
     if header is None:
         header = _is_header(first, below, known, f"{source}, {unit} {number}")
     if header:
-        names = first[: max(at for at, name in enumerate(first, 1) if name.strip())]
         sample = [line for line in sample if line[0] > number]
         if titles:
             logger.warning(f"{source}: taking {unit} {number} as the header, and what is above it as a title.")
+        names = first[: _filled_width(first)]
+        # In a sheet, or under a blank name, a cell beyond the last name has its own column. Its row is still a bad one.
+        widths = [_filled_width(cells) for cells in below if unit == "row" or len(cells) == len(first)]
+        written = names + [""] * (max(widths, default=0) - len(names))
     else:
-        names = _BIMPM if _is_bimpm(good) else distinct_names([""] * mode(map(len, good)))
-    distinct = distinct_names(names)
-    shown = [name.strip() or stand_in for name, stand_in in zip(names, distinct, strict=True)]
+        names = written = _BIMPM if _is_bimpm(good) else distinct_names([""] * mode(map(len, good)))
+    distinct = distinct_names(written)
+    shown = [name.strip() or stand_in for name, stand_in in zip(names, distinct, strict=False)]
     keys = column_keys(shown)
     rows = _rows(f"{source}, {unit}", chain(sample, lines), keys, distinct, names if header else [])
     return Table(
@@ -70,8 +73,12 @@ def table_of_cells(
         dict(zip(keys, shown, strict=True)),
         rows,
         has_header=header,
-        header=dict(zip(distinct, names, strict=True)),
+        header=dict(zip(distinct, written, strict=True)),
     )
+
+
+def _filled_width(cells: list[str]) -> int:
+    return max(position for position, cell in enumerate(cells, 1) if cell.strip())
 
 
 def _rows(place: str, lines: Cells, keys: list[str], distinct: list[str], header: list[str]) -> Iterator[Row]:
@@ -93,12 +100,15 @@ def _rows(place: str, lines: Cells, keys: list[str], distinct: list[str], header
         may_be_header = len(cells) >= width and cells[width - 1] in spellings
         if may_be_header and (order := _order_in(header, cells[:width])):
             logger.warning(f"{place} {number}: the header comes again, as in joined files. It is no row.")
-            header, keys, distinct = ([names[at] for at in order] for names in (header, keys, distinct))
+            header = [header[at] for at in order]
+            keys = [keys[at] for at in order]
+            distinct = [distinct[at] for at in order] + distinct[width:]
             continue
         if len(cells) != width and not problem and "".join(cells[width:] or cells).strip():
             problem = f"there are {len(cells)} cells, and the table has {width} columns"
-        if problem and len(cells) > width:  # A bad row keeps all that it held.
-            cells = [*cells[: width - 1], ",".join(cells[width - 1 :])]
+        if problem and len(cells) > len(distinct):  # A bad row keeps all that it held.
+            last = len(distinct) - 1
+            cells = [*cells[:last], ",".join(cells[last:])]
         by_key: dict[str, Any] = dict(zip(keys, cells, strict=False))
         for key in repeated:
             by_key[key] = [cell for name, cell in zip(keys, cells, strict=False) if name == key and cell.strip()]
@@ -122,7 +132,8 @@ def _count_titles(rows: list[list[str]], known: Collection[str]) -> int:
     sizes = [sum(bool(cell.strip()) for cell in cells) for cells in rows]
     for at, cells in enumerate(rows[:10]):
         is_wide = sizes[at] > 1 or (len(cells) > 1 and not cells[0].strip()) or max(sizes) == 1
-        if is_wide and _has_known_name(cells, rows, known):
+        is_data = at > 0 and sizes[at] <= max(sizes[:at]) and any(map(is_sentence, cells))
+        if is_wide and not is_data and _has_known_name(cells, rows, known):
             return at
     usual = mode(sizes)
     titles = next(

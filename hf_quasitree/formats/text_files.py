@@ -25,6 +25,7 @@ else:
 
 Lines = Iterator[tuple[int, str]]
 LONGEST_LINE = 2**24
+LINE_TOO_LONG = f"the line has over {LONGEST_LINE:,} characters. Break it up."
 _HEAD = 2**16
 _UNDECODED = re.compile("[\udc80-\udcff]")
 COMPRESSIONS: dict[str, Callable[[Any], Any]] = {
@@ -99,7 +100,7 @@ class TextFile:
     def problem(self, text: str, *, is_whole: bool = False) -> str:
         """Why this text of the file is garbled or, unless it `is_whole`, may have been cut off."""
         if len(text) >= LONGEST_LINE and not is_whole:
-            return f"the line has over {LONGEST_LINE:,} characters. Break it up."
+            return LINE_TOO_LONG
         if text.isascii() and "\0" not in text:
             return ""
         name = self.encoding.upper().removesuffix("-SIG")

@@ -9,13 +9,16 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..formats.tables import has_suffix
+from ..formats.tables import TABLE_SUFFIXES, has_suffix
+from ..formats.text_files import COMPRESSIONS, TextFile
 from .job_records import read_record
 
 logger = logging.getLogger(__name__)
 
 _NOTES = re.compile(r"(read_?me|licen[cs]e|copying|notice|citation|changelog|changes)([-_.].*)?", re.IGNORECASE)
 _DESCRIPTION_SUFFIXES = (".json", ".yml", ".yaml")
+_LAST_SUFFIXES = (*TABLE_SUFFIXES, *COMPRESSIONS, ".zip", ".gzip", ".snappy")
+_TWO_JSON_LINES = re.compile(r"\{.*\}\r?\n\{")
 
 
 def find_inputs(given: Sequence[str]) -> dict[Path, Path]:
@@ -60,11 +63,11 @@ def _expand(name: str) -> dict[Path, Path]:
 
 
 def _tables_in(folder: Path) -> list[Path]:
-    """None if the folder's data is its .txt files. Beside other tables, a plain .json or .yaml file describes them."""
+    """There are none if the folder's data is its .txt files."""
     files = _without_outputs(files_in(folder), folder)
     texts = [path for path in files if path.suffix.lower() == ".txt" and not _NOTES.fullmatch(path.stem)]
-    tables = list(filter(has_suffix, files))
-    tables = [path for path in tables if path.suffix.lower() not in _DESCRIPTION_SUFFIXES] or tables
+    tables = list(filter(_is_table, files))
+    tables = [path for path in tables if not _may_describe_others(path)] or tables
     if not tables:
         return []
     if len(texts) > len(tables):
@@ -77,6 +80,17 @@ def _tables_in(folder: Path) -> list[Path]:
     if others := sorted(set(files) - set(tables)):
         logger.warning(f"Passing over {len(others):,} file(s), such as {others[0]}. Name any that has texts.")
     return tables
+
+
+def _is_table(path: Path) -> bool:
+    """By its name, which may go on with a compression or a number. A copy or a checksum, as in .csv.bak, is none."""
+    ending = path.suffix.lower()
+    return has_suffix(path) and (ending in _LAST_SUFFIXES or ending[1:].isdigit())
+
+
+def _may_describe_others(path: Path) -> bool:
+    """As dataset_info.json does. A .json file with an object on each of several lines is data."""
+    return path.suffix.lower() in _DESCRIPTION_SUFFIXES and not _TWO_JSON_LINES.match(TextFile(path).head)
 
 
 def _without_outputs(files: list[Path], folder: Path | None = None) -> list[Path]:

@@ -114,6 +114,14 @@ def test_a_folders_data_is_read_and_not_its_notes(predict, tmp_path, notes):
     assert (predict("in", "all.jsonl")[0], texts_in("all.jsonl")) == (0, ["Good"])
 
 
+def test_a_folders_tables_are_read_and_not_their_copies_or_descriptions(predict, tmp_path):
+    write(tmp_path / "in/a.jsonl", "Good")
+    write(tmp_path / "in/a.jsonl.bak", "Good")
+    write(tmp_path / "in/b.json", "Poor", "Dull")
+    write(tmp_path / "in/info.json", "Reviews")
+    assert (predict("in", "all.jsonl")[0], texts_in("all.jsonl")) == (0, ["Good", "Poor", "Dull"])
+
+
 def test_a_folder_of_both_texts_and_a_larger_table_is_asked_about(predict, tmp_path):
     write(tmp_path / "in/a.jsonl", "Good")
     for name in ("b.txt", "c.txt"):

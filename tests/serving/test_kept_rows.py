@@ -319,14 +319,23 @@ def test_a_cut_line_goes_to_parquet_with_its_error(command, tmp_path, place):
     [
         ("a.csv", b",id, text\n0, 7, Caf\xc3\xa9 is closed\n1, 8, It\xe2\x80\x99s late\n2, 9, A stray \xff byte\n"),
         ("a.csv", b"id,text\n1,Where is my order today?\n2,text\n"),
+        ("a.csv", b"body,kind\nWhere is my order today?,question\nThe driver was very polite,praise\n"),
+        ("a.csv", b"id,text,\n1,Where is my order today?,\n2,The driver was very polite,a note\n"),
         ("a.jsonl", b'{"id":1,"text":"Where is my order?"}\n[1, 2]\n{}\n{"id":2,"te\n'),
     ],
-    ids=["stray byte", "the header's name", "no objects"],
+    ids=["stray byte", "the header's name", "a usual name", "a column with no name", "no objects"],
 )
 def test_a_file_with_no_repeats_is_its_own_unique_rows(command, tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
     assert command("duplicates", tmp_path / name, "--unique", tmp_path / "out" / name, "--language=en")[0] == 0
     assert (tmp_path / "out" / name).read_bytes() == content
+
+
+def test_duplicates_writes_no_line_that_it_could_not_read_whole(command, tmp_path, monkeypatch):
+    monkeypatch.setattr("hf_quasitree.formats.text_files.LONGEST_LINE", 100)
+    (tmp_path / "in.txt").write_text(f"Where is my order?\n{'word ' * 30}\n")
+    status, _, said = command("duplicates", tmp_path / "in.txt", "--unique", tmp_path / "out.csv")
+    assert (status, "line 2: the line has over" in said, (tmp_path / "out.csv").exists()) == (1, True, False)
 
 
 def test_joined_files_may_have_their_twin_columns_in_another_order(command, tmp_path):
