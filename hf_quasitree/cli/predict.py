@@ -96,7 +96,7 @@ class _Job:
 
         def chunks() -> Iterator[list[Example]]:
             for part in left:
-                part.note_inputs()
+                part.digest_inputs()
                 for chunk in self._chunks(part.inputs):
                     owners.append(part)
                     yield chunk

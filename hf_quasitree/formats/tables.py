@@ -111,12 +111,14 @@ def _table_of_originals(source: str, form: str, originals: Originals, **declared
     def add_columns(names: tuple[Any, ...]) -> None:
         """Names such as `id` and `ID` are read as one column, unless some record has both."""
         for name, key in zip(names, column_keys(list(map(str, names))), strict=True):
-            if name not in keys or key != column_key(str(name)):
+            has_a_twin = key != column_key(str(name))
+            if has_a_twin or name not in keys:
                 keys[name] = key
-            table.header.setdefault(name, str(name))
-            if keys[name] == name or keys[name] not in table.columns:
+            is_spelled_as_its_key = keys[name] == name
+            if is_spelled_as_its_key or keys[name] not in table.columns:
                 table.columns[keys[name]] = str(name)
-        for key in table.columns.keys() - keys.values():
+            table.header.setdefault(name, str(name))
+        for key in table.columns.keys() - keys.values():  # A name had that key until its twin appeared.
             del table.columns[key]
 
     def row(place: str, original: Original, problem: str) -> Row:
@@ -136,6 +138,8 @@ def _table_of_originals(source: str, form: str, originals: Originals, **declared
 
 def _plain(value: Any) -> Any:
     """Tensors and arrays become Python's values, and bytes a string if they are UTF-8."""
+    if type(value) in (str, int):
+        return value
     if isinstance(value, bytes) and "\ufffd" not in (text := value.decode(errors="replace")):
         return text
     return without_nan(value.tolist() if hasattr(value, "tolist") else value)

@@ -127,7 +127,9 @@ class _JsonRows:
 
     def _line(self, row: OutputRow) -> str:
         original = row.original
-        added = {**{key: None for key in self._unshared if key not in original.cells}, **row.added}
+        added = row.added
+        if self._unshared:
+            added = {key: None for key in self._unshared if key not in original.cells} | dict(added)
         if self._keeps_lines and original.json_line:
             if not added:
                 return original.json_line

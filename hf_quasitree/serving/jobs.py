@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from ..formats.tables import holds_json_lines
@@ -14,16 +12,18 @@ from .inputs import files_in
 from .job_records import Record, digest_of, read_record, write_record
 
 
-@dataclass
 class Part:
     """One output, and its inputs.
 
     Without `overwrite`, it replaces only a file that `predict` made from the same inputs, and that nobody has edited.
     """
 
-    inputs: Sequence[Path]
-    output: Path
-    overwrite: bool
+    def __init__(self, inputs: Sequence[Path], output: Path, overwrite: bool) -> None:
+        self.inputs = inputs
+        self.output = output
+        self.overwrite = overwrite
+        self._digests: dict[Path, str] = {}
+        self._earlier: Record | None = None
 
     @property
     def form(self) -> str:
@@ -31,52 +31,48 @@ class Part:
         assert form is not None
         return form
 
-    @cached_property
-    def digests(self) -> dict[Path, str]:
-        """Those of the inputs, as they were when this was first asked for."""
-        return {path.resolve(): digest_of(_contents(path)) for path in self.inputs}
+    def digest_inputs(self) -> dict[Path, str]:
+        """Only the first call reads them. It comes before their rows are read, so that a later change is noticed."""
+        if not self._digests:
+            self._digests = {path.resolve(): digest_of(_contents(path)) for path in self.inputs}
+        return self._digests
 
-    def note_inputs(self) -> None:
-        """Called before they are read, so that one that changes during the job does not count as finished."""
-        _ = self.digests
+    def check_output(self) -> None:
+        """Looks at any file that has the output's name, and raises if that may not be replaced."""
+        if not self.output.exists():
+            return
+        record = read_record(self.output)
+        is_intact = record is not None and record.digest == digest_of([self.output])
+        self._earlier = record if is_intact else None
+        if self.overwrite:
+            return
+        if record and record.is_outdated:
+            problem = "was written by an earlier release, which did not note from which files"
+        elif record is None or not is_intact:
+            problem = "exists, and is not as predict left it"
+        elif lost := self._left_out(record):
+            problem = f"holds the rows of {lost[0]}, which would be lost"
+        else:
+            return
+        raise FileExistsError(f"{self.output} {problem}. Choose another --output, or pass --overwrite.")
 
     def finished_counts(self, settings: str) -> Counter[str] | None:
         """The counts of an earlier run, if it made this output from the same rows with the same settings."""
         record = self._earlier
         if record is None or record.settings != settings:
             return None
-        return record.counts if list(record.inputs.values()) == list(self.digests.values()) else None
-
-    def check_replacing(self) -> None:
-        if self.overwrite or not self.output.exists():
-            return
-        if (record := self._earlier) is None:
-            written = read_record(self.output)
-            if written and written.is_outdated:
-                cause = "was written by an earlier release, which did not note from which files"
-            else:
-                cause = "is not as predict left it"
-            raise FileExistsError(f"{self.output} exists, and {cause}. Move it, or pass --overwrite.")
-        contents = set(self.digests.values())
-        for path, digest in record.inputs.items():
-            if path not in self.digests and digest not in contents:
-                raise FileExistsError(
-                    f"{self.output} holds the rows of {path}, which would be lost. "
-                    "Choose another --output, or pass --overwrite."
-                )
+        return record.counts if list(record.inputs.values()) == list(self.digest_inputs().values()) else None
 
     def record(self, settings: str, counts: Counter[str], draft: Path) -> None:
         """Called just before `draft` takes the output's name. Another job may have written that in the meantime."""
-        vars(self).pop("_earlier", None)
-        self.check_replacing()
-        write_record(self.output, Record(self.digests, settings, digest_of([draft]), counts))
+        self.check_output()
+        write_record(self.output, Record(self.digest_inputs(), settings, digest_of([draft]), counts))
 
-    @cached_property
-    def _earlier(self) -> Record | None:
-        """The output's record, if the output is still as that describes it."""
-        record = read_record(self.output)
-        is_intact = record is not None and self.output.is_file() and record.digest == digest_of([self.output])
-        return record if is_intact else None
+    def _left_out(self, record: Record) -> list[Path]:
+        """The record's inputs that are not among this part's, neither by their paths nor by their contents."""
+        digests = self.digest_inputs()
+        contents = set(digests.values())
+        return [path for path, digest in record.inputs.items() if path not in digests and digest not in contents]
 
 
 def plan(inputs: Mapping[Path, Path], output: Path, *, overwrite: bool) -> list[Part]:
@@ -102,7 +98,7 @@ def plan(inputs: Mapping[Path, Path], output: Path, *, overwrite: bool) -> list[
         )
     refuse_inputs((part.output for part in parts), inputs)
     for part in parts:
-        part.check_replacing()
+        part.check_output()
     return parts
 
 

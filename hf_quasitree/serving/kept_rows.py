@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import logging
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import tee
 from pathlib import Path
 from typing import Any
@@ -53,7 +53,7 @@ class Input:
     def layout(self, form: str) -> Layout:
         """Its columns, for an output of this form. Finding them may take a pass over all the rows."""
         table = self.table
-        records = (self._checked_cells(row, form) for row in table.rows)
+        records = map(self._cells if form == "jsonl" else self._checked_cells, table.rows)
         schema = None
         if form == "parquet":
             schema = self._schema(records)
@@ -76,10 +76,13 @@ class Input:
         types = {field.name: field.type for field in inferred}
         return pa.schema({key: types.get(key, pa.string()) for key in self.header})
 
-    def _checked_cells(self, row: Row, form: str) -> Any:
+    def _cells(self, row: Row) -> Mapping[str, Any]:
+        return self._original(row).cells
+
+    def _checked_cells(self, row: Row) -> Mapping[str, Any]:
         """An object in JSON may have one key twice. Only JSON Lines can keep both."""
         original = self._original(row)
-        if form != "jsonl" and original.json_line and not original.is_unread:
+        if original.json_line and not original.is_unread:
             keys = [key for key, _ in json.loads(original.json_line, object_pairs_hook=list)]
             if len(keys) > len(original.cells):
                 raise ValueError(f"{row.place} has two columns called {_first_repeated(keys)!r}. Write JSON Lines.")

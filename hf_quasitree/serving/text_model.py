@@ -145,6 +145,8 @@ def batches_by_length(lengths: np.ndarray, budget: int, *, pairs: bool = False) 
 
 def plain_text(index: int, text: Any) -> Any:
     """An Arrow scalar gives its value, and bytes are read as UTF-8. Anything else stays as it is."""
+    if isinstance(text, str):
+        return text
     try:
         value = text.as_py() if hasattr(text, "as_py") else text
         return value.decode() if isinstance(value, bytes) else value

@@ -72,6 +72,13 @@ def test_an_edit_that_keeps_the_size_is_not_replaced(predict, tmp_path):
     assert (status, "is not as predict left it" in said, texts_in(output)) == (1, True, ["Mine"])
 
 
+def test_overwrite_makes_an_edited_output_again(predict, tmp_path):
+    write(tmp_path / "a.jsonl", "Good")
+    predict("a.jsonl", output := tmp_path / "out.jsonl")
+    write(output, "Mine")
+    assert (predict("a.jsonl", output, "--overwrite")[0], texts_in(output)) == (0, ["Good"])
+
+
 def test_a_job_goes_on_after_a_move_and_notices_new_rows_of_the_same_size_and_time(predict, tmp_path):
     write(tmp_path / "old/in/a.jsonl", "Good")
     write(tmp_path / "old/in/b.jsonl", "Poor")
