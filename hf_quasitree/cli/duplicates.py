@@ -104,11 +104,19 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser.add_argument(
         "--output", type=Path, help="Every row, with its group or match. Default: a pipe, as JSON Lines."
     )
-    parser.add_argument("--unique", type=Path, help="The rows that are left once the duplicates are removed.")
+    parser.add_argument(
+        "--unique", type=Path, help="The rows without their copies or, with --min_score, without all duplicates."
+    )
     parser.add_argument("--overwrite", action="store_true", help="Replace those two files if they exist.")
-    parser.add_argument("--min_score", type=float, help="From which two texts are duplicates. Default: 0.8.")
+    parser.add_argument(
+        "--min_score",
+        type=float,
+        help="From which two texts are duplicates. Default: 0.8, with --unique removing only copies.",
+    )
     parser.add_argument("--model", default="base", help="A base for the texts' language. Default: the English one.")
-    parser.add_argument("--reranker", help="From `hf-quasitree train reranker`. --min_score is then 0.5 by default.")
+    parser.add_argument(
+        "--reranker", help="From `hf-quasitree train reranker`. Two texts are then duplicates from 0.5."
+    )
     parser.add_argument("--language", help="The texts' language. Default: detected.")
     add_reading_flags(parser)
     arguments = parser.parse_args(argv)

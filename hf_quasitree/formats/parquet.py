@@ -90,7 +90,7 @@ class ParquetRows:
         for _, run in groupby(rows, lambda row: id(row.original.batch)):
             batch = self._batch(list(run))
             self._waiting.append(batch)
-            self._waiting_bytes += batch.nbytes
+            self._waiting_bytes += batch.get_total_buffer_size()
         if self._waiting_bytes > _ROW_GROUP_BYTES:
             self._write_row_group()
 
