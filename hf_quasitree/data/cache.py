@@ -51,7 +51,9 @@ def cached_map(
     dataset: datasets.Dataset, function: Callable[..., Any], key: str, description: str, *, workers: int | None
 ) -> datasets.Dataset:
     """Map batches and their row numbers, with `key` in place of the hash that `datasets` would guess."""
-    workers = workers or min(_safe_workers(), len(dataset) // (5 * BATCH))
+    if not workers:
+        repaid = len(dataset) // (5 * BATCH)
+        workers = min(repaid, _safe_workers()) if repaid > 1 else 1
     map_batches = partial(
         dataset.map,
         batched=True,

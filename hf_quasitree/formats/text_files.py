@@ -15,13 +15,10 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any, TextIO
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 Lines = Iterator[tuple[int, str]]
 LONGEST_LINE = 2**24
@@ -30,8 +27,8 @@ _HEAD = 2**16
 _UNDECODED = re.compile("[\udc80-\udcff]")
 COMPRESSIONS: dict[str, Callable[[Any], Any]] = {
     ".gz": lambda stream: gzip.GzipFile("", "wb", 4, stream),
-    ".zst": partial(zstd.ZstdFile, mode="wb"),
-    ".zstd": partial(zstd.ZstdFile, mode="wb"),
+    ".zst": lambda stream: _zstd().ZstdFile(stream, "wb"),
+    ".zstd": lambda stream: _zstd().ZstdFile(stream, "wb"),
     ".bz2": partial(bz2.BZ2File, mode="wb"),
     ".xz": partial(lzma.LZMAFile, mode="wb"),
 }
@@ -171,9 +168,7 @@ def _open(path: Path) -> Iterator[Any]:
             if magic.startswith(b"\x1f\x8b"):
                 stream = stack.enter_context(gzip.open(stream))
             elif _ZSTD_MAGIC.match(magic):
-                window = zstd.DecompressionParameter.window_log_max
-                _, longest = window.bounds()  # As `zstd --long=31` needs.
-                stream = stack.enter_context(zstd.open(stream, options={window: longest}))
+                stream = stack.enter_context(_open_zstd(stream))
             elif _BZIP2_MAGIC.match(magic):
                 stream = stack.enter_context(bz2.open(stream))
             elif magic.startswith(b"\xfd7zXZ\0"):
@@ -182,12 +177,29 @@ def _open(path: Path) -> Iterator[Any]:
                 archive = stack.enter_context(zipfile.ZipFile(stream))
                 stream = stack.enter_context(archive.open(_only_member(path, archive)))
             yield stream
-    except (OSError, EOFError, zlib.error, zstd.ZstdError, lzma.LZMAError, zipfile.BadZipFile) as error:
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         if getattr(error, "errno", None):  # It is the system's, and not a decompressor's.
             raise
         raise ValueError(f"{path}: the file is damaged ({error}). Fetch or save it again.") from error
     except UnicodeError as error:
         raise ValueError(f"{path}: the text is damaged ({error}). Save it as UTF-8, or check --encoding.") from error
+
+
+@contextmanager
+def _open_zstd(stream: Any) -> Iterator[Any]:
+    """It allows the longest window that there is, as `zstd --long=31` needs."""
+    zstd = _zstd()
+    window = zstd.DecompressionParameter.window_log_max
+    _, longest = window.bounds()
+    try:
+        with zstd.open(stream, options={window: longest}) as opened:
+            yield opened
+    except zstd.ZstdError as error:
+        raise OSError(str(error)) from error
+
+
+def _zstd() -> ModuleType:
+    return import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
 
 
 def _only_member(path: Path, archive: zipfile.ZipFile) -> str:

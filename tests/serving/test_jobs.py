@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 from helpers import ROOT
 
-from hf_quasitree.formats.text_files import TextFile, zstd
+from hf_quasitree.formats.text_files import TextFile
 from hf_quasitree.serving.inputs import find_inputs
 from hf_quasitree.serving.jobs import plan
 
@@ -203,12 +203,13 @@ def test_a_form_that_cannot_be_written_becomes_json_lines(predict, tmp_path):
 
 def test_zstd_with_a_long_window_or_skippable_frames_is_read_and_a_cut_one_refused(predict, tmp_path):
     assert (predict(CASES / "long_window.jsonl.zst", "long.jsonl")[0], len(texts_in("long.jsonl"))) == (0, 12)
-    frames = [zstd.compress(b'{"text": "%s"}\n' % text) for text in (b"Good", b"Poor")]
+    frames = [pa.compress(b'{"text": "%s"}\n' % text, "zstd", asbytes=True) for text in (b"Good", b"Poor")]
     as_pzstd = b"".join(b"\x50\x2a\x4d\x18\4\0\0\0" + len(frame).to_bytes(4, "little") + frame for frame in frames)
     (tmp_path / "a.jsonl.zst").write_bytes(as_pzstd)
     assert (predict("a.jsonl.zst", "a.jsonl")[0], texts_in("a.jsonl")) == (0, ["Good", "Poor"])
-    (tmp_path / "b.jsonl.zst").write_bytes(as_pzstd[:-5])
-    assert ("is damaged" in predict("b.jsonl.zst", "b.jsonl")[1], (tmp_path / "b.jsonl").exists()) == (True, False)
+    for damaged in (as_pzstd[:-5], as_pzstd + b"no frame at all"):
+        (tmp_path / "b.jsonl.zst").write_bytes(damaged)
+        assert ("is damaged" in predict("b.jsonl.zst", "b.jsonl")[1], (tmp_path / "b.jsonl").exists()) == (True, False)
 
 
 def test_files_of_other_columns_share_one_output(predict, tmp_path):
