@@ -55,6 +55,7 @@ __all__ = [
     "write_trees",
 ]
 
+_OLDEST_TRANSFORMERS = (5, 17)
 _MODULES = {
     "Index": "searching.index",
     "QuasiTreeFilter": "serving.for_datatrove",  # It needs datatrove, so `import *` leaves it out.
@@ -91,8 +92,10 @@ def __getattr__(name: str) -> Any:
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
-def _register_auto_classes(_: object) -> None:
-    if find_spec("torch"):
+def _register_auto_classes(transformers: Any) -> None:
+    """Our classes cannot be built on an older transformers, and the user's own import of that must still work."""
+    release = tuple(map(int, transformers.__version__.split(".")[:2]))
+    if find_spec("torch") and release >= _OLDEST_TRANSFORMERS:
         import_module(".models.registration", __name__)
 
 

@@ -6,6 +6,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 FORMAT_VERSION = 3
+REMEDY = "Copy or download the checkpoint again."
+"""For one whose files are damaged."""
 
 
 def packaged_checkpoint(name: str = "sentiment") -> Path:

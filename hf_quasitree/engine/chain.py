@@ -57,7 +57,7 @@ class ChainNetwork(Network):
         widths = words.record_width, 2 * head.linear_path.rows.values.shape[1]
         super().__init__(checkpoint, (pieces, words, text_stage_of(checkpoint), head), widths, cache_bytes)
         self.embedding_size, self.labels = checkpoint.config["sentence_size"], head.labels
-        self.doubts = bool(checkpoint.config.get("familiar_width"))
+        self.doubts = bool(checkpoint.config.get("familiar_width") and checkpoint.config.get("centres"))
         self.none = self.task.labels.index(self.task.none_label) if self.task and self.task.none_label else -1
 
     def _run(self, handle: Handle, texts: Spelled, first: int, last: int, embed: bool) -> np.ndarray:

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
-from functools import cache, cached_property
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
-from ..packaged import FORMAT_VERSION
+from ..packaged import FORMAT_VERSION, REMEDY
 from ..tasks.by_task import has_head, task_of
 from ..text.vocabulary import WRONG_TOKENIZER, ClosedVocabulary, OpenVocabulary, vocabulary_id
 
@@ -19,7 +20,17 @@ _EXTRAS = (
     *("pairs", "layer_norm", "word_window", "num_relations", "relation_embedding_size"),
     *("classifier_hidden_size", "score_bins"),
 )
-_REMEDY = "Copy or download the checkpoint again."
+
+
+class _Fields(dict[str, Any]):
+    """An object of a JSON file, which says so if a field is missing."""
+
+    def __init__(self, fields: dict[str, Any], file: str) -> None:
+        super().__init__(fields)
+        self.file = file
+
+    def __missing__(self, name: str) -> Any:
+        raise OSError(f"{self.file} is damaged (it has no {name}). {REMEDY}")
 
 
 class Checkpoint:
@@ -34,6 +45,7 @@ class Checkpoint:
         self.name, self.fetch = name, cache(fetch)
         self.config, self.reading = self._json("config.json"), self._json("tokenizer_config.json")
         self.task = task_of(self.config) if has_head(self.config.get("architectures")) else None
+        self._read: set[str] = set()
 
     def has(self, **fields: Any) -> bool:
         """Whether the config has these values. A field that is newer than the checkpoint is off."""
@@ -49,16 +61,23 @@ class Checkpoint:
     def weight(self, name: str, *shape: int) -> np.ndarray:
         """By its name in a classifier. Floats come as float32."""
         name = name if self.task else name.removeprefix("model.")
-        try:
-            with safe_open(self.fetch("model.safetensors"), "numpy") as file:
-                if name not in file.keys():  # noqa: SIM118
-                    raise OSError(f"{self.name} lacks weights that its config needs, such as {name}. {_REMEDY}")
-                weight = file.get_tensor(name)
-        except SafetensorError as error:
-            raise OSError(f"The weights of {self.name} are damaged ({error}). {_REMEDY}") from error
+        with self._weights() as file:
+            if name not in file.keys():  # noqa: SIM118
+                raise OSError(f"{self.name} lacks weights that its config needs, such as {name}. {REMEDY}")
+            weight = file.get_tensor(name)
+        self._read.add(name)
+        if not np.isfinite(weight).all():
+            raise OSError(f"The weights of {self.name} are damaged ({name} has NaN or infinity). {REMEDY}")
         if weight.shape != shape:
-            raise OSError(f"{name} of {self.name} has shape {weight.shape}, and its config needs {shape}. {_REMEDY}")
+            raise OSError(f"{name} of {self.name} has shape {weight.shape}, and its config needs {shape}. {REMEDY}")
         return weight if weight.dtype.kind == "i" else weight.astype(np.float32, copy=False)
+
+    def refuse_unread_weights(self) -> None:
+        """A model that lacks one of its parts would still answer, but wrongly."""
+        with self._weights() as file:
+            unread = set(file.keys()) - self._read
+        if unread:
+            raise OSError(f"{self.name} has weights that its config leaves out, such as {min(unread)}. {REMEDY}")
 
     def linear(self, name: str, outputs: int, inputs: int) -> tuple[np.ndarray, np.ndarray]:
         return self.weight(f"{name}.weight", outputs, inputs), self.weight(f"{name}.bias", outputs)
@@ -73,8 +92,28 @@ class Checkpoint:
             raise ValueError(WRONG_TOKENIZER)
         return (OpenVocabulary if self.reading.get("open_words") else ClosedVocabulary)(ids, lower=lower)
 
-    def _json(self, name: str) -> dict[str, Any]:
+    @contextmanager
+    def _weights(self) -> Iterator[Any]:
         try:
-            return json.loads(self.fetch(name).read_bytes())
-        except ValueError as error:
-            raise OSError(f"{name} of {self.name} is damaged ({error}). {_REMEDY}") from error
+            with safe_open(self.fetch("model.safetensors"), "numpy") as file:
+                yield file
+        except SafetensorError as error:
+            raise OSError(f"The weights of {self.name} are damaged ({error}). {REMEDY}") from error
+
+    def _json(self, name: str) -> dict[str, Any]:
+        return read_fields(self.fetch(name), f"{name} of {self.name}")
+
+
+def read_fields(path: Path, title: str) -> dict[str, Any]:
+    """One of a checkpoint's JSON files. Damage is an error that names it by `title`."""
+    try:
+        fields = json.loads(path.read_bytes(), object_hook=partial(_Fields, file=title), parse_constant=_refuse_number)
+    except ValueError as error:
+        raise OSError(f"{title} is damaged ({error}). {REMEDY}") from error
+    if not (fields and isinstance(fields, dict)):
+        raise OSError(f"{title} is damaged (it has no fields). {REMEDY}")
+    return fields
+
+
+def _refuse_number(spelling: str) -> None:
+    raise ValueError(f"it holds {spelling}")

@@ -13,6 +13,8 @@ from numba.core import event
 from numba.experimental import structref
 from numba.extending import register_jitable
 
+from .code_cache import compiled_once
+
 logger = logging.getLogger(__name__)
 
 _PACKAGE = Path(__file__).parent.parent
@@ -25,11 +27,7 @@ inline = register_jitable(forceinline=True, error_model="numpy", _nrt=False)
 
 def kernel(function: Callable[..., Any]) -> Any:
     """For compiled code that Python may call. It lets other threads run, and is compiled once on each machine."""
-    function.__qualname__ += f"_{_VERSION:x}"  # numba's cache would miss a change in a file that the function calls.
-    try:
-        return numba.njit(function, cache=True, nogil=True, error_model="numpy")
-    except RuntimeError:  # Neither this folder nor the user's cache can be written, so each process compiles anew.
-        return numba.njit(function, nogil=True, error_model="numpy")
+    return compiled_once(function, _VERSION)
 
 
 class _CompileNotice(event.Listener):

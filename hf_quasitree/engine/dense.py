@@ -6,13 +6,13 @@ overflow: it is at most the product of two vectors' lengths, and those are scale
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .activations import rounded
 from .compiling import inline, kernel
-from .lanes import WIDTH, Sums, add_products, as_floats, in_every_lane, load, no_sums, store, total
+from .lanes import WIDEST, WIDTH, Sums, add_products, as_floats, in_every_lane, load, no_sums, store, total
 from .records import LARGEST, add, aligned_zeros
 
 _WEIGHTS_LENGTH = 65_000
@@ -33,16 +33,27 @@ class Dense(NamedTuple):
         biases = in_lanes(np.zeros(len(weight)) if bias is None else bias)
         weight = np.pad(in_lanes(weight), ((0, 0), (0, weight.shape[1] % 2)))
         scales = np.maximum(np.linalg.norm(weight, axis=1) / _WEIGHTS_LENGTH, np.abs(weight).max(1) / LARGEST) + 1e-30
-        whole = np.rint(weight / scales[:, None]).reshape(len(weight) // WIDTH, WIDTH, -1, 2)
-        panels = aligned_zeros((len(whole), whole.shape[2], 2 * WIDTH), np.int16)
-        panels[:] = whole.transpose(0, 2, 1, 3).reshape(panels.shape)
-        return cls(panels, np.array([scales, biases], np.float32))
+        return _in_panels(np.rint(weight / scales[:, None]), np.array([scales, biases], np.float32))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The panels suit this processor, so the one that receives the layer lays them out anew."""
+        count, pairs, _ = self.panels.shape
+        weights = self.panels.reshape(count, pairs, WIDTH, 2).transpose(0, 2, 1, 3).reshape(count * WIDTH, 2 * pairs)
+        return _in_panels, (weights, self.by_output)
+
+
+def _in_panels(weights: np.ndarray, by_output: np.ndarray) -> Dense:
+    """From whole numbers, `[outputs, inputs]`."""
+    count, pairs = len(weights) // WIDTH, weights.shape[1] // 2
+    panels = aligned_zeros((count, pairs, 2 * WIDTH), np.int16)
+    panels[:] = weights.reshape(count, WIDTH, pairs, 2).transpose(0, 2, 1, 3).reshape(panels.shape)
+    return Dense(panels, by_output)
 
 
 def in_lanes(rows: np.ndarray, parts: int = 1) -> np.ndarray:
     """Cuts the rows into equal parts, and adds rows of zeros to each until it fills whole lanes."""
     by_part = rows.reshape(parts, -1, *rows.shape[1:])
-    zeros = np.zeros((parts, -by_part.shape[1] % WIDTH, *rows.shape[1:]), rows.dtype)
+    zeros = np.zeros((parts, -by_part.shape[1] % WIDEST, *rows.shape[1:]), rows.dtype)
     return np.concatenate([by_part, zeros], axis=1).reshape(-1, *rows.shape[1:])
 
 

@@ -15,9 +15,11 @@ from .records import whole_lanes
 def centres_of(checkpoint: Checkpoint) -> Dense:
     """From an embedding to its margin at each centre. Repeats of the centres fill the lanes."""
     config, size = checkpoint.config, checkpoint.config["sentence_size"]
-    if not (checkpoint.task and config.get("familiar_width")):
+    count = config.get("centres") if checkpoint.task else 0
+    centres = checkpoint.weight("head.centres", count, size) if count else np.zeros((0, size))
+    width = config.get("familiar_width")
+    if not (count and width):
         return Dense.of(np.zeros((1, size), np.float32))
-    centres, width = checkpoint.weight("head.centres", config["centres"], size), config["familiar_width"]
     centres = np.resize(centres, (whole_lanes(len(centres)), size))
     return Dense.of(centres / width, np.full(len(centres), -config["familiar_from"] / width))
 

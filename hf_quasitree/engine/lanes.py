@@ -22,6 +22,8 @@ Sums: TypeAlias = Any
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 WIDTH = 32 if "+avx512f" in _FEATURES else 16
 """On x86 that is two registers, so that each has work while the other waits."""
+WIDEST = 32
+"""Rows are padded to a multiple of this on every processor, so that a pickled model fits them all."""
 
 _FLOATS, _INTEGERS, _SHORTS = (ir.VectorType(kind, WIDTH) for kind in (ir.FloatType(), ir.IntType(32), ir.IntType(16)))
 _FUSED = ("contract",)  # a * b + c may be one instruction. Nothing else may be rearranged.

@@ -26,13 +26,14 @@ class Network(ABC):
     A thread borrows a cache for the length of a call. So there is no lock, and a fork cannot inherit one that is held.
 
     Args:
-        checkpoint: What it is made from.
+        checkpoint: What it is made from. All its weights have been read.
         weights: All that its kernel needs.
         widths: The numbers in a word's record, and in its record for the linear path.
         cache_bytes: The size of each cache.
     """
 
     def __init__(self, checkpoint: Checkpoint, weights: Any, widths: tuple[int, int], cache_bytes: int) -> None:
+        checkpoint.refuse_unread_weights()
         self.task: Any = checkpoint.task
         self.weights, self.widths, self.slots = weights, widths, cache_bytes // slot_bytes(*widths)
         thresholds = np.array(checkpoint.config.get("thresholds") or ())

@@ -9,7 +9,7 @@ import numpy as np
 
 from .activations import rounded
 from .compiling import inline, kernel
-from .lanes import WIDTH, Lanes, in_every_lane, largest, load, prefetch, store
+from .lanes import WIDEST, WIDTH, Lanes, in_every_lane, largest, load, prefetch, store
 
 LARGEST = 32_767
 _CACHE_LINE = 64
@@ -29,14 +29,14 @@ class Records(NamedTuple):
     @classmethod
     def of(cls, table: np.ndarray) -> Records:
         records = cls.zeros(*table.shape)
-        if missing := -table.shape[1] % WIDTH:
+        if missing := -table.shape[1] % WIDEST:
             table = np.pad(table, ((0, 0), (0, missing)))
         write(records, np.arange(len(table)), table)
         return records
 
 
 def whole_lanes(size: int) -> int:
-    return size + -size % WIDTH
+    return size + -size % WIDEST
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:

@@ -14,7 +14,7 @@ from .chain_words import WordStage
 from .checkpoint import Checkpoint
 from .compiling import Handle, inline, kernel
 from .dense import Dense, add_applied, apply, in_lanes
-from .lanes import WIDTH, in_every_lane, largest, load, store, total
+from .lanes import WIDEST, WIDTH, in_every_lane, largest, load, store, total
 from .linear_path import HashedTable
 from .locating import Located
 from .network import Network
@@ -65,7 +65,7 @@ def _head(checkpoint: Checkpoint) -> _Head:
     shapes = flags @ checkpoint.weight("head.shapes", len(SHAPE_FLAGS), size)
     around, bias = checkpoint.linear("head.around", hidden_size, window * size)
     tags, tag_bias = checkpoint.linear("head.tags", len(config["id2label"]), hidden_size)
-    tag_bias = np.pad(tag_bias, (0, -len(tags) % WIDTH), constant_values=_NEVER)
+    tag_bias = np.pad(tag_bias, (0, -len(tags) % WIDEST), constant_values=_NEVER)
     intent, intent_bias = (
         checkpoint.linear("head.intent", intents, text_size) if intents else (np.zeros((1, text_size)), None)
     )

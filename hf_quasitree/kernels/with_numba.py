@@ -4,18 +4,16 @@ Nothing here checks an index. They all come from a `Forest`, which has.
 """
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from ..engine.code_cache import compiled_once
 from .edges import Edges, Term
-
-try:  # Outside a `try`, transformers would demand numba of everyone who loads a checkpoint.
-    import numba
-except ImportError as error:
-    raise ImportError("The numba backend needs numba: run `pip install numba`.") from error
 
 Arrays = tuple[np.ndarray, ...]
 
@@ -68,11 +66,7 @@ def _by_gate(products: Sequence[Tensor]) -> Arrays:
 
 
 def _kernel(function: Callable[..., Any]) -> Any:
-    options = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
-    try:
-        return numba.njit(function, cache=True, **options)
-    except RuntimeError:  # Neither this folder nor the user's cache can be written, so each process compiles anew.
-        return numba.njit(function, **options)
+    return compiled_once(function, crc32(Path(__file__).read_bytes()), fastmath={"contract"})
 
 
 @_kernel

@@ -17,6 +17,7 @@ from ..layers.head import Head
 from ..layers.linear_path import LinearPath
 from ..layers.words import Words
 from ..layouts.packing import Packing
+from ..packaged import REMEDY
 from ..text.vocabulary import WRONG_TOKENIZER
 
 _SPELLING = ("piece_ids", "character_ids")
@@ -73,17 +74,20 @@ class SentencePreTrainedModel(CarriesCode, PreTrainedModel):
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
-        """As for any model, but from safetensors only, and with missing weights an error and not a warning."""
-        source, remedy = pretrained_model_name_or_path, "Copy or download the checkpoint again."
+        """As for any model, but from safetensors only, and with an error for missing or damaged weights."""
+        source = pretrained_model_name_or_path
         try:
             model, report = super().from_pretrained(
                 source, *args, **{**kwargs, "use_safetensors": True, "output_loading_info": True}
             )
         except SafetensorError as error:
-            raise OSError(f"The weights of {source} are damaged ({error}). {remedy}") from error
+            raise OSError(f"The weights of {source} are damaged ({error}). {REMEDY}") from error
         had_head = cls.__name__ in (model.config.architectures or ())
         if missing := [name for name in report["missing_keys"] if had_head or not name.startswith(_TASK_WEIGHTS)]:
-            raise OSError(f"{source} lacks weights that its config needs, such as {min(missing)}. {remedy}")
+            raise OSError(f"{source} lacks weights that its config needs, such as {min(missing)}. {REMEDY}")
+        for name, weight in model.state_dict().items():
+            if not (weight.is_meta or weight.isfinite().all()):
+                raise OSError(f"The weights of {source} are damaged ({name} has NaN or infinity). {REMEDY}")
         return (model, report) if kwargs.get("output_loading_info") else model
 
     def _init_weights(self, module: nn.Module) -> None:

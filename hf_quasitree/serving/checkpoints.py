@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import os
-import shutil
 from collections import defaultdict
-from contextlib import nullcontext, suppress
 from pathlib import Path
 from threading import Lock
 from zlib import crc32
@@ -13,7 +11,6 @@ from zlib import crc32
 from ..packaged import packaged_checkpoint
 from ..storage.markers import CONFIG, whole_copy
 
-_FILES = (CONFIG, "model.safetensors", "tokenizer.json", "tokenizer_config.json", "parser.safetensors")
 _parsing_locks: defaultdict[int, Lock] = defaultdict(Lock)
 
 
@@ -44,14 +41,6 @@ def fetch_file(source: str, name: str) -> Path:
 def fingerprint(checkpoint: str | Path | None) -> int:
     source = find_checkpoint(checkpoint)
     return crc32(fetch_file(source, "model.safetensors").read_bytes(), crc32(fetch_file(source, CONFIG).read_bytes()))
-
-
-def copy_checkpoint(source: str, folder: Path) -> None:
-    """What `load` reads, and none of its code."""
-    folder.mkdir()
-    for name in _FILES:
-        with suppress(FileNotFoundError) if name == _FILES[-1] else nullcontext():
-            shutil.copyfile(fetch_file(source, name), folder / name)
 
 
 def turn_to_parse() -> Lock:

@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import torch
+from safetensors import safe_open
 from torch import Tensor
 from transformers import (
     AutoConfig,
@@ -19,14 +21,17 @@ from transformers import (
 )
 
 from ..data.examples import Text
+from ..engine.checkpoint import read_fields
 from ..messages import no_bars_from
 from ..models.tokenization_quasitree import QuasiTreeTokenizer
+from ..packaged import REMEDY
 from ..tasks.by_task import has_head, task_of
 from ..text.padding import NodeRows
-from .checkpoints import find_checkpoint, turn_to_parse
+from .checkpoints import fetch_file, find_checkpoint, turn_to_parse
 from .loaded import LoadedModel
 from .text_model import batches_by_length
 
+_JSON_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
 BATCH_NODES = {"cpu": 4096, "cuda": 65_536}
 
 
@@ -47,6 +52,9 @@ class TorchModel(LoadedModel):
     ) -> TorchModel:
         """A folder, a Hub repo, "base", or None for the packaged sentiment model. A checkpoint's code is never run."""
         source = find_checkpoint(checkpoint)
+        for name in _JSON_FILES:  # transformers would fail on a damaged one without naming it.
+            with suppress(FileNotFoundError):
+                read_fields(fetch_file(source, name), f"{name} of {source}")
         config = AutoConfig.from_pretrained(source, trust_remote_code=False)
         if config.model_type not in ("quasitree", "mcsm"):
             raise ValueError(f"{source} is a {config.model_type} model. Name a checkpoint that hf_quasitree trained.")
@@ -57,7 +65,9 @@ class TorchModel(LoadedModel):
         )
         auto_class = with_head if has_head(config.architectures) else AutoModel
         with no_bars_from("transformers"):
-            model = auto_class.from_pretrained(source, trust_remote_code=False)
+            model = auto_class.from_pretrained(source, trust_remote_code=False, ignore_mismatched_sizes=True)
+        with suppress(FileNotFoundError):  # An adapter has no such file.
+            _check_weights(model, fetch_file(source, "model.safetensors"), source)
         tokenizer = QuasiTreeTokenizer.from_pretrained(source, **({"parser": parser} if parser else {}))
         return cls(model.to(device or ("cuda" if torch.cuda.is_available() else "cpu")), tokenizer, truncation)
 
@@ -107,3 +117,15 @@ class TorchModel(LoadedModel):
         options = {"valid_tags": False} if self.task.reads_places else {}
         output = self.model(**batch, **options, output_hidden_states=False, return_dict=True)
         return {name: values.float().cpu().numpy() for name, values in output.items()}
+
+
+def _check_weights(model: PreTrainedModel, path: Path, source: str) -> None:
+    """transformers leaves out or resets the weights that do not fit the config, and the model would answer wrongly."""
+    shapes = {name: list(weight.shape) for name, weight in model.state_dict().items()}
+    with safe_open(path, "pt") as file:
+        saved = {name: file.get_slice(name).get_shape() for name in file.keys()}  # noqa: SIM118
+    for name, shape in saved.items():
+        if name not in shapes:
+            raise OSError(f"{source} has weights that its config leaves out, such as {name}. {REMEDY}")
+        if shape != shapes[name]:
+            raise OSError(f"{name} of {source} has shape {shape}, and its config needs {shapes[name]}. {REMEDY}")

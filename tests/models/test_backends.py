@@ -214,7 +214,7 @@ for (arch, dtype), flag in itertools.product([(80, "fp16"), (90, "bf16"), (90, "
 
 @pytest.mark.slow
 def test_numba_needs_no_folder_to_write_in():
-    """With only the locator for notebooks, numba finds no place for its cache, as on a read-only install."""
+    """No cache can be made inside a file, as none can on a read-only install."""
     code = """
 import json, torch
 from hf_quasitree import QuasiTreeLSTM
@@ -222,10 +222,10 @@ layer, inputs = QuasiTreeLSTM(2, 3).eval(), (torch.randn(1, 30, 2), torch.tensor
 with torch.no_grad():
     layer(*inputs)
 from hf_quasitree.kernels.with_numba import _forward
-print(json.dumps([len(_forward.signatures), _forward.stats.cache_path]))
+print(json.dumps([len(_forward.signatures), len(_forward.stats.cache_misses)]))
 """
-    found = run_python("-c", code, cwd=ROOT, NUMBA_CACHE_LOCATOR_CLASSES="IPythonCacheLocator")
-    assert json.loads(found) == [1, None]
+    found = run_python("-c", code, cwd=ROOT, NUMBA_CACHE_DIR=__file__)
+    assert json.loads(found) == [1, 1]
 
 
 @needs_triton
@@ -233,7 +233,7 @@ print(json.dumps([len(_forward.signatures), _forward.stats.cache_path]))
 def test_the_gpu_command_passes_on_a_cpu(tmp_path):
     """In a process of its own, since deterministic training sets environment variables."""
     (documented,) = re.findall("pip install datasets .*", (ROOT / "docs" / "performance.md").read_text("utf-8"))
-    needed = "chardet clevercsv conllu evaluate openpyxl py3langid rapidfuzz scipy sklearn stanza wrapt"
+    needed = "chardetng_py clevercsv conllu evaluate openpyxl py3langid rapidfuzz scipy sklearn stanza wrapt"
     absent = [name for name in needed.split() if name not in documented.split()]
     program = f"import sys; sys.modules.update(dict.fromkeys({absent})); from benchmarks import gpu; "
     program += "exit(gpu.main() or 'spacy' in sys.modules)"  # `datasets` trips over a spaCy that is blocked.

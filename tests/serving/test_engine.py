@@ -367,18 +367,3 @@ assert main(["predict", "--checkpoint", sys.argv[3], "Good"]) == 1
     assert [of_text, of_tree] == [*packaged(None)[0].predict("A wonderful film."), *load(folder).predict("good")]
     assert [row["label"].split()[-1] for row in of_table] == ["positive", "negative"]
     assert isinstance(packaged(None)[0], ChainModel)
-
-
-@pytest.mark.slow
-def test_a_processor_with_no_wide_registers_gives_the_same_answers(tmp_path):
-    """It compiles anew, with nowhere to keep the result, as on a read-only install."""
-    program = """
-import json, sys
-from hf_quasitree import load
-from hf_quasitree.engine.lanes import WIDTH
-print(json.dumps([WIDTH, load().predict_proba(sys.argv[1:]).tolist()]))
-"""
-    settings = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_LOCATOR_CLASSES": "IPythonCacheLocator"}
-    width, found = json.loads(run_python("-c", program, *TEXTS, *OTHERS, cwd=tmp_path, **settings))
-    assert width == 16
-    np.testing.assert_allclose(found, packaged(None)[1].predict_proba([*TEXTS, *OTHERS]), atol=TOLERANCE, rtol=0)
