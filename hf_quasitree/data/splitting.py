@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import random
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from hashlib import blake2b
@@ -16,6 +15,8 @@ import numpy as np
 import regex
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+
+from ..text.words import nfkc
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +35,7 @@ class Fold(NamedTuple):
 
 def identity(text: str) -> bytes:
     """Eight bytes that near copies of a text share: they differ in case, spacing, punctuation, links or "Re:"."""
-    plain = unicodedata.normalize("NFKC", text).casefold()
+    plain = nfkc(text).casefold()
     return _digest(_TRIMMINGS.sub("", plain) or plain)
 
 

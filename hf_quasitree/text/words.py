@@ -41,6 +41,7 @@ _WORD = regex.compile(
     | [a-zA-Z](?:\+\+|\#)(?!\w)
     | (?=[\p{{L}}\p{{N}}_]){_LETTERS}(?:{_JOINER}{_LETTERS})*+
     | \.{{2,}} | -{{2,}} | [?!]+ | (?:\\?\*)+ | \\/
+    | \p{{RI}}{{1,2}}[\p{{GCB=Extend}}\p{{GCB=ZWJ}}\p{{GCB=SpacingMark}}]*+  # A flag. \X counts all earlier ones.
     | (?![\s\p{{Cc}}\p{{Cf}}\p{{Cs}}])\X                        # A symbol, an emoji, a character of an unspaced script.
     """,
     regex.VERBOSE | regex.V1,
@@ -52,6 +53,9 @@ _BLANK_LINE = regex.compile(r"\n[^\S\n]*\n")
 _MAY_END_SENTENCE = re.compile(r"[.?!。？！।؟\n]")  # Each call to `regex` costs more than this whole search.
 _QUOTES = frozenset("\"'")
 _LONGEST_REMEMBERED = 30
+_MOST_MARKS = 30  # As in Unicode's stream-safe format.
+_MARK = r"[\p{M}\uff9e\uff9f]"  # The last two are half-width kana's, which NFKC turns into marks.
+_TOO_MANY_MARKS = regex.compile(rf"({_MARK}{{{_MOST_MARKS}}}){_MARK}+")
 SHAPE_FLAGS = ("a capital first", "a capital later", "a small letter", "a digit", "any other character")
 _APOSTROPHE = regex.compile(r"(?<=\p{Latin})[`´ʼ′＇‘](?=\p{Latin})")
 # Joiners and variation selectors are part of emoji and of some scripts. After a Latin letter they are stray.
@@ -70,10 +74,17 @@ def unescape(word: str) -> str:
     return _ESCAPE.sub(lambda match: _ESCAPES[match[0]], word) if "B-" in word or "\\" in word else word
 
 
+def nfkc(text: str) -> str:
+    """Unicode's normal form KC, with at most 30 marks on a letter, since sorting more takes quadratic time."""
+    if len(text) > _MOST_MARKS and not text.isascii():
+        text = _TOO_MANY_MARKS.sub(r"\1", text)
+    return unicodedata.normalize("NFKC", text)
+
+
 def normalize(word: str, *, lower: bool = False) -> str:
     """The spelling under which a word is looked up: unescaped, NFKC, with plain quotes and dashes."""
     if not (word.isascii() and word.isalnum()):
-        word = unicodedata.normalize("NFKC", unescape(word).translate(_PLAIN)).replace("''", '"')
+        word = nfkc(unescape(word).translate(_PLAIN)).replace("''", '"')
     elif word in ("nt", "NT"):  # The end of "isnt".
         word = f"{word[0]}'{word[1]}"
     return word.lower() if lower else word

@@ -1,8 +1,10 @@
 import json
 import pickle
+import unicodedata
 from functools import cache
 
 import pytest
+import regex
 import torch
 from helpers import DATA, TEXTS, WORDS, needs_data
 from hypothesis import given, settings
@@ -11,7 +13,7 @@ from transformers import DataCollatorWithPadding
 
 from hf_quasitree import QuasiTreeProcessor, QuasiTreeTokenizer, Tree, read_trees
 from hf_quasitree.layouts.forest import steps_to_parents
-from hf_quasitree.text.words import is_blank, split_sentences, split_without_offsets
+from hf_quasitree.text.words import is_blank, normalize, split_sentences, split_without_offsets, split_words
 
 tokenizer = QuasiTreeTokenizer(WORDS)
 pair_tokenizer = QuasiTreeTokenizer(WORDS, tree=None, pairs=True)
@@ -287,3 +289,19 @@ def test_added_words_are_found(caplog):
     grown.add_tokens(["<url>", "splendid"])
     assert caplog.messages == ["Raw text never gives the added token '<url>': it is split into ['<', 'url', '>']."]
     assert grown("Splendid")["input_ids"] == [len(grown) - 1]
+
+
+@given(
+    st.lists(st.sampled_from(["🇩", "🇪", "\u0301", "\ufe0f", "\u200d", "😍", "🏽", "\u093e"]), max_size=9).map("".join)
+)
+def test_flags_are_split_as_graphemes(rest):
+    words = split_words(f"🇩{rest}", 99)
+    assert words == regex.findall(r"\X", "".join(words))
+    assert "".join(words).replace("\ufe0f", "").replace("\u200d", "") == regex.sub("[\ufe0f\u200d]", "", f"🇩{rest}")
+
+
+@pytest.mark.parametrize("marks", ["\u0301\u0316", "\u0f73", "\uff9e\u0301", "\u0e49\u0e38"])
+def test_only_thirty_marks_of_a_letter_are_normalised(marks):
+    """Unicode's normal form sorts them in quadratic time."""
+    expected = unicodedata.normalize("NFKC", "a" + (marks * 30)[:30] + "b")
+    assert normalize("a" + marks * 80_000 + "b") == expected
