@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ from ..parsers.network import TABLE_WIDTH, ParserNetwork, Scores
 from ..text.special_tokens import SPECIAL_TOKENS
 from ..text.tree import Tree
 from ..text.words import normalize
+from .privacy import shared_parts, train_only
 from .vectors import narrow
 
 MAX_SENTENCES = 40_000
@@ -38,7 +39,12 @@ class _Lesson(NamedTuple):
 
 
 def train_parser(
-    trees: Iterable[Tree], language: str, vocabulary: Sequence[str], vectors: np.ndarray | None
+    trees: Sequence[Tree],
+    language: str,
+    vocabulary: Sequence[str],
+    vectors: np.ndarray | None,
+    *,
+    keep_rare_words: bool = True,
 ) -> BuiltinParser:
     """Learn whatever the trees show: constituents, dependencies, noun chunks. The result depends on the inputs alone.
 
@@ -63,6 +69,8 @@ def train_parser(
             network.word_table.table.weight.data[len(SPECIAL_TOKENS) :] = narrow(
                 torch.from_numpy(vectors[list(rows.values())]), TABLE_WIDTH
             )
+        if not keep_rare_words:
+            _freeze_rare_rows(network, trees)
         _fit(network, [_lesson(tree, network) for tree in sentences])
     skills = {tree.kind for tree in sentences if any(tree.parents)} | {
         "noun_chunks" for tree in sentences if tree.noun_chunks
@@ -89,6 +97,13 @@ def agreement(parser: BuiltinParser, trees: Sequence[Tree]) -> dict[str, float]:
             hits["heads"] += map(int.__eq__, ours.heads, theirs.heads)
         hits["noun_chunks"] += map(int.__eq__, ours.noun_chunks or (), theirs.noun_chunks or ())
     return {name: sum(found) / len(found) for name, found in hits.items() if found}
+
+
+def _freeze_rare_rows(network: ParserNetwork, trees: Sequence[Tree]) -> None:
+    words = shared_parts(trees, lambda tree: network.features([tree.words])[:, 0].tolist())
+    spellings = shared_parts(trees, lambda tree: network.features([tree.words])[:, 1:].flatten().tolist())
+    for table, shared in ((network.word_table.table, words), (network.spelling_table, spellings)):
+        train_only(table.weight, torch.tensor([row in shared for row in range(table.num_embeddings)]))
 
 
 def _sentences(tree: Tree) -> Iterator[Tree]:

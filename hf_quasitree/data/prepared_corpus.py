@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import logging
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -33,7 +34,8 @@ from .labels.by_task import task_of_prepared
 from .labels.names import label_texts
 from .languages import warn_if_not_english
 from .parser_training import MAX_SENTENCES, agreement, train_parser
-from .privacy import RareWords
+from .privacy import FEWEST_TEXTS, TextCounter
+from .rare_words import RareWords
 from .raw_corpus import RawCorpus
 from .sources import SPLITS
 from .tokenizing import Parses, parse_corpus, tokenize_corpus
@@ -64,6 +66,11 @@ class PreparedCorpus:
 
     def labels(self, split: str) -> np.ndarray:
         return self.task.from_column(self.splits[split].with_format("numpy")["labels"][:])
+
+    def text_counter(self, *, keep_rare_words: bool) -> TextCounter:
+        """A new one, to which the labels' names and descriptions are public."""
+        names = chain.from_iterable(self.facts.get("label_texts", {}).values())
+        return TextCounter(names, all_public=keep_rare_words)
 
     def save(self, folder: Path, *, with_splits: bool = True) -> None:
         """Splits that were loaded from `folder` cannot be written over themselves, and need not be."""
@@ -124,6 +131,7 @@ def prepare(
     run_format: int = FORMAT_VERSION,
     base: QuasiTreeTokenizer | None = None,
     tokenizer: QuasiTreeTokenizer | Callable[[Callable[[], Iterable[str]]], QuasiTreeTokenizer] | None = None,
+    resumed_tokens: Sequence[str] = (),
 ) -> PreparedCorpus:
     """Read, parse and encode the data, or load what `--prepare_only` wrote.
 
@@ -133,6 +141,7 @@ def prepare(
         base: The tokenizer of a checkpoint to fine-tune, whose words, relations and parser are kept and added to.
         tokenizer: One to use as it is, or what makes one from the training texts. No words are then counted, and no
             vectors loaded.
+        resumed_tokens: Those of a run that is resumed, which it keeps.
     """
     if PreparedCorpus.is_at(arguments.data):
         return _load(dataset, arguments)
@@ -160,12 +169,12 @@ def prepare(
         rare = RareWords(texts, parsing._vocabulary.knows, parsing.language, chain.from_iterable(names.values()))
     if tokenizer is None:
         parses = parse_corpus(corpus, parsing, arguments)
-        words, relations, table = _vocabulary(corpus, parses, arguments, vectors, base, rare)
+        words, relations, table = _vocabulary(corpus, parses, arguments, vectors, base)
         parser = arguments.inference_parser or parsing._parser
         if (not base or arguments.distill_parser) and _teaches_parser(dataset, arguments, has_trees, parsing):
             parser, agreed = _teach_parser(corpus, parses, parsing.language, words, table, rare)
         tokenizer = QuasiTreeTokenizer(
-            {token: row for row, token in enumerate([*SPECIAL_TOKENS, *words])},
+            {token: row for row, token in enumerate(resumed_tokens or [*SPECIAL_TOKENS, *words])},
             parser=parser,
             do_lower_case=arguments.do_lower_case,
             relations=relations if arguments.tree == "dependency" else (),
@@ -190,12 +199,8 @@ def prepare(
         "repeats_of_training": corpus.repeats,
         **({"outline": corpus.outline} if dataset == "custom" else {}),
     }
-    return PreparedCorpus(
-        tokenize_corpus(corpus, parses, tokenizer, arguments, rare if tokenizer.open_words else None),
-        tokenizer,
-        table,
-        facts,
-    )
+    splits = tokenize_corpus(corpus, parses, tokenizer, arguments, rare if tokenizer.open_words else None)
+    return PreparedCorpus(splits, tokenizer, table, facts)
 
 
 def portable(source: str) -> str:
@@ -233,18 +238,20 @@ def _parsing_tokenizer(
 
 
 def _vocabulary(
-    corpus: RawCorpus,
-    parses: Parses,
-    arguments: DataArguments,
-    vectors: str,
-    base: QuasiTreeTokenizer | None,
-    rare: RareWords | None,
+    corpus: RawCorpus, parses: Parses, arguments: DataArguments, vectors: str, base: QuasiTreeTokenizer | None
 ) -> tuple[list[str], list[str], np.ndarray | None]:
     """The words, the dependency relations, and the words' vectors."""
     lower = arguments.do_lower_case
     counts, relations = parses.count(corpus.splits["train"], lower=lower)
-    hidden = set(filter(rare.hides, counts)) if rare else set()
-    words, table = build_vocabulary(vectors, counts, hidden, extra_words=arguments.vector_words, lower=lower)
+    if not arguments.keep_rare_words:
+        shared = parses.shared_words(corpus.splits["train"], lower=lower)
+        counts = Counter({word: count for word, count in counts.items() if word in shared})
+    if not (counts or base):
+        raise ValueError(
+            f"No word of {corpus.name} is in {FEWEST_TEXTS} training texts, so there is none to learn. Give more rows "
+            "or, if they are public, pass --keep_rare_words."
+        )
+    words, table = build_vocabulary(vectors, counts, extra_words=arguments.vector_words, lower=lower)
     if base:
         known = base.convert_ids_to_tokens(range(len(SPECIAL_TOKENS), len(base)))
         return list(dict.fromkeys([*known, *words])), base.relations, table
@@ -286,7 +293,7 @@ def _teach_parser(
     if not (cached := cache_folder() / f"{key}.safetensors").exists():
         with draft_file() as draft:
             trees = [rare.hide([tree])[0] if rare else tree for tree in parses.distinct(train, MAX_SENTENCES)]
-            draft.write_bytes(train_parser(trees, language, words, table).content)
+            draft.write_bytes(train_parser(trees, language, words, table, keep_rare_words=not rare).content)
             draft.replace(cached)
     parser = BuiltinParser(cached.read_bytes())
     agreed = agreement(parser, parses.distinct(corpus.splits["validation"], 2000))

@@ -1,101 +1,76 @@
-"""Keeping out of a model the words that could give someone away: names, PINs, addresses, order numbers.
+"""The rule that keeps one person's words out of a model: no row of a table learns from fewer than three texts.
 
-Such a word is replaced before anything learns from its text, so the weights are the same whatever it was.
+A vocabulary, a table of word vectors and the linear path each have a row for a word or an n-gram. Whoever has the
+model can see which rows training filled or changed, and could spell a text out from them. Only the user's own texts
+count toward the three, and near copies count once. Noisy or made-up rows count for nothing.
 """
 
 from __future__ import annotations
 
-import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from functools import cache
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import TypeVar
+
+import numpy as np
+import torch
 
 from ..text.tree import Tree
-from ..text.words import distinct_spellings, normalize, spellings_of_run, split_sentences
+from .examples import as_string
 from .splitting import identity
 
 FEWEST_TEXTS = 3
-_RAREST_PUBLIC = 3e-7  # As a share of a language's words. English has some 50,000 that are commoner.
-_SPACES = re.compile(r"(\s+)")
-_FIRST_STAND_IN, _STAND_INS = 0xE000, 6400  # Unicode's characters for private use, which no vocabulary has.
+
+AnyText = TypeVar("AnyText", str, Tree)
+Part = TypeVar("Part", bound=Hashable)
 
 
-class RareWords:
-    """Hides every word that is neither public nor in three of `texts`. Copies of a text count once.
+class TextCounter:
+    """Says how much each text counts toward the three: once if it is new, and not at all if it is a near copy.
 
-    The ordinary words of `language` are public, and so are those that `is_public` accepts.
+    Args:
+        public: Texts that are no secret, such as the labels' names. One of them is enough on its own.
+        all_public: Whether that holds for every text, as with `--keep_rare_words`.
     """
 
-    def __init__(
-        self, texts: Iterable[str], is_public: Callable[[str], bool], language: str, public_texts: Iterable[str] = ()
-    ) -> None:
-        counts: Counter[str] = Counter()
-        seen = set()
-        for text in texts:
-            if (key := identity(text)) not in seen:
-                seen.add(key)
-                counts.update(distinct_spellings(text))
-        self.common = frozenset(word for word, count in counts.items() if count >= FEWEST_TEXTS)
-        self.common = self.common.union(*map(distinct_spellings, public_texts))
-        self.is_public, self.language = is_public, language
-        self._plain_runs: set[str] = set()  # Those between spaces that are known to hide nothing.
+    def __init__(self, public: Iterable[str] = (), *, all_public: bool = False) -> None:
+        self.public = set(public)
+        self.all_public = all_public
+        self._seen: set[bytes] = set()
 
-    def hides(self, word: str) -> bool:
-        """A lone character tells nothing. A longer number may be a secret, even if a vocabulary has it."""
-        spelling = normalize(word, lower=True)
-        if spelling in self.common or sum(map(str.isalnum, spelling)) < 2:
-            return False
-        if sum(map(str.isdigit, spelling)) > 2:
-            return True
-        parts = spelling.casefold().split("-")
-        return not (self.is_public(spelling) or _ordinary_words(self.language).issuperset(parts))
+    def count(self, text: str) -> int:
+        if self.all_public or text in self.public:
+            return FEWEST_TEXTS
+        key = identity(text)
+        is_new = key not in self._seen
+        self._seen.add(key)
+        return int(is_new)
 
-    def hide(self, row: Sequence[Any]) -> list[Any]:
-        """A row's strings, lists of words or trees. A word has one stand-in throughout, so a pair's matches stay."""
-        stand_ins: dict[str, str] = {}
-
-        def shown(word: str) -> str:
-            if not self.hides(word):
-                return word
-            return stand_ins.setdefault(word.lower(), chr(_FIRST_STAND_IN + len(stand_ins) % _STAND_INS))
-
-        def in_text(text: Any) -> Any:
-            if isinstance(text, Tree):
-                return text.replace(words=list(map(shown, text.words)))
-            if not isinstance(text, str):
-                return list(map(shown, text))
-            runs = [run for run in dict.fromkeys(text.split()) if run not in self._plain_runs and self._hides_in(run)]
-            changed = {run: in_run(run) for run in runs}
-            return "".join(changed.get(part, part) for part in _SPACES.split(text)) if changed else text
-
-        def in_run(run: str) -> str:
-            parts: list[str] = []
-            done = 0
-            for words, offsets in split_sentences(run):
-                for word, (start, end) in zip(words, offsets or (), strict=True):
-                    if (stand_in := shown(word)) != word:
-                        parts += run[done:start], stand_in
-                        done = end
-            return "".join([*parts, run[done:]])
-
-        return list(map(in_text, row))
-
-    def _hides_in(self, run: str) -> bool:
-        if not (hides := any(map(self.hides, spellings_of_run(run)))):
-            self._plain_runs.add(run)
-        return hides
+    def count_rows(self, rows: Iterable[Sequence[str]]) -> np.ndarray:
+        """`[rows, texts in a row]`."""
+        return np.array([list(map(self.count, row)) for row in rows])
 
 
-@cache
-def _ordinary_words(language: str) -> frozenset[str]:
-    import wordfreq
+def shared_parts(texts: Iterable[AnyText], parts_of: Callable[[AnyText], Iterable[Part]]) -> set[Part]:
+    """The parts, such as words, that at least three distinct texts have."""
+    counter = TextCounter()
+    counts: Counter[Part] = Counter()
+    for text in texts:
+        if counter.count(as_string(text)):
+            counts.update(set(parts_of(text)))
+    return {part for part, count in counts.items() if count >= FEWEST_TEXTS}
 
-    shares = wordfreq.get_frequency_dict(language) if language in wordfreq.available_languages() else {}
-    return frozenset(word for word, share in shares.items() if share >= _RAREST_PUBLIC and word.isalpha())
+
+def train_only(table: torch.Tensor, rows: torch.Tensor) -> None:
+    """From now on, the table's other rows get no gradient. `rows` is a mask, on the device where it will train."""
+    if table.requires_grad:
+        table.register_hook(lambda gradient: _masked(gradient, rows))
 
 
-def texts_to_learn(split: Any) -> list[list[str]]:
-    """An encoded split's rows of texts, with the rare words hidden if it was prepared so."""
-    name = "public_texts" if "public_texts" in split.column_names else "texts"
-    return split.with_format("arrow")[name][:].to_pylist()
+def _masked(gradient: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
+    if not gradient.is_sparse:
+        return gradient * rows[:, None]
+    numbers = gradient._indices()
+    is_kept = rows[numbers[0]]
+    return torch.sparse_coo_tensor(
+        numbers[:, is_kept], gradient._values()[is_kept], gradient.shape, check_invariants=False
+    )

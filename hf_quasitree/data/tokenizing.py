@@ -6,7 +6,7 @@ import hashlib
 import json
 import logging
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -23,7 +23,8 @@ from ..text.words import normalize
 from .arguments import DataArguments
 from .cache import BATCH, cache_folder, cache_key, cached_map
 from .examples import BadRows, Example, Text, around_errors, as_string
-from .privacy import RareWords
+from .privacy import shared_parts
+from .rare_words import RareWords
 from .raw_corpus import RawCorpus
 from .sources import SPLITS
 from .store import Store, plain_text, to_json
@@ -65,6 +66,15 @@ class Parses:
         for spelling, count in spellings.items():
             words[normalize(spelling, lower=lower)] += count
         return words, [relation for relation, _ in relations.most_common()]
+
+    def shared_words(self, rows: np.ndarray, *, lower: bool) -> set[str]:
+        """The words that three or more texts of these rows have."""
+
+        def trees() -> Iterator[Tree]:
+            for start in range(0, len(rows), BATCH):
+                yield from (Tree(**tree) for tree in self.of_rows(rows[start : start + BATCH]) if tree)
+
+        return shared_parts(trees(), lambda tree: (normalize(word, lower=lower) for word in tree.words))
 
 
 def parse_corpus(corpus: RawCorpus, tokenizer: QuasiTreeTokenizer, arguments: DataArguments) -> Parses:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -27,17 +27,15 @@ Rows = Iterator[tuple[str, np.ndarray]]
 
 
 def build_vocabulary(
-    source: str, counts: Counter[str], hidden: Collection[str] = (), *, extra_words: int, lower: bool
+    source: str, counts: Counter[str], *, extra_words: int, lower: bool
 ) -> tuple[list[str], np.ndarray | None]:
     """The training words by frequency, then the source's `extra_words` most frequent others, and their vectors.
 
-    The table starts with zero rows for the special tokens. Training words that the source lacks get random rows,
-    or are left out if they are `hidden`.
+    The table starts with zero rows for the special tokens. Training words that the source lacks get random rows.
     """
     words = [word for word, _ in counts.most_common() if word not in SPECIAL_TOKENS]
-    shown = [word for word in words if word not in hidden]
     if source == "random":
-        return shown, None
+        return words, None
     found: dict[str, np.ndarray] = {}
     extras: dict[str, None] = {}
 
@@ -48,10 +46,10 @@ def build_vocabulary(
         # The first spelling serves, unless the vocabulary's own comes later.
         return (key in counts or key in extras) and (key not in found or key == word)
 
-    for word, vector in _rows(source, shown, wanted):
+    for word, vector in _rows(source, words, wanted):
         found[normalize(word, lower=lower)] = vector
     _report_coverage(source, counts, found)
-    words = [*(word for word in words if word in found or word not in hidden), *extras]
+    words = [*words, *extras]
     known = np.stack(list(found.values()))
     scale = VECTOR_DEVIATION / known.std() if source.startswith(("spacy:", "hub:")) else 1.0
     table = np.zeros((len(SPECIAL_TOKENS) + len(words), known.shape[1]), dtype=np.float32)

@@ -84,6 +84,10 @@ class ClosedWords(nn.Module):
             ids = ids.masked_fill(is_drawn, UNKNOWN_ID)
         return self.table(ids)
 
+    def table_rows(self, words: Words) -> list[tuple[Tensor, Bags]]:
+        """The table, with the row that each word reads."""
+        return [(self.table.weight, _piece_rows(words.ids[:, None], words.bags))]
+
     def _fill_in_unknown(self, table: nn.Module, inputs: tuple[Tensor], vectors: Tensor) -> Tensor:
         if self.frozen:  # `requires_grad=False` does not survive a reload.
             vectors = vectors.detach()
@@ -118,8 +122,8 @@ class OpenWords(nn.Module):
         if not ids.is_floating_point():
             check_ids(ids, self.table)
         first = ids if ids.is_floating_point() else self.table(ids)
-        later = bags.of(pieces[..., None], pieces != PAD_ID).sum(self.table.weight, sparse=self.table.sparse)
-        ngrams = self.hasher.ngrams(characters, 3, 4, self.ngrams.num_embeddings, bags)
+        later = _piece_rows(pieces, bags).sum(self.table.weight, sparse=self.table.sparse)
+        ngrams = self._ngram_rows(characters, bags)
         counts = 2 * ngrams.used.sum(1, keepdim=True).clamp(min=1)
         vectors = torch.cat([first + later, ngrams.sum(self.ngrams.weight, sparse=self.ngrams.sparse) / counts], dim=1)
         if self.frozen and not ids.is_floating_point():
@@ -127,6 +131,22 @@ class OpenWords(nn.Module):
         if self.training and self.unknown_rate:
             vectors = vectors * (torch.rand(counts.shape, device=counts.device) >= self.unknown_rate)
         return vectors
+
+    def table_rows(self, words: Words) -> list[tuple[Tensor, Bags]]:
+        """Both tables, each with the rows that each word reads."""
+        assert words.pieces is not None and words.characters is not None
+        pieces = torch.cat([words.ids[:, None], words.pieces], dim=1)
+        return [
+            (self.table.weight, _piece_rows(pieces, words.bags)),
+            (self.ngrams.weight, self._ngram_rows(words.characters, words.bags)),
+        ]
+
+    def _ngram_rows(self, characters: Tensor, bags: type[Bags]) -> Bags:
+        return self.hasher.ngrams(characters, 3, 4, self.ngrams.num_embeddings, bags)
+
+
+def _piece_rows(pieces: Tensor, bags: type[Bags]) -> Bags:
+    return bags.of(pieces[..., None], pieces != PAD_ID)
 
 
 class _StartsAtZero(nn.Embedding):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from random import Random
 from typing import Any
@@ -14,12 +14,15 @@ import torch.nn.functional as F
 from transformers import PrinterCallback, ProgressCallback, TrainingArguments
 
 from ..configuration.quasitree import QuasiTreeConfig
+from ..data.privacy import TextCounter
 from ..models.modeling_quasitree import QuasiTreeModel
 from ..models.tokenization_quasitree import QuasiTreeTokenizer
 from ..text.special_tokens import SPECIAL_TOKENS
 from ..text.vocabulary import OpenVocabulary
 from ..text.words import split_sentences
 from ..trainer.noise import Greeter, NoisyRows
+from ..trainer.resuming import resumed_tokens
+from ..trainer.table_rows import CountedRows, freeze_rare_rows
 from ..trainer.trainer import QuasiTreeTrainer
 from .pieces import choose_pieces, count_words, piece_table
 from .similarity import NearNeighbours, similarity_loss
@@ -50,6 +53,7 @@ SCHEDULE = {
 }
 TABLE_RATE = 1e-2
 _FIXED_BY_THE_TABLES = ("vocab_size", "vocabulary_id", "embedding_size", "ngram_size", "ngram_buckets", "sentence_size")
+_TEXTS_AT_ONCE = 10_000
 _QUICK_TEXTS, _QUICK_CROPS = 4000, 6000
 _QUICK_SCHEDULE = {
     **{"num_train_epochs": 3, "max_steps": -1, "per_device_train_batch_size": 64, "gradient_accumulation_steps": 1},
@@ -58,8 +62,11 @@ _QUICK_SCHEDULE = {
 }
 
 
-def new_tokenizer(teacher: EncoderTeacher, words: Counter[str], *, language: str, pieces: int) -> QuasiTreeTokenizer:
-    tokens = [*SPECIAL_TOKENS, *choose_pieces(teacher, words, pieces)]
+def base_tokenizer(
+    teacher: EncoderTeacher, words: Counter[str], training: TrainingArguments, *, language: str, pieces: int
+) -> QuasiTreeTokenizer:
+    """With the teacher's pieces that suit `words`, or with those of the run that is resumed."""
+    tokens = resumed_tokens(training) or [*SPECIAL_TOKENS, *choose_pieces(teacher, words, pieces)]
     vocabulary = {token: number for number, token in enumerate(tokens)}
     return QuasiTreeTokenizer(vocabulary, tree="dependency", parser="chain", language=language, open_words=True)
 
@@ -95,20 +102,35 @@ def base_from_tables(earlier: QuasiTreeModel, **overrides: Any) -> QuasiTreeMode
 
 
 def quick_base(
-    teacher: EncoderTeacher, tokenizer: QuasiTreeTokenizer, texts: Sequence[str], training: TrainingArguments
+    teacher: EncoderTeacher,
+    tokenizer: QuasiTreeTokenizer,
+    texts: Sequence[str],
+    training: TrainingArguments,
+    *,
+    keep_rare_words: bool,
 ) -> QuasiTreeModel:
     """A base from a few thousand texts. The teacher also reads runs of their words, which shows what each adds."""
     random = Random(0)
     some = random.sample(texts, min(len(texts), _QUICK_TEXTS))
     crops = [_crop(random.choice(texts), random) for _ in range(min(_QUICK_CROPS, 12 * len(texts)))]
     with training.main_process_first(desc="asking the teacher"):  # The others then find the answers in the cache.
-        model = new_base(teacher, tokenizer, count_words(texts))
+        model = new_base(teacher, tokenizer, count_words(texts, keep_rare_words=keep_rare_words))
         vectors = [teacher.answers(some)] * 2 + [teacher.answers(crops)]
+    if not keep_rare_words:
+        freeze_rare_rows(model, counted_texts(texts, tokenizer), training.device)
     arguments = copy(training)  # New arguments would set accelerate up again, under the run's own.
     vars(arguments).update(SCHEDULE, **_QUICK_SCHEDULE)
     trainer = distillation_trainer(model, tokenizer, 2 * some + crops, np.concatenate(vectors), arguments, held_out=0)
     trainer.train()
     return model
+
+
+def counted_texts(texts: Sequence[str], tokenizer: QuasiTreeTokenizer) -> Iterator[CountedRows]:
+    counter = TextCounter()
+    for start in range(0, len(texts), _TEXTS_AT_ONCE):
+        part = texts[start : start + _TEXTS_AT_ONCE]
+        rows = tokenizer._reader().encode([part], limit=tokenizer.model_max_length, truncate=True)
+        yield CountedRows(rows, counter.count_rows([text] for text in part))
 
 
 def _crop(text: str, random: Random) -> str:

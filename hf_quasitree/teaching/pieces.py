@@ -10,9 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..data.privacy import shared_parts
 from ..layers.basic import VECTOR_DEVIATION
 from ..text.vocabulary import CONTINUES, OpenVocabulary
-from ..text.words import spellings
+from ..text.words import distinct_spellings, spellings
 from .teachers import EncoderTeacher
 
 _MOST_TEXTS = 500_000
@@ -20,8 +21,14 @@ _FREQUENT = 1e-3
 """A piece with this share of the text starts at half its length (Arora, Liang and Ma 2017)."""
 
 
-def count_words(texts: Iterable[str]) -> Counter[str]:
-    return Counter(chain.from_iterable(map(spellings, islice(texts, _MOST_TEXTS))))
+def count_words(texts: Iterable[str], *, keep_rare_words: bool) -> Counter[str]:
+    """How often each word occurs. Unless rare words are kept, only those of three or more texts are counted."""
+    some = list(islice(texts, _MOST_TEXTS))
+    words = chain.from_iterable(map(spellings, some))
+    if keep_rare_words:
+        return Counter(words)
+    shared = shared_parts(some, distinct_spellings)
+    return Counter(word for word in words if word in shared)
 
 
 def choose_pieces(teacher: EncoderTeacher, words: Counter[str], size: int) -> list[str]:
@@ -54,7 +61,7 @@ def piece_table(
     way_back = torch.linalg.eigh(vectors.T @ vectors).eigenvectors.flip(1)[:, :width]
     vectors = vectors @ way_back
     uses = _count_uses(vocabulary, words)
-    shares = torch.tensor([uses[vocabulary.ids[piece]] for piece in pieces]) / uses.total()
+    shares = torch.tensor([uses[vocabulary.ids[piece]] for piece in pieces]) / max(uses.total(), 1)
     return vectors * VECTOR_DEVIATION / vectors.std() * _FREQUENT / (_FREQUENT + shares[:, None]), way_back
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import regex
 from torch.utils.data import Dataset
 
-from ..data.privacy import texts_to_learn
+from ..data.rare_words import texts_to_learn
 from ..engine.batches import ChainReader
 from ..models.tokenization_quasitree import QuasiTreeTokenizer
 from ..text.words import distinct_spellings, spellings

@@ -19,6 +19,7 @@ from ..tasks.by_task import task_of
 logger = logging.getLogger(__name__)
 
 _LATEST = (True, "True", "latest")
+_ROWS = ("the training rows", "the dev rows", "the teacher's rows")
 _FIELDS_IN_FORMAT_2 = (
     *("word_window", "hidden_size", "num_hidden_layers", "layer_norm"),
     *("unknown_word_rate", "embedding_dropout", "hidden_dropout", "output_dropout"),
@@ -70,7 +71,10 @@ class RunRecord(TrainerCallback, ExportableState):
         """Refuses a checkpoint of other labels, data, flags or config fields, naming those."""
         saved = json.loads((checkpoint / CONFIG).read_bytes())
         labels = {"the labels": list(task_of(saved).labels)}
-        before = labels | (_read_record(checkpoint) or _recover_record(checkpoint)) | saved
+        record = _read_record(checkpoint) or _recover_record(checkpoint)
+        if _made_its_rows_differently(checkpoint):
+            record = {name: value for name, value in record.items() if name not in _ROWS}
+        before = labels | record | saved
         changes = [
             f"{name} changed" + ("" if name.endswith(("rows", "_id")) else f" from {before[name]} to {value}")
             for name, value in {**self.record, **config}.items()
@@ -91,6 +95,12 @@ def format_of_run(wanted: Any, folder: str) -> int:
     return record.get("format", 1 if record.get("first release", True) else 2)
 
 
+def began_with_dev(wanted: Any, folder: str) -> bool:
+    """Whether there is a run to resume that has a dev split. It keeps that, even where a new run would have none."""
+    newest = _step_to_resume(wanted, folder)
+    return newest is not None and bool(_read_record(newest).get("the dev rows", True))
+
+
 def saved_config(wanted: Any, folder: str) -> dict[str, Any]:
     """That of the run to resume, if there is one."""
     newest = _step_to_resume(wanted, folder)
@@ -107,6 +117,15 @@ def earlier_recipe(wanted: Any, folder: str) -> tuple[dict[str, Any], dict[str, 
     return config, {name: record[f"--{name}"] for name in _FLAGS_IN_FORMAT_2 if f"--{name}" in record}
 
 
+def resumed_tokens(settings: Any) -> list[str]:
+    """The vocabulary of the run to resume, in order. It keeps that, whatever words a new run would choose."""
+    step = _step_to_resume(settings.resume_from_checkpoint, settings.output_dir)
+    if step is None or not (step / "tokenizer.json").is_file():
+        return []
+    ids = json.loads((step / "tokenizer.json").read_bytes())["model"]["vocab"]
+    return sorted(ids, key=ids.__getitem__)
+
+
 def will_resume(settings: Any) -> bool:
     """Whether there is a step to go on from, or else `find_resume` will refuse."""
     return _step_to_resume(settings.resume_from_checkpoint, settings.output_dir) is not None
@@ -119,6 +138,15 @@ def _step_to_resume(wanted: Any, folder: str) -> Path | None:
 
 def _read_record(step: Path) -> dict[str, Any]:
     return _read_state(step).get("stateful_callbacks", {}).get(RunRecord.__name__, {}).get("args", {}).get("record", {})
+
+
+def _made_its_rows_differently(step: Path) -> bool:
+    """The first release of format 3 hid more words outside English, and made up other rows for a reranker."""
+    record = _read_record(step)
+    if record.get("format") != 3 or "--keep_rare_words" in record:
+        return False
+    language = json.loads((step / "tokenizer_config.json").read_bytes())["language"]
+    return language != "en" or record.get("the labels") == ["different", "duplicate"]
 
 
 def _recover_record(step: Path) -> dict[str, Any]:

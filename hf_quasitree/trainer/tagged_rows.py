@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from torch.utils.data import Dataset
 
-from ..data.privacy import RareWords
+from ..data.rare_words import RareWords
 from ..models.tokenization_quasitree import QuasiTreeTokenizer
 from ..tasks.spans import Marks
 from ..text.padding import IGNORED

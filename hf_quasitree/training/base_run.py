@@ -15,7 +15,7 @@ from ..data.arguments import flag
 from ..data.cache import cache_key
 from ..data.languages import detect_language
 from ..data.prepared_corpus import portable
-from ..data.privacy import RareWords
+from ..data.rare_words import RareWords
 from ..formats.text_files import TextFile
 from ..messages import no_library_bars, say
 from ..models.modeling_quasitree import QuasiTreeModel
@@ -27,15 +27,17 @@ from ..teaching.bases import (
     SCHEDULE,
     TABLE_RATE,
     base_from_tables,
+    base_tokenizer,
+    counted_texts,
     distillation_trainer,
     new_base,
-    new_tokenizer,
 )
 from ..teaching.pieces import count_words
 from ..teaching.teachers import EncoderTeacher
 from ..text.words import is_blank
 from ..trainer.devices import device_flags
 from ..trainer.resuming import earlier_recipe, format_of_run
+from ..trainer.table_rows import freeze_rare_rows
 from .flags import FlagParser, fields_for, read_overrides
 from .output import Output, asks_for_steps
 
@@ -43,7 +45,10 @@ logger = logging.getLogger(__name__)
 
 _FEWEST_TEXTS = 20
 _MOST_HELD_OUT = 2000
-_FIXED_FLAGS = ("learning_rate", "embedding_learning_rate", "per_device_train_batch_size", "seed", "weight_decay")
+_FIXED_FLAGS = (
+    *("learning_rate", "embedding_learning_rate", "per_device_train_batch_size", "seed", "weight_decay"),
+    *("pieces", "keep_rare_words"),
+)
 
 
 @dataclass
@@ -84,8 +89,10 @@ def _distill(flags: DistillArguments, training: TrainingArguments, output: Outpu
                 rare = RareWords(texts[held_out:], teacher.pieces.__contains__, language)
                 texts[held_out:] = [rare.hide([text])[0] for text in texts[held_out:]]
             to_learn = texts if flags.keep_rare_words else texts[held_out:]
-            model, tokenizer = _starting_base(flags, teacher, to_learn, language, shape)
+            model, tokenizer = _starting_base(flags, training, teacher, to_learn, language, shape)
             vectors = teacher.answers(texts)
+        if not flags.keep_rare_words:
+            freeze_rare_rows(model, counted_texts(to_learn, tokenizer), training.device)
         trainer = distillation_trainer(
             model, tokenizer, texts, vectors, training, held_out=held_out, table_rate=flags.embedding_learning_rate
         )
@@ -115,12 +122,17 @@ def _distill(flags: DistillArguments, training: TrainingArguments, output: Outpu
 
 
 def _starting_base(
-    flags: DistillArguments, teacher: EncoderTeacher, texts: Sequence[str], language: str, shape: dict[str, Any]
+    flags: DistillArguments,
+    training: TrainingArguments,
+    teacher: EncoderTeacher,
+    texts: Sequence[str],
+    language: str,
+    shape: dict[str, Any],
 ) -> tuple[QuasiTreeModel, QuasiTreeTokenizer]:
     overrides = shape | read_overrides(flags.config_overrides)
     if not flags.tables_from:
-        words = count_words(texts)
-        tokenizer = new_tokenizer(teacher, words, language=language, pieces=flags.pieces)
+        words = count_words(texts, keep_rare_words=flags.keep_rare_words)
+        tokenizer = base_tokenizer(teacher, words, training, language=language, pieces=flags.pieces)
         return new_base(teacher, tokenizer, words, **overrides), tokenizer
     earlier = TorchModel.load(flags.tables_from, device="cpu")
     if not earlier.is_base or earlier.model.config.sentence_size != teacher.config.hidden_size:

@@ -13,7 +13,7 @@ from transformers import PrinterCallback, ProgressCallback
 
 from ..data.examples import Example
 from ..data.prepared_corpus import PreparedCorpus
-from ..data.privacy import RareWords, texts_to_learn
+from ..data.rare_words import RareWords, texts_to_learn
 from ..data.splitting import Fold, deal_folds, identity
 from ..data.tokenizing import tokenize_examples
 from .finishing import HeldOut, add_fitted_parts

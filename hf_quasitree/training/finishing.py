@@ -37,7 +37,8 @@ def add_fitted_parts(settings: Settings, prepared: PreparedCorpus, trainer: Quas
     if (settings.model.calibrate and settings.run_format > 2) or prepared.task.none_label:
         add_centres(trainer.model, prepared)
     if settings.model.linear_path and LinearFit.suits(trainer.model):
-        return LinearFit(trainer.model, prepared, greetings=settings.model.text_noise)
+        counter = prepared.text_counter(keep_rare_words=settings.data.keep_rare_words)
+        return LinearFit(trainer.model, prepared, counter, greetings=settings.model.text_noise)
     return None
 
 

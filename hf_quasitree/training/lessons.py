@@ -17,7 +17,7 @@ from ..data.arguments import ReadingArguments
 from ..data.cache import cache_key
 from ..data.examples import Example, as_string
 from ..data.prepared_corpus import PreparedCorpus, portable
-from ..data.privacy import RareWords
+from ..data.rare_words import RareWords
 from ..data.reading import read_examples
 from ..data.tokenizing import as_lists, tokenize_examples
 from ..tasks.by_task import task_of
@@ -45,6 +45,11 @@ class Lessons:
     labelled: int
     facts: dict[str, Any]
     """For the results and the card."""
+
+    @property
+    def own_rows(self) -> datasets.Dataset:
+        """The user's labelled and unlabelled rows, which come before the augmented ones."""
+        return self.rows.select(range(self.labelled + self.facts["unlabelled"]))
 
 
 def make_lessons(settings: Settings, prepared: PreparedCorpus) -> Lessons:

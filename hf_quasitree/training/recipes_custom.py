@@ -22,6 +22,7 @@ from .recipes import (
 
 ENGLISH_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+_MOST_LABELS = 20_000  # Each has a held-out row with a score for every label, so memory grows with their square.
 _TINY, _MEDIUM = 1000, 5000
 _MUCH_TEXT = 500_000  # In characters.
 _LARGE, MOST_ROWS = 50_000, 300_000
@@ -38,6 +39,11 @@ _ASK_FOR_THE_BEST_EPOCH = {"num_train_epochs", "metric_for_best_model", "early_s
 def custom_recipe(outline: Outline, task: Task, asked: Asked, *, has_dev: bool) -> Recipe:
     if refused := [name for name in coach(task).refused_flags if name in asked.switched_on]:
         raise ValueError(f"--{refused[0]} is not for the task {task.kind}. Leave it out.")
+    if len(task.labels) > _MOST_LABELS:
+        raise ValueError(
+            f"The data has {len(task.labels):,} labels, and a model can have {_MOST_LABELS:,}. Check --label_column, "
+            "merge labels, or look texts up in an Index."
+        )
     if has_base_shape(outline, asked):
         recipe = coach(task).from_a_base(_from_a_base(outline, task, asked), outline)
     elif task.reads_places:
@@ -52,9 +58,13 @@ def custom_recipe(outline: Outline, task: Task, asked: Asked, *, has_dev: bool) 
     return recipe
 
 
-def has_few_rows(outline: Outline, task: Task, asked: Asked) -> bool:
-    """Whether the run should learn from all its rows, and cross-validate in place of holding some out."""
-    enough = min(max(_FEWEST_TO_HOLD_OUT, FEW_A_CLASS * len(outline.class_sizes)), _ALWAYS_ENOUGH)
+def has_few_rows(outline: Outline, task: Task, asked: Asked, *, has_test: bool) -> bool:
+    """Whether the run should learn from all its rows, and cross-validate in place of holding some out.
+
+    It should if the classes cannot spare rows, or if the figures would rest on a held-out tenth of under 200 rows.
+    """
+    to_spare_some = min(max(_FEWEST_TO_HOLD_OUT, FEW_A_CLASS * len(outline.class_sizes)), _ALWAYS_ENOUGH)
+    enough = to_spare_some if has_test else _ALWAYS_ENOUGH
     return (
         coach(task).cross_validates
         and outline.rows < enough

@@ -20,6 +20,7 @@ from ..messages import no_library_bars, say
 from ..publishing.cards import make_card
 from ..serving.streams import logits_of
 from ..serving.with_torch import TorchModel
+from ..trainer.resuming import resumed_tokens
 from .few_rows import cross_validate, make_folds, with_names
 from .finishing import finish
 from .lessons import make_lessons
@@ -105,6 +106,7 @@ def prepare_data(settings: Settings) -> PreparedCorpus:
             run_format=settings.run_format,
             base=settings.start.earlier_tokenizer,
             tokenizer=partial(open_tokenizer, settings) if settings.start.open_words else None,
+            resumed_tokens=resumed_tokens(settings.training),
         )
 
 

@@ -20,7 +20,7 @@ from ..evaluation.metrics import LOWER_IS_BETTER
 from ..serving.with_torch import TorchModel
 from ..teaching.bases import BASE
 from ..trainer.devices import device_flags
-from ..trainer.resuming import earlier_recipe, format_of_run, saved_config
+from ..trainer.resuming import began_with_dev, earlier_recipe, format_of_run, saved_config
 from .arguments import Asked, ModelArguments
 from .flags import FlagParser, fields_for, read_overrides
 from .recipes import TASKS, Recipe, are_pieces, find_recipe, refine
@@ -87,7 +87,7 @@ def make_settings(dataset: str, given: dict[str, Any], splits: Mapping[str, Any]
     from_the_data = {name: facts[name] for name in ("vectors", "tree") if facts.get(name) and dataset == "custom"}
     asked = _asked(from_the_data | decided | given, checkpoint, saved_config(*resumed), run_format)
 
-    recipe, corpus = _choose_recipe(dataset, asked, facts, splits, run_format)
+    recipe, corpus = _choose_recipe(dataset, asked, facts, splits, resumes_with_dev=began_with_dev(*resumed))
     config, recipe_flags = refine(recipe, dataset, given["task"], asked.model.recipe, run_format)
     earlier_config, earlier_flags = earlier_recipe(*resumed)
     config |= (checkpoint.config() if checkpoint else {}) | earlier_config
@@ -104,7 +104,8 @@ def make_settings(dataset: str, given: dict[str, Any], splits: Mapping[str, Any]
         values.setdefault("greater_is_better", False)
     model, data, training = (kind(**fields_for(kind, values)) for kind in _KINDS)
     vectors = data.vectors if are_pieces(data.vectors) else facts.get("vectors", data.vectors)
-    start, overrides = checkpoint or start_from(vectors, training), read_overrides(model.config_overrides)
+    start = checkpoint or start_from(vectors, training, keep_rare_words=data.keep_rare_words)
+    overrides = read_overrides(model.config_overrides)
     if start.open_words:
         _check_open_words(given, config, overrides)
     return Settings(dataset, model, data, training, config, overrides, corpus, start, run_format, frozenset(given))
@@ -131,7 +132,7 @@ def _facts_of_prepared(data: str | None, dataset: str) -> dict[str, Any]:
 
 
 def _choose_recipe(
-    dataset: str, asked: Asked, facts: Mapping[str, Any], splits: Mapping[str, Any] | None, run_format: int
+    dataset: str, asked: Asked, facts: Mapping[str, Any], splits: Mapping[str, Any] | None, *, resumes_with_dev: bool
 ) -> tuple[Recipe, RawCorpus | None]:
     """With the user's own data, if it had to be read for that."""
     if dataset != "custom":
@@ -139,12 +140,10 @@ def _choose_recipe(
     if facts:
         outline = Outline(*facts["outline"])  # Formats 1 and 2 end with a truth value, which reads as little text.
         return custom_recipe(outline, task_of_prepared(facts), asked, has_dev=facts["has_dev"]), None
+    run_format = asked.run_format
     corpus = read_custom(asked.data, splits, run_format)
-    keep_all = (
-        run_format > 2
-        and not len(corpus.splits.get("validation", ()))
-        and has_few_rows(corpus.outline, corpus.task, asked)
-    )
+    has_dev, has_test = (len(corpus.splits.get(name, ())) > 0 for name in ("validation", "test"))
+    keep_all = not (has_dev or resumes_with_dev) and has_few_rows(corpus.outline, corpus.task, asked, has_test=has_test)
     if not (corpus.has_rows or keep_all or "validation" in corpus.splits):
         raise ValueError("With no rows, a run starts from a base and has no dev split. Leave out the other flags.")
     limit = asked.data.max_train_samples

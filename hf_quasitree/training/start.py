@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,14 +15,14 @@ from transformers import TrainingArguments
 from ..configuration.base import CALIBRATION_FIELDS, own_fields
 from ..data.arguments import DataArguments
 from ..data.prepared_corpus import PreparedCorpus
-from ..data.privacy import RareWords, texts_to_learn
+from ..data.rare_words import texts_to_learn
 from ..data.vectors import narrow
 from ..models.modeling_base import SentenceClassifier
 from ..models.modeling_quasitree import QuasiTreeModel
 from ..models.tokenization_quasitree import QuasiTreeTokenizer
 from ..packaged import packaged_checkpoint
 from ..serving.with_torch import TorchModel
-from ..teaching.bases import BASE, new_tokenizer, quick_base
+from ..teaching.bases import BASE, base_tokenizer, quick_base
 from ..teaching.pieces import count_words
 from ..teaching.teachers import EncoderTeacher
 from ..text.parser import Parser
@@ -126,6 +125,7 @@ class FromPieces(FromBase):
 
     encoder: str
     training: TrainingArguments
+    keep_rare_words: bool
 
     @cached_property
     def teacher(self) -> EncoderTeacher:
@@ -137,17 +137,14 @@ class FromPieces(FromBase):
         return fields | ({"sentence_size": width} if reads_trees else {})
 
     def _pieces(self, texts: Texts, data: DataArguments) -> QuasiTreeTokenizer:
-        words = count_words(texts())
-        if not data.keep_rare_words:
-            rare = RareWords(texts(), self.teacher.pieces.__contains__, data.language or "en")
-            words = Counter({word: count for word, count in words.items() if not rare.hides(word)})
-        return new_tokenizer(self.teacher, words, language=data.language or "en", pieces=_QUICK_PIECES)
+        words = count_words(texts(), keep_rare_words=self.keep_rare_words)
+        return base_tokenizer(self.teacher, words, self.training, language=data.language or "en", pieces=_QUICK_PIECES)
 
     def _base(self, prepared: PreparedCorpus) -> QuasiTreeModel:
         tokenizer = _open_tokenizer(prepared.tokenizer, "dependency", "chain", pairs=False)
         logger.info(f"Learning this language's words from {self.teacher.name}.")
         texts = [text for row in texts_to_learn(some_rows(prepared.splits["train"])) for text in row]
-        return quick_base(self.teacher, tokenizer, texts, self.training)
+        return quick_base(self.teacher, tokenizer, texts, self.training, keep_rare_words=self.keep_rare_words)
 
 
 @dataclass(frozen=True)
@@ -201,10 +198,10 @@ class FromCheckpoint(Start):
             load_checkpoint(model, prepared.tokenizer, self.checkpoint)
 
 
-def start_from(vectors: str | None, training: TrainingArguments) -> Start:
+def start_from(vectors: str | None, training: TrainingArguments, *, keep_rare_words: bool) -> Start:
     """What `--vectors` asks for."""
     if str(vectors).startswith(PIECES):
-        return FromPieces(str(vectors).removeprefix(PIECES), training)
+        return FromPieces(str(vectors).removeprefix(PIECES), training, keep_rare_words)
     return FromBase() if vectors == "base" else FromVectors()
 
 

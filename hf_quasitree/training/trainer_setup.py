@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
+import datasets
 import numpy as np
 import pyarrow.compute as pc
 from transformers import EarlyStoppingCallback, set_seed
 
 from ..data.prepared_corpus import PreparedCorpus
+from ..data.rare_words import texts_to_learn
 from ..evaluation.by_task import judge
 from ..trainer.batches import Stream
 from ..trainer.noise import with_noise
 from ..trainer.optimizers import parse_ladder
 from ..trainer.resuming import will_resume
+from ..trainer.table_rows import CountedRows, freeze_rare_rows
 from ..trainer.trainer import QuasiTreeTrainer
 from .by_task import coach
+from .fits.linear import node_rows
 from .lessons import Lessons, TaughtTrainer
 from .model_setup import build_model, fit_config
 from .settings import Settings
@@ -26,12 +30,13 @@ from .settings import Settings
 Build = Callable[[Any, Any], Any]
 """Makes the model from its config and the tokenizer."""
 
+_ROWS_AT_ONCE = 10_000
 _FIXED_FLAGS = (
     *("optim", "learning_rate", "embedding_learning_rate", "lr_scheduler_type", "warmup_steps", "weight_decay"),
     *("adam_beta1", "adam_beta2", "adam_epsilon", "max_grad_norm", "optimizer_ladder", "average_decay"),
     *("per_device_train_batch_size", "gradient_accumulation_steps", "train_sampling_strategy", "streaming"),
     *("seed", "data_seed", "class_weights", "label_smoothing_factor", "metric_for_best_model"),
-    *("early_stopping_patience", "teacher_labels", "text_noise", "muon_learning_rate"),
+    *("early_stopping_patience", "teacher_labels", "text_noise", "muon_learning_rate", "keep_rare_words"),
 )
 """Those that a resume cannot change. Any other takes effect, such as `--num_train_epochs`."""
 
@@ -54,6 +59,9 @@ def make_trainer(
     model = build(fit_config(settings, prepared), prepared.tokenizer)
     if not will_resume(settings.training):  # Else they come from the run itself, whose base may be gone.
         settings.start.load_weights(model, prepared)
+    if not settings.data.keep_rare_words:
+        own_rows = lessons.own_rows if lessons else prepared.splits["train"]
+        freeze_rare_rows(model, _counted(own_rows, prepared), settings.training.device)
     if settings.data.streaming:
         train = Stream(train, settings.training.seed)
     elif flags.text_noise:
@@ -76,6 +84,14 @@ def make_trainer(
     )
 
 
+def _counted(split: datasets.Dataset, prepared: PreparedCorpus) -> Iterator[CountedRows]:
+    """A part at a time, so that a large split is never in memory as a whole."""
+    counter = prepared.text_counter(keep_rare_words=False)
+    for start in range(0, len(split), _ROWS_AT_ONCE):
+        part = split.select(range(start, min(start + _ROWS_AT_ONCE, len(split))))
+        yield CountedRows(node_rows(part), counter.count_rows(texts_to_learn(part)))
+
+
 def what_a_resume_keeps(settings: Settings, prepared: PreparedCorpus, lessons: Lessons | None) -> dict[str, Any]:
     flags = vars(settings.training) | vars(settings.model) | vars(settings.data)
     return {
@@ -83,6 +99,7 @@ def what_a_resume_keeps(settings: Settings, prepared: PreparedCorpus, lessons: L
         "the training rows": _fingerprint(prepared.splits["train"]),
         "the dev rows": "validation" in prepared.splits and _fingerprint(prepared.splits["validation"]),
         **{f"--{name}": flags[name] for name in _FIXED_FLAGS},
+        "--vectors": prepared.facts["vectors"],
         "--teacher": lessons and lessons.facts["name"],
         "the teacher's rows": lessons and _fingerprint(lessons.rows.remove_columns("labels")),
         "format": settings.run_format,

@@ -16,7 +16,7 @@ from sklearn.preprocessing import normalize
 from ..data.arguments import ReadingArguments
 from ..data.examples import BadRows, as_string
 from ..data.prepared_corpus import PreparedCorpus
-from ..data.privacy import RareWords
+from ..data.rare_words import RareWords
 from ..data.reading import read_examples
 from ..data.splitting import identity
 from ..formats.writing import spreadsheet_cell

@@ -42,7 +42,9 @@ def with_dev(rows, **flags):
 
 
 def classes(text, teachers, **flags):
-    train(messages(text), eval_strategy="epoch", **flags)
+    """The run holds out its own dev split, and at its end learns from that too."""
+    rows = messages(text)
+    train(rows[:-10], test=rows[-10:], eval_strategy="epoch", **flags)
 
 
 def few_rows(text, teachers, **flags):
@@ -81,7 +83,7 @@ def taught(text, teachers, **flags):
 
 
 def teachers_copy(text, teachers, **flags):
-    unlabelled = saved(flags["output_dir"], "texts.jsonl", messages(text))
+    unlabelled = saved(flags["output_dir"], "texts.jsonl", messages(text)[:60])
     train(teacher=teachers.classifier, unlabelled=[unlabelled], **flags)
 
 

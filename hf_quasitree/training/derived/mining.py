@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from random import Random
 from typing import NamedTuple
@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from ...data.privacy import FEWEST_TEXTS
+from ...data.privacy import shared_parts
 from ...searching.index import Index
 from ...searching.reranker import SHORTLIST
 
@@ -82,14 +82,19 @@ def copies(texts: Sequence[str], pairs: int, random: Random) -> Iterator[Pair]:
 
 
 def order_lessons(texts: Sequence[str], pairs: int, random: Random) -> Iterator[Pair]:
-    """English phrases around two of the texts' words, set into a text. Swapping them changes only some."""
-    counts: defaultdict[str, int] = defaultdict(int)
-    for word in (word for text in texts for word in set(text.split()) if word.isalpha() and len(word) > 3):
-        counts[word] += 1
-    words = sorted(word for word, count in counts.items() if FEWEST_TEXTS <= count <= max(10, len(texts) // 200))
+    """English phrases around two of the texts' words, after a text's opening. Swapping them changes only some.
+
+    These pairs are new texts, and would count as such toward the three that a table's row needs. So they hold only
+    words and openings that three of the user's texts share.
+    """
+    counts = Counter(word for text in texts for word in _long_words(text))
+    most_uses = max(10, len(texts) // 200)
+    words = sorted(word for word in shared_parts(texts, _long_words) if counts[word] <= most_uses)
+    shared_openings = shared_parts(texts, _openings)
     for text in random.choices(texts, k=min(round(_ORDER_SHARE * pairs), _MOST_ORDER_LESSONS) if len(words) > 1 else 0):
         first, second = random.sample(words, 2)
-        opening, ending = " ".join(text.split()[: random.randint(0, 5)]), random.choice(("", "?", "?"))
+        opening = random.choice([opening for opening in _openings(text) if opening in shared_openings])
+        ending = random.choice(("", "?", "?"))
         phrase, kind = random.choice(_DIRECTED), random.random()
         if kind < 0.6:
             one, other = phrase.format(first, second), phrase.format(second, first)
@@ -98,3 +103,13 @@ def order_lessons(texts: Sequence[str], pairs: int, random: Random) -> Iterator[
         else:
             one, other = phrase.format(first, second), phrase.format(first, second) + random.choice((" now", " please"))
         yield f"{opening} {one}{ending}".strip(), f"{opening} {other}{ending}".strip(), kind >= 0.6
+
+
+def _long_words(text: str) -> set[str]:
+    return {word for word in text.split() if word.isalpha() and len(word) > 3}
+
+
+def _openings(text: str) -> list[str]:
+    """Its first words, from none to five."""
+    words = text.split()
+    return [" ".join(words[:length]) for length in range(6)]

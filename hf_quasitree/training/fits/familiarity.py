@@ -11,12 +11,14 @@ from scipy.cluster.vq import kmeans
 from sklearn.preprocessing import normalize
 
 from ...data.prepared_corpus import PreparedCorpus
+from ...data.privacy import FEWEST_TEXTS
+from ...data.rare_words import texts_to_learn
 from ...models.modeling_base import SentenceClassifier
 from ...serving.with_torch import TorchModel
 from ..by_task import coach
 from .linear import WORDS_TO_EMBED, arrays, reads_embeddings, some_rows
 
-_CENTRES_A_CLASS, _MOST_CENTRES, _ROWS_A_CENTRE, _FEWEST_ROWS = 4, 512, 5, 3
+_CENTRES_A_CLASS, _MOST_CENTRES, _ROWS_A_CENTRE = 4, 512, 5
 _MOST_ROWS = 20_000
 _LOST_SHARE, _DEVIATIONS = 0.02, 2.05  # The same point of a normal distribution.
 
@@ -44,22 +46,27 @@ class Familiar(NamedTuple):
 
 
 def add_centres(model: SentenceClassifier, prepared: PreparedCorpus) -> None:
-    """To a model that suits them. A centre is the mean of at least three texts, and so never one row's vector."""
+    """To a model that suits them. No centre is the mean of only one or two of the user's texts."""
     task = prepared.task
-    if not (
-        reads_embeddings(model) and coach(task).nearest_mean_scale and len(prepared.splits["train"]) >= _FEWEST_ROWS
-    ):
+    if not (reads_embeddings(model) and coach(task).nearest_mean_scale):
         return
-    rows, labels = arrays(some_rows(prepared.splits["train"], _MOST_ROWS, WORDS_TO_EMBED))
+    train = some_rows(prepared.splits["train"], _MOST_ROWS, WORDS_TO_EMBED)
+    rows, labels = arrays(train)
     embeddings = TorchModel(model.eval(), prepared.tokenizer)._compute(rows, embed=True)
-    most, centres = np.clip(_MOST_CENTRES // len(task.labels), 1, _CENTRES_A_CLASS), []
-    for label in (label for label in np.unique(labels) if task.labels[label] != task.none_label):
-        own = embeddings[labels == label]
-        guesses = own[np.linspace(0, len(own) - 1, np.clip(len(own) // _ROWS_A_CENTRE, 1, most)).astype(int)]
-        groups = (own @ normalize(kmeans(own, guesses, thresh=1e-3)[0]).T).argmax(axis=1)
-        centres += [_mean_of_several(own[groups == group], embeddings) for group in np.unique(groups)]
-    model.head.centres = torch.from_numpy(normalize(np.array(centres, np.float32))).to(model.device)
-    model.config.centres = len(centres)
+    counts = prepared.text_counter(keep_rare_words=False).count_rows(texts_to_learn(train))[:, 0]
+    if np.count_nonzero(counts == 1) < FEWEST_TEXTS:  # Then only the labels' names can make centres.
+        counts[counts == 1] = 0
+    private = embeddings[counts == 1]
+    most = np.clip(_MOST_CENTRES // len(task.labels), 1, _CENTRES_A_CLASS)
+    centres = []
+    for label in np.unique(labels[counts > 0]):
+        if task.labels[label] == task.none_label:
+            continue
+        for group in _clusters(embeddings, np.flatnonzero((labels == label) & (counts > 0)), most):
+            centres.append(_centre(embeddings[group], counts[group] == 1, private))
+    if centres:
+        model.head.centres = torch.from_numpy(normalize(np.array(centres, np.float32))).to(model.device)
+        model.config.centres = len(centres)
 
 
 def nearness(model: SentenceClassifier, prepared: PreparedCorpus, split: datasets.Dataset) -> np.ndarray:
@@ -70,8 +77,21 @@ def nearness(model: SentenceClassifier, prepared: PreparedCorpus, split: dataset
     return (embeddings @ centres.cpu().numpy().T).max(axis=1)
 
 
-def _mean_of_several(own: np.ndarray, embeddings: np.ndarray) -> np.ndarray:
-    if len(own) >= _FEWEST_ROWS:
-        return own.mean(axis=0)
-    distinct = np.unique(embeddings.round(4), axis=0)
-    return distinct[np.argsort(-distinct @ own.sum(axis=0))[:_FEWEST_ROWS]].mean(axis=0)
+def _clusters(embeddings: np.ndarray, members: np.ndarray, most: int) -> list[np.ndarray]:
+    """Of the rows with the numbers `members`, by k-means."""
+    own = embeddings[members]
+    count = np.clip(len(own) // _ROWS_A_CENTRE, 1, most)
+    if count == 1:
+        return [members]
+    means, _ = kmeans(own, own[np.linspace(0, len(own) - 1, count).astype(int)], thresh=1e-3)
+    nearest = (own @ normalize(means).T).argmax(axis=1)
+    return [members[nearest == cluster] for cluster in np.unique(nearest)]
+
+
+def _centre(group: np.ndarray, is_private: np.ndarray, private: np.ndarray) -> np.ndarray:
+    """The mean of some embeddings. One or two private ones give way to the three nearest of all the `private` ones."""
+    if 0 < is_private.sum() < FEWEST_TEXTS:
+        distances = -(private @ group[is_private].sum(axis=0))
+        nearest = private[distances.argpartition(FEWEST_TEXTS - 1)[:FEWEST_TEXTS]]
+        group = np.concatenate([group[~is_private], nearest])
+    return group.mean(axis=0)

@@ -17,7 +17,8 @@ from torch import Tensor
 
 from ...configuration.base import CALIBRATION_FIELDS
 from ...data.prepared_corpus import PreparedCorpus
-from ...data.privacy import texts_to_learn
+from ...data.privacy import TextCounter
+from ...data.rare_words import texts_to_learn
 from ...layers.head import Head
 from ...layers.text_pooling import EMBEDDING_LENGTH
 from ...models.modeling_base import Batch
@@ -35,6 +36,7 @@ _MOST_ROWS, _MOST_ROWS_FOR_THE_HEAD = 100_000, 10_000
 _MOST_WORDS, WORDS_TO_EMBED, _FEWEST_ROWS = 1_000_000, 200_000, 500
 _MOST_LABELS = 500
 _HEAD_PENALTY = 3.0
+_LOGITS_TO_COMPUTE, _FEWEST_HEAD_STEPS, _MOST_HEAD_STEPS = 200_000_000, 4, 40
 _FEWEST_TO_GREET = 100  # Among fewer rows, a greeting would seem to tell the label.
 _TRUST_WITHOUT_DEV = 0.7
 
@@ -53,40 +55,46 @@ def some_rows(split: datasets.Dataset, limit: int = _MOST_ROWS, words: int = _MO
 def start_head(model: Any, prepared: PreparedCorpus) -> None:
     """As a logistic regression on the sentence embeddings, so that training starts from all that the base knows.
 
-    With few rows, that regression in turn starts from the nearest class mean.
+    With few rows, that regression in turn starts from the nearest class mean. So it does with very many labels, where
+    it has time for only a few steps.
     """
-    if reads_embeddings(model):
-        rows, labels = arrays(some_rows(prepared.splits["train"], _MOST_ROWS_FOR_THE_HEAD, WORDS_TO_EMBED))
-        torch.nn.init.zeros_(model.head.output.weight)
-        embeddings = TorchModel(model.eval(), prepared.tokenizer)._compute(rows, embed=True)
-        start = np.zeros((len(labels), len(prepared.task.labels)), np.float32)
-        if "validation" not in prepared.splits and (scale := coach(prepared.task).nearest_mean_scale):
-            members = np.stack([prepared.task.target(labels, output) for output in range(start.shape[1])])
-            means = scale * normalize(members @ embeddings)
-            start = embeddings @ means.T
-            model.head.output.weight.data[:, : means.shape[1]] = torch.from_numpy(means / EMBEDDING_LENGTH)
-        _move_head(model, embeddings, start, model.head.standardised(labels))
+    if not reads_embeddings(model):
+        return
+    task = prepared.task
+    rows, labels = arrays(some_rows(prepared.splits["train"], _MOST_ROWS_FOR_THE_HEAD, WORDS_TO_EMBED))
+    torch.nn.init.zeros_(model.head.output.weight)
+    embeddings = TorchModel(model.eval(), prepared.tokenizer)._compute(rows, embed=True)
+    start = np.zeros((len(labels), len(task.labels)), np.float32)
+    starts_from_means = "validation" not in prepared.splits or len(task.labels) > _MOST_LABELS
+    if starts_from_means and (scale := coach(task).nearest_mean_scale):
+        sums = [embeddings[task.target(labels, output)].sum(axis=0) for output in range(len(task.labels))]
+        means = scale * normalize(np.array(sums))
+        start = embeddings @ means.T
+        model.head.output.weight.data[:, : means.shape[1]] = torch.from_numpy(means / EMBEDDING_LENGTH)
+    _move_head(model, embeddings, start, model.head.standardised(labels))
 
 
 class LinearFit:
     """Adds the linear path to a trained model: it is fitted to the training rows, then weighed on dev.
 
     With `greetings`, a quarter of the texts are also read between a greeting and a signature, so that those count less.
+    `counter` has seen no text yet.
     """
 
-    def __init__(self, model: Any, prepared: PreparedCorpus, *, greetings: bool) -> None:
+    def __init__(self, model: Any, prepared: PreparedCorpus, counter: TextCounter, *, greetings: bool) -> None:
         self.model, self.task = model.eval(), prepared.task
         self.classifier = TorchModel(model, prepared.tokenizer, truncation=True)
         self.train, self.labels = arrays(train := some_rows(prepared.splits["train"]))
         self.labels = model.head.standardised(self.labels)
-        lessons = [(self.train, self.labels)]
+        self.counter = counter
+        self.svm = svm = NgramSVM(self.task)
+        svm.add(self.train, self.labels, counter.count_rows(texts_to_learn(train)))
         if greetings and len(train) >= _FEWEST_TO_GREET and not prepared.tokenizer.pairs:
             texts, random = [text for (text,) in texts_to_learn(train)], Random(0)
             greeter = Greeter(prepared.tokenizer.language, texts)
             greeted = self.classifier._encode([[greeter(text, random) for text in texts[::4]]])
-            lessons.append((greeted, self.labels[::4]))
-        self.svm = svm = NgramSVM(self.task)
-        svm.learn(lessons)
+            svm.add(greeted, self.labels[::4], None)
+        svm.fit()
         weights = [1.0, coach(self.task).linear_weight * _TRUST_WITHOUT_DEV, 0.0]
         if "validation" in prepared.splits:
             self.dev_split = some_rows(prepared.splits["validation"])
@@ -112,9 +120,11 @@ class LinearFit:
         config, head = self.model.config, self.model.head
         calibration = [getattr(config, name) for name in CALIBRATION_FIELDS]
         head.calibrate()
+        texts = texts_to_learn(self.dev_split)
         if "public_texts" in self.dev_split.column_names:
-            self.dev = self.classifier._encode(list(zip(*texts_to_learn(self.dev_split), strict=True)))
-        self.svm.learn([(self.dev, self.dev_labels)])
+            self.dev = self.classifier._encode(list(zip(*texts, strict=True)))
+        self.svm.add(self.dev, self.dev_labels, self.counter.count_rows(texts))
+        self.svm.fit()
         self._build_in(self.svm)
         if reads_embeddings(self.model):
             # The network's own logits. On the training rows it is held to what it says now.
@@ -161,7 +171,8 @@ def _move_head(model: Any, embeddings: np.ndarray, logits: np.ndarray, labels: n
     mean, start, targets = features.mean(0), torch.from_numpy(logits), torch.from_numpy(labels)
     features = features - mean  # Centred, they converge in a few dozen steps.
     weight, bias = (torch.zeros(shape, requires_grad=True) for shape in ((start.shape[1], len(mean)), start.shape[1]))
-    optimizer = torch.optim.LBFGS([weight, bias], max_iter=40, line_search_fn="strong_wolfe")
+    steps = min(max(_LOGITS_TO_COMPUTE // logits.size, _FEWEST_HEAD_STEPS), _MOST_HEAD_STEPS)
+    optimizer = torch.optim.LBFGS([weight, bias], max_iter=steps, line_search_fn="strong_wolfe")
 
     def objective() -> Tensor:
         optimizer.zero_grad()
@@ -177,10 +188,20 @@ def _move_head(model: Any, embeddings: np.ndarray, logits: np.ndarray, labels: n
 
 
 def arrays(split: datasets.Dataset) -> tuple[NodeRows, np.ndarray]:
-    names = [name for name in split.column_names if name == "labels" or (name in NODE_FIELDS and name != "node_labels")]
+    """An encoded split's rows, and their labels."""
+    columns = _in_memory(split, ["labels"])
+    return columns.rows, columns.by_row["labels"]
+
+
+def node_rows(split: datasets.Dataset) -> NodeRows:
+    return _in_memory(split, []).rows
+
+
+def _in_memory(split: datasets.Dataset, by_row: list[str]) -> ArrayCollator:
+    by_node = [name for name in split.column_names if name in NODE_FIELDS and name != "node_labels"]
     # A copy maps the file anew, so the pages that scattered rows bring into memory leave with it.
-    arrays = ArrayCollator(pickle.loads(pickle.dumps(split.select_columns(names))).with_format("arrow")[:])
-    return arrays.rows, arrays.by_row["labels"]
+    copy = pickle.loads(pickle.dumps(split.select_columns(by_node + by_row)))
+    return ArrayCollator(copy.with_format("arrow")[:])
 
 
 def _weigh(network: np.ndarray, margins: np.ndarray, labels: np.ndarray, head: Head) -> list[float]:

@@ -10,7 +10,7 @@ import torch
 from transformers import DataCollatorForTokenClassification
 from transformers.trainer_utils import PredictionOutput
 
-from ...data.privacy import RareWords
+from ...data.rare_words import RareWords
 from ...evaluation.by_task import judge
 from ...evaluation.calibration import fit_scale
 from ...serving.text_model import batches_by_length
