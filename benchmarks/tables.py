@@ -5,6 +5,7 @@ from __future__ import annotations
 from . import (
     classifiers,
     corpus,
+    cut_offs,
     duplicates,
     memory,
     own_data,
@@ -23,6 +24,7 @@ def main() -> None:
     for module in (
         classifiers,
         corpus,
+        cut_offs,
         duplicates,
         memory,
         own_data,

@@ -11,6 +11,7 @@ from scipy import stats
 TARGETS = (0.9, 0.95, 0.99)
 _CUT_OFFS = np.append(np.arange(1000) / 1000, [0.9995, 0.9999])  # Short enough to be printed exactly.
 _FEWEST_KEPT = 10
+_CONFIDENCE = 0.95
 
 
 class Coverage(NamedTuple):
@@ -31,23 +32,32 @@ def coverage(scores: np.ndarray, is_right: np.ndarray, unit: str) -> Coverage:
 
 
 def cut_offs(curve: Coverage) -> list[dict[str, Any]]:
-    """For each of `TARGETS`, the lowest `min_score` that reaches it, or None.
+    """For each of `TARGETS`, the lowest `min_score` that will reach it on new rows, or None.
 
-    Fewer than 100 answers cannot show that 99% are right, and so on.
-    `at_least` is the lower end of the accuracy's 95% Clopper-Pearson interval.
+    The accuracy that was seen is not enough, since 19 right answers of 20 are common at a true 85%. Its lower
+    Clopper-Pearson bound, `at_least`, must reach the target. `too_few` says that more rows might show one that does.
     """
+    accuracies = curve.right / curve.kept
+    bounds = _lower_bound(curve.right, curve.kept)
     table = []
     for target in TARGETS:
-        row: dict[str, Any] = {"target": target, "of": curve.unit, "min_score": None}
-        needed = round(1 / (1 - target))
-        row["too_few"], are_enough = curve.answers < needed, curve.kept >= needed
-        if len(reaching := np.flatnonzero(are_enough & (curve.right / curve.kept >= target))):
+        row: dict[str, Any] = {"target": target, "of": curve.unit, "min_score": None, "too_few": False}
+        reaching = np.flatnonzero(bounds >= target)
+        if len(reaching):
             first = reaching[0]
-            kept, right = int(curve.kept[first]), int(curve.right[first])
+            kept = int(curve.kept[first])
             row.update(min_score=float(curve.min_scores[first]), kept=kept, share=kept / curve.answers)
-            row.update(accuracy=right / kept, at_least=float(stats.beta.ppf(0.025, right, kept - right + 1)))
+            row.update(accuracy=float(accuracies[first]), at_least=float(bounds[first]))
+        else:
+            could_be_shown = _lower_bound(curve.answers, curve.answers) >= target
+            row["too_few"] = bool(not could_be_shown or (accuracies >= target).any())
         table.append(row)
     return table
+
+
+def _lower_bound(right: Any, answers: Any) -> Any:
+    """The accuracy that the true one exceeds with a confidence of `_CONFIDENCE`."""
+    return np.nan_to_num(stats.beta.ppf(1 - _CONFIDENCE, right, answers - right + 1))
 
 
 def describe(table: Sequence[dict[str, Any]]) -> str:
@@ -55,8 +65,6 @@ def describe(table: Sequence[dict[str, Any]]) -> str:
     if not table:
         return ""
     unit = table[0]["of"]
-    if all(row["min_score"] is None for row in table):
-        return f"No --min_score keeps {_FEWEST_KEPT} or more {unit} of which {TARGETS[0]:.0%} are right."
     lines = [f"{'to be right on':<16}{'--min_score':>11}{f'{unit} kept':>20}"]
     for row in table:
         if row["min_score"] is None:

@@ -19,7 +19,7 @@ from .by_task import LabelJudge
 from .labelled_texts import split_place
 from .metrics import reliability
 from .mistakes import Mistake, commonest_confusions, worst_mistakes
-from .review import Review, margin
+from .review import Review
 from .spans import scored_spans, span_errors
 
 REPORT_FILES = ("report.html", "mislabelled.csv")
@@ -123,8 +123,7 @@ def _figures(review: Review) -> dict[str, dict[str, Figure]]:
     """Each metric's figure for each predictor."""
 
     def figure(who: str, name: str) -> Figure:
-        draws = review.resampled[who].get(name)
-        return Figure(review.figures[who][name], None if draws is None else margin(draws))
+        return Figure(review.figures[who][name], review.margin_of(who, name))
 
     titles = review.judge.metric_titles()
     repeated = "binary_accuracy" if "f1" in titles else "f1"

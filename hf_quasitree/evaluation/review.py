@@ -59,7 +59,7 @@ class Review:
 
     def results(self) -> dict[str, Any]:
         """For `all_results.json`, which is published: it holds none of the rows' text."""
-        results: dict[str, Any] = {"abstaining": self.cut_offs()}
+        results: dict[str, Any] = {"abstaining": self.cut_offs(), "margin": self.margin_of("model", self.metric)}
         if self.off_topic:
             results.update(off_topic_rows=self.off_topic.rows, off_topic=self.off_topic.table(results["abstaining"]))
         if by_type := self.judge.by_type(self.predictions["model"], self.rows.labels):
@@ -77,6 +77,18 @@ class Review:
         value = self.figures["model"][self.metric] - self.figures[rival][self.metric]
         spread = margin(self.resampled["model"][self.metric] - self.resampled[rival][self.metric])
         return Lead(BASELINES[rival], value, spread, verdict(value, spread))
+
+    def margin_of(self, predictor: str, metric: str) -> float | None:
+        """None for a metric of the scores, which is not resampled.
+
+        Resampling sees little doubt where hardly a row is wrong. Yet a kind of mistake that n rows do not show at all
+        may still be in 3 of every n, so no margin of a share is less than that.
+        """
+        draws = self.resampled[predictor].get(metric)
+        if draws is None:
+            return None
+        is_share = bool(self.judge.task.class_names)
+        return max(margin(draws), is_share * min(3 / len(self.rows.labels), 1))
 
     def cut_offs(self) -> list[dict[str, Any]]:
         curve = self.judge.coverage(self.probabilities, self.rows.labels)

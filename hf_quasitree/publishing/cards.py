@@ -129,6 +129,8 @@ def _notes(results: dict[str, Any]) -> list[str]:
     notes = ["The epoch was chosen on dev." if chose_epoch else "These are the weights of the last epoch."]
     if not any(name.startswith("eval_") for name in results):
         return [NO_ESTIMATE] if "test_loss" not in results else [*notes, "The scores are not calibrated."]
+    if spread := results.get("margin"):
+        notes.append(f"On other such rows, {results['deciding_metric']} may differ by ± {spread:.4f}.")
     if "threshold" in results:
         notes.append(f"The threshold, {results['threshold']:.3f}, was chosen on dev and is built into the logits.")
     if results["training"].get("calibrate") and data["label_names"]:

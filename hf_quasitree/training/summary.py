@@ -150,6 +150,8 @@ def summarize(results: dict[str, Any]) -> str:
     heading = f"{split}, {results[f'{prefix}_samples']:,} rows"
     lines = [f"{heading:<20}" + "".join(f"{name:>11}" for name in columns)]
     lines += [f"{name:<20}" + "".join(_cell(found.get(name)) for found in columns.values()) for name in ours]
+    if spread := results.get("margin"):
+        lines.append(f"On other such rows, the model's {results['deciding_metric']} may differ by ± {spread:.4f}.")
     if split == "folds":
         lines.append("These figures are from cross-validation. The model itself learned from all the rows.")
     for split, count in results["data"].get("repeats_of_training", {}).items():
