@@ -1,7 +1,7 @@
 """Whether a run's figure and its advised cut-off hold on new rows. Writes a table of docs/evaluating.md.
 
-Each draw takes nine of Banking77's intents or, where those have too few rows, more. It trains on some of their rows
-with no flags, and is checked on all their other rows. Finished draws are skipped, so the command resumes.
+Each draw takes some of Banking77's intents about transfers and top-ups, which are easily confused. It trains on some of
+their rows with no flags, and is checked on all their other rows. Finished draws are skipped, so the command resumes.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ import hf_quasitree
 
 from .runs import read_results, write_results, write_table
 
-INTENTS = {100: 9, 200: 9, 500: 9, 2000: 24}
+INTENTS = {100: 9, 200: 9, 500: 9, 2000: 20}
 """For each number of rows to train on."""
 DRAWS = 20
 AIM, LEAST = 0.95, 0.94
@@ -48,13 +48,22 @@ def summary(size: int) -> list[str]:
     within_margin = sum(abs(draw["reported"] - draw["true"]) <= draw["margin"] for draw in draws)
     held = sum(draw["right_among_kept"] >= LEAST for draw in advised)
     kept = f"{mean(draw['kept'] for draw in advised):.0%}" if advised else ""
-    return [f"{size:,}", f"{within_margin} of {len(draws)}", f"{len(advised)} of {len(draws)}", str(held), kept]
+    accuracy = f"{mean(draw['true'] for draw in draws):.0%}"
+    return [
+        f"{size:,}",
+        accuracy,
+        f"{within_margin} of {len(draws)}",
+        f"{len(advised)} of {len(draws)}",
+        str(held),
+        kept,
+    ]
 
 
 def write_tables() -> None:
     header = [
         "Rows",
-        "Accuracy within its margin",
+        "Accuracy on new rows",
+        "Within the run's margin",
         f"A cut-off advised for {AIM:.0%}",
         f"Of those, at least {LEAST:.0%} right",
         "New rows kept",
@@ -69,6 +78,7 @@ def main() -> None:
     arguments = parser.parse_args()
     folder = arguments.data / "tasks" / "banking77"
     rows = pd.concat(pd.read_csv(folder / f"{split}.csv.gz") for split in ("train", "test"))
+    rows = rows[rows["label"].str.contains("transfer|top_up|topping_up")]
     for size in arguments.rows:
         draws = read_results(f"cut-offs/{size}") or {}
         for draw in range(len(draws), DRAWS):

@@ -50,9 +50,19 @@ def _load(file: TextFile, notation: str) -> Any:
         if problem := file.problem(line, is_whole=True):
             raise ValueError(f"{file.path}, line {number}: {problem}")
     try:
-        return json.loads(content) if notation == "JSON" else yaml.load(content, yaml.BaseLoader)
+        if notation == "JSON":
+            return json.loads(content, object_pairs_hook=_with_each_key_once)
+        return yaml.load(content, yaml.BaseLoader)
     except (ValueError, yaml.YAMLError, RecursionError) as error:
         raise ValueError(f"{file.path}: the {notation} is damaged ({' '.join(str(error).split())}). Fix it.") from None
+
+
+def _with_each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for key, value in pairs:
+        if fields.setdefault(key, value) != value:
+            raise ValueError(f"an object has two values for {key!r}")
+    return fields
 
 
 def _as_record(item: Any) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -71,10 +72,27 @@ def fasttext_table(file: TextFile) -> Table:
     return Table(str(file.path), f"{file.encoding_name}, fastText lines", _LABELLED, rows, is_fixed=True)
 
 
-def visible_files(folder: Path) -> list[Path]:
-    """Those at any depth, in order, each by its path inside the folder."""
-    found = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-    return sorted(path for path in found if not any(part.startswith((".", "__MACOSX")) for part in path.parts))
+def visible_files(folder: Path, hidden: tuple[str, ...] = (".", "__MACOSX")) -> list[Path]:
+    """Those at any depth, in order, each by its path inside the folder. No part of a path starts with one of `hidden`.
+
+    Linked folders are read too, and a folder that several paths lead to is entered once.
+    """
+    files: list[Path] = []
+    entered: set[Path] = set()
+    for name, folders, names in os.walk(folder, onerror=_raise, followlinks=True):
+        parent = Path(name)
+        if parent.resolve() in entered:
+            folders.clear()
+            continue
+        entered.add(parent.resolve())
+        visible = (inner for inner in folders if not inner.startswith(hidden))
+        folders[:] = sorted(visible, key=lambda inner: ((parent / inner).is_symlink(), inner))
+        files += [(parent / file).relative_to(folder) for file in names if not file.startswith(hidden)]
+    return sorted(files)
+
+
+def _raise(error: OSError) -> None:
+    raise error
 
 
 def folder_table(folder: Path, encoding: str | None) -> Table:

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import glob
 import logging
-import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from ..formats.plain_texts import visible_files
 from ..formats.tables import TABLE_SUFFIXES, has_suffix
 from ..formats.text_files import COMPRESSIONS, TextFile
 from .job_records import read_record
 
 logger = logging.getLogger(__name__)
 
+_HIDDEN = (".", "_")
 _NOTES = re.compile(r"(read_?me|licen[cs]e|copying|notice|citation|changelog|changes)([-_.].*)?", re.IGNORECASE)
 _DESCRIPTION_SUFFIXES = (".json", ".yml", ".yaml")
 _LAST_SUFFIXES = (*TABLE_SUFFIXES, *COMPRESSIONS, ".zip", ".gzip", ".snappy")
@@ -32,18 +33,7 @@ def find_inputs(given: Sequence[str]) -> dict[Path, Path]:
 
 
 def files_in(folder: Path) -> list[Path]:
-    """All that are not hidden, in linked folders too. A folder that several paths lead to is entered once."""
-    files: list[Path] = []
-    entered: set[Path] = set()
-    for name, folders, names in os.walk(folder, onerror=_raise, followlinks=True):
-        parent = Path(name)
-        if parent.resolve() in entered:
-            folders.clear()
-            continue
-        entered.add(parent.resolve())
-        folders[:] = sorted(filter(_is_visible, folders), key=lambda inner: ((parent / inner).is_symlink(), inner))
-        files += [parent / file for file in names if _is_visible(file)]
-    return sorted(files)
+    return [folder / path for path in visible_files(folder, _HIDDEN)]
 
 
 def _expand(name: str) -> dict[Path, Path]:
@@ -112,12 +102,8 @@ def _without_outputs(files: list[Path], folder: Path | None = None) -> list[Path
 
 
 def _is_visible(name: str) -> bool:
-    return not name.startswith((".", "_"))
+    return not name.startswith(_HIDDEN)
 
 
 def _size(files: list[Path]) -> int:
     return sum(file.stat().st_size for file in files)
-
-
-def _raise(error: OSError) -> None:
-    raise error

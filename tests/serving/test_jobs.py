@@ -223,3 +223,20 @@ def test_files_of_other_columns_share_one_output(predict, tmp_path):
 def test_turkish_in_its_code_page(predict):
     assert predict(CASES / "code_page.csv", "out.jsonl")[0] == 0
     assert texts_in("out.jsonl")[0] == "Film çok uzundu, oyuncular iyiydi ve müzik şahaneydi 0"
+
+
+def test_a_linked_folder_of_texts_is_read(predict, tmp_path):
+    for name, text in {"in/own/a.txt": "Good", "elsewhere/b.txt": "Poor"}.items():
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text(text)
+    try:
+        (tmp_path / "in/more").symlink_to(tmp_path / "elsewhere", target_is_directory=True)
+    except OSError:
+        pytest.skip("this account may not make links")
+    assert (predict("in", "all.jsonl")[0], texts_in("all.jsonl")) == (0, ["Poor", "Good"])
+
+
+def test_a_json_document_with_two_values_for_a_key_is_refused(predict, tmp_path):
+    (tmp_path / "rows.json").write_text('[{"text": "Good", "id": 1, "id": 2}]')
+    status, said = predict("rows.json", "all.jsonl")
+    assert (status, "two values for 'id'" in said, (tmp_path / "all.jsonl").exists()) == (1, True, False)
