@@ -19,7 +19,7 @@ import hf_quasitree
 
 from .runs import read_results, write_results, write_table
 
-INTENTS = {100: 9, 200: 9, 500: 9, 2000: 20}
+INTENTS = {100: 9, 200: 9, 500: 9, 2000: 19}
 """For each number of rows to train on."""
 DRAWS = 20
 AIM, LEAST = 0.95, 0.94

@@ -61,7 +61,7 @@ def embedders() -> dict[str, Callable[[list[str]], np.ndarray]]:
     """SemHash gets model2vec's distillation of MiniLM."""
     from sklearn.preprocessing import normalize
 
-    from .rivals import minilm
+    from .peers.encoders import minilm
 
     encode = minilm()
     return {

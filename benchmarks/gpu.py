@@ -31,7 +31,7 @@ from hf_quasitree.kernels.dispatch import triton_works
 from hf_quasitree.teaching.bases import BASE
 from hf_quasitree.text.tree_building import split_at_gaps
 
-from .peers import CLASSES, PytorchTreeLSTM, training_step
+from .peers.layers import CLASSES, PytorchTreeLSTM, training_step
 
 TIME_LIMIT = 390
 """Seconds after which no further job starts, so that the whole takes under 8 minutes."""

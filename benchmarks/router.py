@@ -22,7 +22,7 @@ from sklearn.preprocessing import normalize
 
 import hf_quasitree
 
-from .rivals import minilm
+from .peers.encoders import minilm
 from .runs import read_results, write_results, write_table
 
 DRAWS = (0, 1, 2)

@@ -29,8 +29,8 @@ from hf_quasitree.export import exported
 from hf_quasitree.export.exporting import export
 from hf_quasitree.serving.with_torch import TorchModel
 
-from . import task_peers
-from .rivals import Label, bert_tiny_pipeline, minilm, through_pipeline
+from .peers import tasks as task_peers
+from .peers.encoders import Label, bert_tiny_pipeline, minilm, through_pipeline
 from .runs import new_process, read_results, write_results, write_table
 from .tasks import read_task
 

@@ -21,7 +21,7 @@ import torch
 from hf_quasitree import QuasiTreeTokenizer, Tree, load, read_trees
 from hf_quasitree.parsers.registry import make_parser
 
-from .peers import DGLTreeLSTM, Ours, PytorchTreeLSTM, SequenceLSTM, training_step
+from .peers.layers import DGLTreeLSTM, Ours, PytorchTreeLSTM, SequenceLSTM, training_step
 from .runs import read_results, write_results, write_table
 
 QUASI, ENGINE = "Quasi-TreeLSTM", "Quasi-TreeLSTM through `load().predict`"

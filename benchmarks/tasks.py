@@ -26,9 +26,9 @@ from transformers import set_seed
 
 import hf_quasitree
 
-from . import task_peers
+from .peers import tasks as task_peers
+from .peers.tasks import Classify, Problem
 from .runs import ROOT, read_results, write_results, write_table
-from .task_peers import Classify, Problem
 
 LANGUAGES = {
     "banking77-few": "en",

@@ -246,9 +246,9 @@ def _vocabulary(
     if not arguments.keep_rare_words:
         shared = parses.shared_words(corpus.splits["train"], lower=lower)
         counts = Counter({word: count for word, count in counts.items() if word in shared})
-    if not (counts or base):
+    if not counts and vectors != "random":
         raise ValueError(
-            f"No word of {corpus.name} is in {FEWEST_TEXTS} training texts, so there is none to learn. Give more rows "
+            f"No word of {corpus.name} is in {FEWEST_TEXTS} training texts, so none can be looked up. Give more rows "
             "or, if they are public, pass --keep_rare_words."
         )
     words, table = build_vocabulary(vectors, counts, extra_words=arguments.vector_words, lower=lower)

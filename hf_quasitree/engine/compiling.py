@@ -13,7 +13,7 @@ from numba.core import event
 from numba.experimental import structref
 from numba.extending import register_jitable
 
-from .code_cache import compiled_once
+from ..code_cache import compiled_once
 
 logger = logging.getLogger(__name__)
 

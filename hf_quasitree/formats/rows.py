@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,7 +12,7 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from ..text.tree import Tree
-from ..text.words import split_sentences
+from ..text.words import nfkc, split_sentences
 from .structures import nested_fields
 
 SAMPLE = 200
@@ -129,7 +128,7 @@ def harmless(name: str) -> str:
 
 def column_key(name: str) -> str:
     """Headers and labels match whatever their letter case, spacing and Unicode form."""
-    return harmless(unicodedata.normalize("NFKC", name).lower()).replace(" ", "_")
+    return harmless(nfkc(name).lower()).replace(" ", "_")
 
 
 def column_keys(names: Sequence[str]) -> list[str]:
@@ -162,7 +161,7 @@ def is_filled(cell: Any) -> bool:
 
 def as_number(cell: Any) -> float | None:
     """A finite number, with a decimal point or comma."""
-    text = unicodedata.normalize("NFKC", str(cell)).replace(",", ".").replace("\N{MINUS SIGN}", "-")
+    text = nfkc(str(cell)).replace(",", ".").replace("\N{MINUS SIGN}", "-")
     try:
         number = float(text)
     except ValueError:

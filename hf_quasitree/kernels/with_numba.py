@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..engine.code_cache import compiled_once
+from ..code_cache import compiled_once
 from .edges import Edges, Term
 
 Arrays = tuple[np.ndarray, ...]

@@ -71,7 +71,8 @@ def tagging_loss(logits: Tensor, labels: Tensor, mask: Tensor, tags: Tags) -> Te
     is_right = (labels[..., None] == torch.arange(logits.shape[2], device=logits.device)) | (labels < 0)[..., None]
     every, right = _sum_of_paths(torch.stack([logits, logits.masked_fill(~is_right, _NEVER)]), mask, tags)
     by_path = torch.where(right > _NEVER / 2, every - right, 0).sum()  # Labels that are not valid have no path.
-    by_word = F.cross_entropy(logits.transpose(1, 2), labels, reduction="sum")
+    # Flattened, since CUDA has no deterministic kernel for the loss of a batch of sequences.
+    by_word = F.cross_entropy(logits.flatten(0, 1), labels.flatten(), reduction="sum")
     return torch.lerp(by_path, by_word, _BY_WORD_SHARE) / (labels >= 0).sum().clamp(min=1)
 
 

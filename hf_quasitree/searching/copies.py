@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Iterator, Sequence
 
 import regex
 
+from ..text.words import nfkc
 from .documents import near_copies
 from .spelling import corrections, is_a_word
 
@@ -60,7 +60,7 @@ def find_originals(texts: Sequence[str], *, english: bool) -> list[int]:
 def _tidy(text: str) -> str:
     if not text.isascii():
         text = _INVISIBLE.sub("", text).translate(_PLAIN)
-        text = _NOT_SUPERSCRIPTS.sub(lambda part: unicodedata.normalize("NFKC", part[0]), text)
+        text = _NOT_SUPERSCRIPTS.sub(lambda part: nfkc(part[0]), text)
     return _APOSTROPHE.sub("", " ".join(text.split()))
 
 

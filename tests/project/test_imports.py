@@ -12,6 +12,7 @@ from helpers import ROOT, run_python
 LAYERS = [
     *(
         "flat_code",
+        "code_cache",
         "packaged",
         "messages",
         "text",

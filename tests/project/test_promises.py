@@ -47,15 +47,20 @@ def test_what_the_first_release_saved_is_finished(name, command, tmp_path, monke
 
 
 SECOND_RELEASE = "dbdeb9d"
+THIRD_RELEASE = "722e28f"
 has_history = shutil.which("git") and not subprocess.run(["git", "cat-file", "-e", SECOND_RELEASE], cwd=ROOT).returncode
+
+
+def unpack(release, folder):
+    code = ["git", "archive", "--format=zip", release, "hf_quasitree", "hf_quasitree_launcher.py"]
+    zipfile.ZipFile(io.BytesIO(subprocess.check_output(code, cwd=ROOT))).extractall(folder)
 
 
 @skip_unless(has_history, "needs the git history, for the base of format 2")
 @pytest.mark.slow
 def test_what_the_second_release_began_from_its_base_is_finished(command, tmp_path, monkeypatch):
     """That base is too large to keep among the tests, so the release itself makes the folders."""
-    code = ["git", "archive", "--format=zip", SECOND_RELEASE, "hf_quasitree", "hf_quasitree_launcher.py"]
-    zipfile.ZipFile(io.BytesIO(subprocess.check_output(code, cwd=ROOT))).extractall(tmp_path / "release")
+    unpack(SECOND_RELEASE, tmp_path / "release")
     rows = ROOT / "hf_quasitree/data/samples/intents.tsv"
     flags = ["--num_train_epochs=2", "--skip_baselines", "--text_noise=false"]  # No release promises its greetings.
     program = """
@@ -77,3 +82,61 @@ for ending in (["--output_dir=whole"], ["--output_dir=prepared", "--prepare_only
     for folder in ("whole", "cut", "new"):
         assert load(folder).predict("I forgot my password")[0]["label"] == "sign in"
     assert command("train", "custom", rows, *flags, "--model_name_or_path=whole", "--output_dir=tuned")[0] == 0
+
+
+SAMPLES = ROOT / "hf_quasitree" / "data" / "samples"
+THIRD_RUNS = {
+    "held out": ["custom", SAMPLES / "sentiment.tsv"],
+    "closed": ["custom", SAMPLES / "intents.tsv", "--vectors=random", "--config_overrides=embedding_size=8"],
+    "reranker": ["reranker", SAMPLES / "questions.tsv"],
+}
+"""Today's code would cross-validate the first, choose other words for the second, and make other rows for the third."""
+BRIEF = [
+    "--max_steps=4",
+    "--save_strategy=steps",
+    "--save_steps=2",
+    "--load_best_model_at_end=false",
+    "--skip_baselines",
+]
+
+
+@pytest.fixture(scope="module")
+def third_release(tmp_path_factory):
+    """A folder in which that release has made each of the runs, and prepared the first one's data."""
+    folder = tmp_path_factory.mktemp("third")
+    unpack(THIRD_RELEASE, folder / "release")
+    commands = [[*flags, f"--output_dir={name}"] for name, flags in THIRD_RUNS.items()]
+    commands.append([*THIRD_RUNS["held out"], "--output_dir=prepared", "--prepare_only"])
+    program = """
+import json, sys, hf_quasitree, hf_quasitree_launcher as launcher
+assert "release" in hf_quasitree.__file__
+for command in json.loads(sys.argv[1]):
+    assert launcher.main(["train", *command]) == 0
+"""
+    arguments = json.dumps([[*command, *BRIEF] for command in commands], default=str)
+    run_python("-c", program, arguments, cwd=folder, PYTHONPATH=str(folder / "release"))
+    return folder
+
+
+@skip_unless(has_history, "needs the git history, for the runs of format 3")
+@pytest.mark.slow
+@pytest.mark.parametrize("name", THIRD_RUNS)
+def test_what_the_third_release_began_is_finished(name, third_release, command, tmp_path):
+    shutil.copytree(third_release / name / "checkpoint-2", tmp_path / "checkpoint-2")
+    status, _, said = command(
+        "train", *THIRD_RUNS[name], *BRIEF, f"--output_dir={tmp_path}", "--resume_from_checkpoint=latest"
+    )
+    assert (status, "Resuming from" in said) == (0, True), said
+    whole, resumed = results_of(third_release / name), results_of(tmp_path)
+    assert (resumed["folds"], resumed["data"]["held_out"]) == (0, whole["data"]["held_out"])
+    assert resumed["eval_loss"] == pytest.approx(whole["eval_loss"], rel=0.25)
+    assert (tmp_path / "tokenizer.json").read_bytes() == (third_release / name / "tokenizer.json").read_bytes()
+
+
+@skip_unless(has_history, "needs the git history, for the runs of format 3")
+@pytest.mark.slow
+def test_what_the_third_release_prepared_is_trained_on(third_release, command, tmp_path):
+    assert command("train", "custom", third_release / "prepared", *BRIEF, f"--output_dir={tmp_path}")[0] == 0
+    whole, new = results_of(third_release / "held out"), results_of(tmp_path)
+    assert new["test_samples"] == whole["test_samples"]
+    assert new["test_accuracy"] == pytest.approx(whole["test_accuracy"], abs=0.15)

@@ -9,8 +9,7 @@ import pytest
 from helpers import LIKE_THE_BASE, OTHERS, ROOT, TEXTS, run_python, tiny, with_torch
 from safetensors.numpy import load_file, save_file
 
-from hf_quasitree import load
-from hf_quasitree.engine import code_cache
+from hf_quasitree import code_cache, load
 
 FIRST_ANSWER = """
 import json, sys

@@ -8,6 +8,7 @@ import pandas
 import pytest
 import torch
 import transformers
+import wordfreq
 from helpers import needs_downloads, results_of
 from sklearn.metrics import f1_score
 
@@ -130,3 +131,21 @@ def test_prepared_own_data_trains_with_the_same_defaults(train):
     direct, prepared = results_of(train("custom")), train("custom", "--prepare_only")
     again = results_of(train("custom", f"--data={prepared} --per_device_train_batch_size=16"))
     assert again["test_loss"] == direct["test_loss"]
+
+
+@pytest.mark.slow
+def test_more_labels_than_the_limit_are_refused_before_any_training(tmp_path):
+    rows = [
+        {"text": f"item {number} of {label}", "label": f"topic {label}"} for label in range(20_001) for number in "abc"
+    ]
+    with pytest.raises(ValueError, match="20,001 labels, and a model can have 20,000"):
+        hf_quasitree.train(rows, output_dir=tmp_path, language="en")
+
+
+@pytest.mark.slow
+def test_a_head_of_many_labels_needs_few_steps_to_start_well(tmp_path, monkeypatch):
+    monkeypatch.setattr("hf_quasitree.training.fits.linear._LOGITS_TO_COMPUTE", 0)  # As with thousands of labels.
+    words = [word for word in wordfreq.top_n_list("en", 5000)[1000:] if word.isalpha()][:600]
+    rows = [{"text": form.format(word), "label": word} for word in words for form in ("{}?", "my {}", "about the {}")]
+    results = hf_quasitree.train(rows, output_dir=tmp_path, max_steps=2, eval_strategy="epoch", skip_baselines=True)
+    assert results["test_accuracy"] > 0.9

@@ -10,7 +10,7 @@ from sklearn.svm import LinearSVC
 from hf_quasitree import QuasiTreeConfig
 from hf_quasitree.data.corpora.sst import LABELS
 from hf_quasitree.evaluation import linear_models
-from hf_quasitree.evaluation.abstaining import cut_offs, describe
+from hf_quasitree.evaluation.abstaining import coverage, cut_offs, describe
 from hf_quasitree.evaluation.baselines import Baseline
 from hf_quasitree.evaluation.by_task import judge
 from hf_quasitree.evaluation.calibration import best_threshold
@@ -148,20 +148,45 @@ def test_labels_that_all_of_dev_has_or_none_still_get_thresholds(calibrate):
 def test_a_printed_cut_off_keeps_exactly_what_it_says(task):
     logits, labels = honest(task, 4000)
     table = cut_offs(judge(task).coverage(task.probabilities(logits), labels))
-    printed = [float(line.split()[1]) for line in describe(table).splitlines()[1:]]
-    for row, min_score in zip(table, printed, strict=True):
+    *advised, unsure = table
+    *lines, last_line = describe(table).splitlines()[1:]
+    assert (unsure["min_score"], last_line.split(maxsplit=1)) == (None, ["99%", f"too few {unsure['of']} to tell"])
+    for row, min_score in zip(advised, [float(line.split()[1]) for line in lines], strict=True):
         right = []
         for answer, label in zip(task.answers(logits, min_score), labels, strict=True):
             given = [task.labels.index(name) for name in answer.get("labels", [answer.get("label")]) if name]
             right += [label[at] == 1 if isinstance(task, SeveralLabels) else label == at for at in given]
         assert (len(right), np.mean(right)) == (row["kept"], row["accuracy"])
-        assert row["at_least"] < row["accuracy"] >= row["target"]
+        assert row["target"] <= row["at_least"] < row["accuracy"]
 
 
 def test_a_few_lucky_rows_make_no_cut_off():
     scores = np.array([[0.99, 0.01]] * 5 + [[0.6, 0.4]] * 20)
     table = cut_offs(judge(BINARY).coverage(scores, np.array([0] * 5 + [1] * 20)))
-    assert describe(table).startswith("No --min_score keeps")
+    assert [row["min_score"] for row in table] == [None] * 3
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "advice"), [(19, 1, "too few rows to tell"), (58, 0, "too few"), (59, 0, "0 "), (160, 40, "not")]
+)
+def test_a_cut_off_is_advised_only_if_the_rows_can_vouch_for_it(right, wrong, advice):
+    table = cut_offs(coverage(np.full(right + wrong, 0.8), np.arange(right + wrong) < right, "rows"))
+    assert describe(table).splitlines()[2].removeprefix("95%").strip().startswith(advice)
+
+
+@pytest.mark.parametrize("rows", [200, 500, 2000])
+def test_an_advised_cut_off_holds_on_new_rows(rows):
+    """Each score is its answer's true chance, so the mean of the kept scores is the accuracy on new rows."""
+    random = np.random.default_rng(0)
+    population = random.beta(2, 0.35, 100_000)
+    accuracies = []
+    for _ in range(100):
+        scores = random.choice(population, rows)
+        advice = cut_offs(coverage(scores, random.random(rows) < scores, "rows"))[1]["min_score"]
+        if advice is not None:
+            accuracies.append(population[population >= advice].mean())
+    assert len(accuracies) > 50
+    assert np.mean(np.array(accuracies) >= 0.94) > 0.95
 
 
 @pytest.mark.parametrize("task", [BINARY, CLASSES, SEVERAL])

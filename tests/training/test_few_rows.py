@@ -140,13 +140,16 @@ def test_off_topic_texts_score_low_and_keep_their_labels(routers, tmp_path):
     assert np.median(abs(doubted - plain)[4:].max(1)) < 0.01
 
 
-NEAR_THE_SAMPLE = pytest.mark.xfail(strict=True, reason="it is nearer to the sample's centres than 1 in 20 of its rows")
+@pytest.mark.slow
+@pytest.mark.parametrize("text", OFF_TOPIC[1:])
+def test_the_none_label_needs_no_rows(text, routers):
+    assert labels_of(routers["none"], [text]) == ["other"]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("text", [pytest.param(OFF_TOPIC[0], marks=NEAR_THE_SAMPLE), *OFF_TOPIC[1:]])
-def test_the_none_label_needs_no_rows(text, routers):
-    assert labels_of(routers["none"], [text]) == ["other"]
+def test_an_off_topic_text_that_is_as_near_as_real_rows_reaches_no_queue(routers):
+    """It is nearer to the centres than one in twenty of the sample's rows, so only its low score can stop it."""
+    assert labels_of(routers["none"], OFF_TOPIC[:1], min_score=0.5) in (["other"], [None])
 
 
 @pytest.mark.slow

@@ -11,8 +11,10 @@ from helpers import results_of
 from hf_quasitree.data.arguments import DataArguments
 from hf_quasitree.data.prepared_corpus import read_corpus
 from hf_quasitree.evaluation.by_task import judge
-from hf_quasitree.evaluation.review import verdict
+from hf_quasitree.evaluation.labelled_texts import LabelledTexts
+from hf_quasitree.evaluation.review import review, verdict
 from hf_quasitree.tasks.classes import Classes
+from hf_quasitree.training.settings import Settings
 
 SMALL = ["--vectors=random", "--parser=balanced", "--config_overrides=embedding_size=4,hidden_size=4", "--max_steps=2"]
 
@@ -60,6 +62,8 @@ def test_the_summary_the_report_and_evaluate_agree(command, tmp_path):
     assert "test, 40 rows" in summary and "30 of the given test rows are in training too" in summary
     assert abs(lead["value"]) <= lead["margin"] and "too close to call" in summary and "too close to call" in page
     assert "40 rows of later.csv" in page
+    spread = results_of(out)["margin"]
+    assert spread > 0.1 and f"± {spread:.4f}" in summary and f"± {spread:.4f}" in (out / "README.md").read_text("utf-8")
     flags = ["evaluate", "--checkpoint", out, "--train_file", tmp_path / "train.csv", "--json", "--file"]
     found = json.loads(command(*flags, tmp_path / "later.csv")[1])
     assert (found["examples"], found["also_in_training"]) == (40, 30)
@@ -76,3 +80,26 @@ def test_among_many_classes_a_sure_disagreement_ranks_above_a_guess():
     guess[0], sure[1] = 1e-9, 0.9
     task = Classes(tuple(map(str, range(150))))
     assert judge(task).doubts(np.array([guess, sure]), np.array([0, 0])) == pytest.approx([0.77, 1], abs=0.01)
+
+
+def test_a_few_rows_with_no_mistake_still_leave_a_margin():
+    labels = np.arange(20) % 2
+    found = review(
+        Classes(("a", "b")), LabelledTexts([["x"]] * 20, labels), np.eye(2)[labels], split="", metric="accuracy"
+    )
+    assert (found.figures["model"]["accuracy"], found.results()["margin"]) == (1, 0.15)
+
+
+@pytest.mark.parametrize(
+    ("rows", "has_test", "splits"),
+    [
+        (200, False, ["train"]),
+        (1999, False, ["train"]),
+        (2000, False, ["train", "validation", "test"]),
+        (200, True, ["train", "validation", "test"]),
+    ],
+)
+def test_a_run_cross_validates_until_held_out_rows_can_carry_a_figure(rows, has_test, splits, tmp_path):
+    given = {"train": random_rows(rows), **({"test": random_rows(500, seed=1)} if has_test else {})}
+    settings = Settings.from_values("custom", {"output_dir": tmp_path, "language": "en"}, given)
+    assert list(settings.corpus.splits) == splits

@@ -8,6 +8,8 @@ from runs import ON_OWN_DATA, SMALL
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
+from hf_quasitree.layers.tagging import tagging_loss
+from hf_quasitree.tasks.tags import Tags
 from hf_quasitree.training.api import train_with
 
 ELSEWHERE = torch.device("cpu", 1)
@@ -117,6 +119,14 @@ def test_the_pretended_device_raises_as_a_gpu_does():
             outputs.numpy()
         with pytest.raises(RuntimeError, match="two devices"):
             layer(torch.ones(2))
+
+
+def test_a_taggers_loss_needs_no_kernel_that_full_determinism_refuses_on_cuda():
+    labels = torch.tensor([[0, 1, 2]])
+    with torch.profiler.profile() as profile:
+        tagging_loss(torch.zeros(1, 3, 3), labels, labels >= 0, Tags.of(["O", "B-day", "I-day"]))
+    operations = {event.name for event in profile.events()}
+    assert operations & {"aten::nll_loss", "aten::nll_loss2d"} == {"aten::nll_loss"}
 
 
 @pytest.mark.slow

@@ -28,8 +28,8 @@ from hf_quasitree.teaching.teachers import EncoderTeacher
 from hf_quasitree.text.words import spellings
 from hf_quasitree.training.recipes_custom import ENGLISH_ENCODER, MULTILINGUAL_ENCODER
 
-from .rivals import BERT_TINY, minilm
-from .runs import ROOT
+from ..runs import ROOT
+from .encoders import BERT_TINY, minilm
 
 Classify = Callable[[Sequence[str]], np.ndarray]
 

@@ -1,0 +1,1 @@
+"""The other libraries and models that ours are measured beside."""
