@@ -84,20 +84,20 @@ class RareWords:
 def _is_ordinary(word: str, language: str) -> bool:
     from wordfreq.preprocess import preprocess_text
 
-    ordinary = _ordinary_words(language)
+    ordinary = ordinary_words(language)
     return bool(ordinary) and preprocess_text(word, language) in ordinary
 
 
 @cache
-def _ordinary_words(language: str) -> frozenset[str]:
-    """From wordfreq's list for that language, which may go by another code, as `no` goes by `nb`."""
+def ordinary_words(language: str) -> dict[str, float]:
+    """Each with its share of the language, the commonest first. wordfreq may list it by another code: `nb` for `no`."""
     import langcodes
     import wordfreq
 
     is_code = langcodes.tag_is_valid(language)
     listed = is_code and langcodes.closest_supported_match(language, list(wordfreq.available_languages()))
     shares = wordfreq.get_frequency_dict(listed) if listed else {}
-    return frozenset(word for word, share in shares.items() if share >= _RAREST_PUBLIC and _LETTERS.fullmatch(word))
+    return {word: share for word, share in shares.items() if share >= _RAREST_PUBLIC and _LETTERS.fullmatch(word)}
 
 
 def texts_to_learn(split: Any) -> list[list[str]]:

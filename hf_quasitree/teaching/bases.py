@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from copy import copy
+from itertools import islice
 from random import Random
 from typing import Any
 
@@ -15,6 +16,7 @@ from transformers import PrinterCallback, ProgressCallback, TrainingArguments
 
 from ..configuration.quasitree import QuasiTreeConfig
 from ..data.privacy import TextCounter
+from ..data.rare_words import ordinary_words
 from ..models.modeling_quasitree import QuasiTreeModel
 from ..models.tokenization_quasitree import QuasiTreeTokenizer
 from ..text.special_tokens import SPECIAL_TOKENS
@@ -53,6 +55,7 @@ SCHEDULE = {
 }
 TABLE_RATE = 1e-2
 _FIXED_BY_THE_TABLES = ("vocab_size", "vocabulary_id", "embedding_size", "ngram_size", "ngram_buckets", "sentence_size")
+_COMMONEST_WORDS = 20_000
 _TEXTS_AT_ONCE = 10_000
 _QUICK_TEXTS, _QUICK_CROPS = 4000, 6000
 _QUICK_SCHEDULE = {
@@ -65,7 +68,11 @@ _QUICK_SCHEDULE = {
 def base_tokenizer(
     teacher: EncoderTeacher, words: Counter[str], training: TrainingArguments, *, language: str, pieces: int
 ) -> QuasiTreeTokenizer:
-    """With the teacher's pieces that suit `words`, or with those of the run that is resumed."""
+    """With the teacher's pieces that suit `words` and the language, or with those of the run that is resumed.
+
+    The language's commonest words stand in for the texts' rare ones, which may have no say in a vocabulary.
+    """
+    words = words | Counter(islice(ordinary_words(language), _COMMONEST_WORDS))
     tokens = resumed_tokens(training) or [*SPECIAL_TOKENS, *choose_pieces(teacher, words, pieces)]
     vocabulary = {token: number for number, token in enumerate(tokens)}
     return QuasiTreeTokenizer(vocabulary, tree="dependency", parser="chain", language=language, open_words=True)

@@ -133,13 +133,10 @@ def test_prepared_own_data_trains_with_the_same_defaults(train):
     assert again["test_loss"] == direct["test_loss"]
 
 
-@pytest.mark.slow
-def test_more_labels_than_the_limit_are_refused_before_any_training(tmp_path):
-    rows = [
-        {"text": f"item {number} of {label}", "label": f"topic {label}"} for label in range(20_001) for number in "abc"
-    ]
-    with pytest.raises(ValueError, match="20,001 labels, and a model can have 20,000"):
-        hf_quasitree.train(rows, output_dir=tmp_path, language="en")
+def test_more_labels_than_the_limit_are_refused_before_any_training(tmp_path, monkeypatch):
+    monkeypatch.setattr("hf_quasitree.training.recipes_custom._MOST_LABELS", 2)
+    with pytest.raises(ValueError, match="The data has 3 labels, and a model can have 2"):
+        hf_quasitree.train(labels=["billing", "refund", "sign in"], output_dir=tmp_path)
 
 
 @pytest.mark.slow
