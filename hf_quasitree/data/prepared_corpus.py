@@ -141,7 +141,7 @@ def prepare(
         base: The tokenizer of a checkpoint to fine-tune, whose words, relations and parser are kept and added to.
         tokenizer: One to use as it is, or what makes one from the training texts. No words are then counted, and no
             vectors loaded.
-        resumed_tokens: Those of a run that is resumed, which it keeps.
+        resumed_tokens: Those of a run that is resumed. It keeps them even if a new run would choose fewer.
     """
     if PreparedCorpus.is_at(arguments.data):
         return _load(dataset, arguments)
@@ -173,8 +173,11 @@ def prepare(
         parser = arguments.inference_parser or parsing._parser
         if (not base or arguments.distill_parser) and _teaches_parser(dataset, arguments, has_trees, parsing):
             parser, agreed = _teach_parser(corpus, parses, parsing.language, words, table, rare)
+        tokens: Sequence[str] = [*SPECIAL_TOKENS, *words]
+        if set(tokens) <= set(resumed_tokens):
+            tokens = resumed_tokens
         tokenizer = QuasiTreeTokenizer(
-            {token: row for row, token in enumerate(resumed_tokens or [*SPECIAL_TOKENS, *words])},
+            {token: row for row, token in enumerate(tokens)},
             parser=parser,
             do_lower_case=arguments.do_lower_case,
             relations=relations if arguments.tree == "dependency" else (),

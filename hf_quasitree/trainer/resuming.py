@@ -118,7 +118,7 @@ def earlier_recipe(wanted: Any, folder: str) -> tuple[dict[str, Any], dict[str, 
 
 
 def resumed_tokens(settings: Any) -> list[str]:
-    """The vocabulary of the run to resume, in order. It keeps that, whatever words a new run would choose."""
+    """The vocabulary of the run to resume, in order. Empty for a new run."""
     step = _step_to_resume(settings.resume_from_checkpoint, settings.output_dir)
     if step is None or not (step / "tokenizer.json").is_file():
         return []

@@ -112,7 +112,8 @@ def mcsm(text, teachers, **flags):
 
 def base(text, teachers, *, skip_baselines, **flags):
     texts = Path(flags["output_dir"]).with_name("texts.txt")
-    texts.write_text("\n".join(row["text"] for row in messages(text)), encoding="utf-8")
+    rows = reversed(messages(text))  # The first line is among those that are held out.
+    texts.write_text("\n".join(row["text"] for row in rows), encoding="utf-8")
     given = {"teacher": teachers.encoder, "text": texts, **SMALL, **flags}
     distill([f"--{name}={value}" for name, value in given.items()])
 

@@ -192,10 +192,12 @@ def test_a_failed_save_model_leaves_the_old_model(tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_a_resume_refuses_another_run_and_names_the_change(train_on, tmp_path):
-    assert train_on("--save_total_limit=2") == ""
+    """Each of its things is in two texts, so only a run that keeps rare words has them in its vocabulary."""
+    assert train_on("--save_total_limit=2 --keep_rare_words") == ""
     for path in (tmp_path / "out").glob("*.*"):
         path.unlink()
-    resume = "--resume_from_checkpoint=latest"
+    assert "--keep_rare_words changed" in train_on("--resume_from_checkpoint=latest")
+    resume = "--resume_from_checkpoint=latest --keep_rare_words"
     assert "labels changed from ['happy', 'sad'] to ['glad', 'sad']" in train_on(resume, labels=("glad", "sad"))
     assert "training rows changed" in train_on(resume, labels=("sad", "happy"))
     assert "vocab_size changed" in train_on(resume, things="mnopqrstuvwx")
