@@ -60,8 +60,9 @@ def _load(file: TextFile, notation: str) -> Any:
 def _with_each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for key, value in pairs:
-        if fields.setdefault(key, value) != value:
+        if key in fields and fields[key] != value:
             raise ValueError(f"an object has two values for {key!r}")
+        fields[key] = value
     return fields
 
 
