@@ -82,10 +82,11 @@ class RareWords:
 
 
 def _is_ordinary(word: str, language: str) -> bool:
+    from langcodes import Language
     from wordfreq.preprocess import preprocess_text
 
     ordinary = ordinary_words(language)
-    return bool(ordinary) and preprocess_text(word, language) in ordinary
+    return bool(ordinary) and preprocess_text(word, Language.get(language)) in ordinary
 
 
 @cache
