@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -16,8 +15,6 @@ from tqdm.auto import tqdm
 
 from ..data.languages import foreign_language, has_latin_letters
 from ..serving.loading import load
-from ..storage.folders import swapped_in
-from ..storage.markers import INDEX, whole_copy
 from ..text.words import is_blank, normalize
 from .arguments import Id, as_ids, as_texts
 from .boilerplate import Boilerplate
@@ -25,13 +22,12 @@ from .grouping import Leader, find_leaders
 from .model_files import ModelFiles
 from .reranker import SHORTLIST, Reranker
 from .retriever import Described, Retriever
+from .saved_index import Contents, read_index, write_index
 from .wording import are_opposites
 
 logger = logging.getLogger(__name__)
 
-FORMAT_VERSION = 2
 MIN_SCORE, MIN_RERANKED_SCORE = 0.8, 0.5
-_GRAPH, _MODEL, _RERANKER = "index.usearch", "index-model", "index-reranker"
 _BATCH, _SPARE = 256, 11
 _BELOW_A_COPY = 0.9999
 _OPPOSITES_FACTOR = 0.6
@@ -156,62 +152,38 @@ class Index:
 
     def save(self, folder: str | Path) -> None:
         """Whole or not at all, with a copy of its models, so that it never depends on where they came from."""
-        folder, names = Path(folder), (INDEX, _GRAPH, _MODEL, _RERANKER)
-        if not (whole_copy(folder) / INDEX).is_file() and (
-            taken := [name for name in names if (folder / name).exists()]
-        ):
-            raise FileExistsError(f"{folder} holds {taken[0]}, which is not from an index. Choose another folder.")
-        with self._writing, swapped_in(folder, outdated=names) as stage:
-            saved = {
-                "format_version": FORMAT_VERSION,
-                "language": self._language,
-                "next_id": self._next_id,
-                "boilerplate": sorted(self._boilerplate.passages),
-                "changes": self._changes,
-                "rows": [
-                    [one, text, number] for number, node in self._nodes.items() for one, text in node.texts.items()
-                ],
-                "blanks": list(self._blanks.items()),
-            }
-            (stage / INDEX).write_text(json.dumps(saved), encoding="ascii")
+        reranker = self._reranker.files if self._reranker else None
+        with self._writing:
+            contents = Contents(
+                language=self._language,
+                next_id=self._next_id,
+                boilerplate=sorted(self._boilerplate.passages),
+                changes=self._changes,
+                rows=[(one, text, number) for number, node in self._nodes.items() for one, text in node.texts.items()],
+                blanks=list(self._blanks.items()),
+            )
             with self._using:
-                (stage / _GRAPH).write_bytes(self._retriever.graph.save() or b"")
-            self._model_files.write(stage / _MODEL)
-            if self._reranker:
-                self._reranker.files.write(stage / _RERANKER)
+                graph = self._retriever.graph.save() or b""
+            write_index(Path(folder), contents, graph, self._model_files, reranker)
 
     @classmethod
     def load(cls, folder: str | Path) -> Index:
         """What `save` wrote."""
-        folder = whole_copy(Path(folder))
-        path = folder / INDEX
-        if not path.is_file():
-            raise FileNotFoundError(f"{folder} is not an index: it has no {INDEX}. Name a folder that `save` wrote.")
-        try:
-            saved = json.loads(path.read_bytes())
-        except ValueError as error:
-            raise OSError(f"{path} is damaged ({error}). Copy the index again.") from error
-        if saved["format_version"] > FORMAT_VERSION:
-            raise ValueError(f"{folder} has format_version {saved['format_version']}. Upgrade hf_quasitree.")
-        reranker = folder / _RERANKER if (folder / _RERANKER).is_dir() else None
-        index = cls(model=folder / _MODEL, reranker=reranker, language=saved["language"])
-        graph = (folder / _GRAPH).read_bytes()
-        if saved["format_version"] == 1:
-            index._restore(*_from_format_1(saved, graph))
-        else:
-            index._restore(saved, graph)
+        saved = read_index(Path(folder))
+        index = cls(model=saved.model, reranker=saved.reranker, language=saved.contents.language)
+        index._restore(saved.contents, saved.graph)
         return index
 
-    def _restore(self, saved: dict[str, Any], graph: bytes | None) -> None:
+    def _restore(self, saved: Contents, graph: bytes | None) -> None:
         """Describes the saved texts again, under the numbers by which the graph knows them."""
-        ids, texts, numbers = zip(*saved["rows"], strict=True) if saved["rows"] else ((), (), ())
+        ids, texts, numbers = zip(*saved.rows, strict=True) if saved.rows else ((), (), ())
         unused = sorted(set(range(max(numbers, default=0))) - set(numbers))
         self._free = unused + list(dict.fromkeys(numbers))[::-1]
-        self._boilerplate = Boilerplate(frozenset(saved["boilerplate"]))
+        self._boilerplate = Boilerplate(frozenset(saved.boilerplate))
         nodes = self._store(texts, list(map(_key, texts)), ids)
-        self._blanks = dict(saved["blanks"])
-        self._next_id = saved["next_id"]
-        self._changes = saved["changes"]
+        self._blanks = dict(saved.blanks)
+        self._next_id = saved.next_id
+        self._changes = saved.changes
         if graph is None or not self._retriever.restore(graph, nodes):
             self._link(self._retriever, nodes)
 
@@ -406,13 +378,6 @@ def _batches(nodes: np.ndarray, title: str) -> Iterator[np.ndarray]:
 
 def _best_first(hits: Iterable[Hit]) -> list[Hit]:
     return sorted(hits, key=lambda hit: -hit.score)
-
-
-def _from_format_1(saved: dict[str, Any], graph: bytes) -> tuple[dict[str, Any], bytes | None]:
-    """Format 1 described whole texts, so its graph serves only if they have no boilerplate."""
-    texts = {number: text for _, text, number in saved["rows"]}
-    passages = Boilerplate.of(list(texts.values())).passages
-    return saved | {"boilerplate": passages, "changes": 0}, None if passages else graph
 
 
 def _key(text: str) -> str:
