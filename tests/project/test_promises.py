@@ -1,4 +1,4 @@
-"""Programs written against the first release keep working, and what it saved still opens. See released/README.md."""
+"""Programs written against a release keep working, and what it saved still opens. See released/README.md."""
 
 import io
 import json
@@ -15,15 +15,36 @@ from hf_quasitree import load
 
 RELEASED = ROOT / "tests" / "released"
 UPGRADE_STEPS = {"--licence": "--license"}
-"""Those of CHANGELOG.md that the program needs."""
-PROGRAM = {"__file__": str(RELEASED / "program.py"), "__name__": "program"}
-exec(re.sub("|".join(UPGRADE_STEPS), lambda old: UPGRADE_STEPS[old[0]], (RELEASED / "program.py").read_text()), PROGRAM)
+THIRD_UPGRADE_STEPS = {
+    "--unique unique.csv": "--unique unique.csv --min_score 0.8",
+    'output_dir="held"': 'output_dir="held", eval_strategy="epoch"',
+}
+"""Those of CHANGELOG.md that each program needs."""
+
+
+def parts_of(name, upgrade_steps):
+    source = (RELEASED / f"{name}.py").read_text(encoding="utf-8")
+    for old, new in upgrade_steps.items():
+        assert old in source
+        source = source.replace(old, new)
+    program = {"__file__": str(RELEASED / f"{name}.py"), "__name__": name}
+    exec(compile(source, program["__file__"], "exec"), program)
+    return program["PARTS"]
+
+
 SAVED = json.loads((RELEASED / "expected.json").read_bytes())
 
 
-@pytest.mark.parametrize("part", PROGRAM["PARTS"], ids=lambda part: part.__name__)
+@pytest.mark.parametrize("part", parts_of("program", UPGRADE_STEPS), ids=lambda part: part.__name__)
 @pytest.mark.slow
 def test_a_program_for_the_first_release_still_works(part, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    part()
+
+
+@pytest.mark.parametrize("part", parts_of("program_722e28f", THIRD_UPGRADE_STEPS), ids=lambda part: part.__name__)
+@pytest.mark.slow
+def test_a_program_for_the_third_release_still_works(part, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     part()
 
