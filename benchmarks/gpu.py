@@ -27,8 +27,8 @@ import torch
 import transformers
 
 from hf_quasitree import MCSMConfig, QuasiTreeConfig, QuasiTreeTokenizer, QuasiTreeTrainer, Tree
+from hf_quasitree.distillation.bases import BASE
 from hf_quasitree.kernels.dispatch import triton_works
-from hf_quasitree.teaching.bases import BASE
 from hf_quasitree.text.tree_building import split_at_gaps
 
 from .peers.layers import CLASSES, PytorchTreeLSTM, training_step

@@ -20,7 +20,7 @@ from typing import Any
 import datasets
 
 import hf_quasitree
-from hf_quasitree.data.corpora.sst import LABELS
+from hf_quasitree.data.labels.sst import LABELS
 from hf_quasitree.formats.tables import read_table
 from hf_quasitree.formats.text_files import TextFile
 

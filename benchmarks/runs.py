@@ -22,9 +22,9 @@ from nltk.tokenize.treebank import TreebankWordDetokenizer
 from transformers import TrainerCallback
 
 from hf_quasitree import Tree
+from hf_quasitree.planning.plan import Settings
 from hf_quasitree.training.model_setup import build_model
 from hf_quasitree.training.run import run
-from hf_quasitree.training.settings import Settings
 
 ROOT = Path(__file__).parent.parent
 DOCS = ROOT / "docs"

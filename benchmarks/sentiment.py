@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import hf_quasitree
-from hf_quasitree.teaching.teachers import ClassifierTeacher
+from hf_quasitree.distillation.teachers import ClassifierTeacher
 
 from .runs import read_results, typed, write_results, write_table
 from .sentiment_probes import GROUPS, probe

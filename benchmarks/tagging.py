@@ -20,7 +20,7 @@ import numpy as np
 import hf_quasitree
 from hf_quasitree.data.arguments import ReadingArguments
 from hf_quasitree.data.reading import Reader, open_table
-from hf_quasitree.evaluation.by_task import judge
+from hf_quasitree.evaluation.evaluators import judge
 from hf_quasitree.tasks.spans import Marks, Span, Spans
 from hf_quasitree.tasks.tags import Tags
 

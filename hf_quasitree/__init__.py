@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .formats.tree_files import read_trees, write_trees
     from .kernels.scan import tree_scan
     from .layers.quasi import QuasiTreeLSTM
+    from .loop.trainer import QuasiTreeTrainer
     from .models.modeling_mcsm import MCSMForSequenceClassification, MCSMModel
     from .models.modeling_quasitree import (
         QuasiTreeForSequenceClassification,
@@ -29,7 +30,6 @@ if TYPE_CHECKING:
     from .searching.index import Index
     from .serving.loading import load
     from .text.tree import Tree
-    from .trainer.trainer import QuasiTreeTrainer
     from .training.api import train
 
 __all__ = [
@@ -69,7 +69,7 @@ _MODULES = {
     "QuasiTreeModel": "models.modeling_quasitree",
     "QuasiTreeProcessor": "models.processing_quasitree",
     "QuasiTreeTokenizer": "models.tokenization_quasitree",
-    "QuasiTreeTrainer": "trainer.trainer",
+    "QuasiTreeTrainer": "loop.trainer",
     "TaskMetrics": "evaluation.evaluate_module",
     "Tree": "text.tree",
     "explain": "explaining.explanation",

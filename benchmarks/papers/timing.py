@@ -16,9 +16,9 @@ import psutil
 import torch
 from transformers import TrainerCallback
 
-from hf_quasitree.trainer.trainer import word_tables
+from hf_quasitree.loop.trainer import word_tables
+from hf_quasitree.planning.plan import Settings
 from hf_quasitree.training.run import prepare_data
-from hf_quasitree.training.settings import Settings
 from hf_quasitree.training.trainer_setup import make_trainer
 
 from ..runs import Run, read_results, write_results

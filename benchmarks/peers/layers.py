@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_sequence
 
 from hf_quasitree import QuasiTreeConfig, QuasiTreeForSequenceClassification, QuasiTreeTokenizer, Tree
-from hf_quasitree.trainer.optimizers import LadderOptimizer
+from hf_quasitree.loop.optimizers import LadderOptimizer
 
 WIDTH = 300
 CLASSES = 5

@@ -21,12 +21,12 @@ from sklearn.preprocessing import normalize
 from torch import Tensor, nn
 from transformers import BertForSequenceClassification, BertTokenizer, get_linear_schedule_with_warmup
 
+from hf_quasitree.distillation.teachers import EncoderTeacher
 from hf_quasitree.evaluation.baselines import Baseline
 from hf_quasitree.evaluation.labelled_texts import LabelledTexts
+from hf_quasitree.planning.recipes import ENGLISH_ENCODER, MULTILINGUAL_ENCODER
 from hf_quasitree.tasks.classes import Classes
-from hf_quasitree.teaching.teachers import EncoderTeacher
 from hf_quasitree.text.words import spellings
-from hf_quasitree.training.recipes_custom import ENGLISH_ENCODER, MULTILINGUAL_ENCODER
 
 from ..runs import ROOT
 from .encoders import BERT_TINY, minilm

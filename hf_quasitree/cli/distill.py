@@ -6,6 +6,6 @@ from collections.abc import Sequence
 
 
 def main(argv: Sequence[str]) -> None:
-    from ..training.base_run import distill
+    from ..training.distill import distill
 
     distill(argv)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from collections.abc import Sequence
 
-from ..training.recipes import TASKS
+from ..papers.recipes import TASKS
 
 
 def main(argv: Sequence[str]) -> None:
@@ -13,7 +13,7 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("dataset", choices=[*TASKS, "reranker"])
     dataset = parser.parse_args(argv[:1]).dataset
 
+    from ..planning.plan import flag_parser
     from ..training.api import train_with
-    from ..training.settings import flag_parser
 
     train_with(dataset, flag_parser(dataset).read_command_line(argv[1:]))

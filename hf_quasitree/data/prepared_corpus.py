@@ -18,6 +18,11 @@ import numpy as np
 
 from ..models.tokenization_quasitree import QuasiTreeTokenizer
 from ..packaged import FORMAT_VERSION
+from ..papers.parser_training import MAX_SENTENCES, agreement, train_parser
+from ..papers.qqp import find_qqp
+from ..papers.sick import find_sick
+from ..papers.sst import find_sst
+from ..papers.vectors import build_vocabulary, check_vectors
 from ..parsers.builtin import BuiltinParser
 from ..tasks.task import Task
 from ..text.parser import Parser
@@ -26,20 +31,15 @@ from ..text.vocabulary import OpenVocabulary
 from ..text.words import spellings
 from .arguments import DataArguments
 from .cache import cache_folder, cache_key, draft_file
-from .corpora.custom import find_custom
-from .corpora.qqp import find_qqp
-from .corpora.sick import find_sick
-from .corpora.sst import find_sst
-from .labels.by_task import task_of_prepared
+from .custom import find_custom
 from .labels.names import label_texts
+from .labels.readers import task_of_prepared
 from .languages import warn_if_not_english
-from .parser_training import MAX_SENTENCES, agreement, train_parser
 from .privacy import FEWEST_TEXTS, TextCounter
 from .rare_words import RareWords
 from .raw_corpus import RawCorpus
 from .sources import SPLITS
 from .tokenizing import Parses, parse_corpus, tokenize_corpus
-from .vectors import build_vocabulary, check_vectors
 
 logger = logging.getLogger(__name__)
 

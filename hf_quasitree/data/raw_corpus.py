@@ -16,9 +16,9 @@ from ..tasks.task import Task
 from ..text.tree import TreeKind
 from .arguments import DataArguments
 from .examples import BadRows, Example
-from .labels.by_task import READERS, choose_task, report_unlabelled
 from .labels.cells import label_key
 from .labels.guessing import refuse_placeholders
+from .labels.readers import READERS, choose_task, report_unlabelled
 from .languages import detect_language
 from .sources import SPLITS, Source
 from .splitting import SHARE, are_among, exact_identity, hold_out, hold_out_in_format_1, identity, sample

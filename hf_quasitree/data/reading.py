@@ -29,8 +29,8 @@ from ..text.words import is_blank, normalize
 from .arguments import ReadingArguments
 from .columns import filled_cells, find_labels, find_texts, known_names
 from .examples import Example
-from .labels.by_task import reshaped, submitted_annotations, wanted_columns
 from .labels.cells import YES_OR_NO, LabelColumn, Written, label_text, written_label
+from .labels.readers import reshaped, submitted_annotations, wanted_columns
 from .sources import SUFFIXES
 
 logger = logging.getLogger(__name__)

@@ -13,10 +13,10 @@ from .chain_words import WordStage, for_vectors, write_records
 from .checkpoint import Checkpoint
 from .compiling import Handle, inline, kernel
 from .dense import Dense, add_applied, apply, in_lanes, length
-from .familiarity import centres_of, doubt, find_margins
 from .lanes import WIDTH, Lanes, in_every_lane, load, prefetch, store, total
 from .linear_path import HashedTable
 from .network import Network, calibrated_head
+from .off_topic import centres_of, doubt, find_margins
 from .pieces import Pieces, spell
 from .records import Records, add, read_ahead
 from .splitting import Spelled

@@ -13,7 +13,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from ..packaged import FORMAT_VERSION, REMEDY
-from ..tasks.by_task import has_head, task_of
+from ..tasks.heads import has_head, task_of
 from ..text.vocabulary import WRONG_TOKENIZER, ClosedVocabulary, OpenVocabulary, vocabulary_id
 
 _EXTRAS = (

@@ -14,8 +14,8 @@ from sklearn.preprocessing import normalize
 
 from ..data.splitting import Fold
 from ..tasks.task import Task
-from .by_task import judge
 from .calibration import Calibration
+from .evaluators import judge
 from .labelled_texts import LabelledTexts
 
 Texts = Sequence[str | Sequence[str]]

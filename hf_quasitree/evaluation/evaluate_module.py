@@ -9,8 +9,8 @@ import datasets
 import evaluate
 import numpy as np
 
-from ..tasks.by_task import make_task
-from .by_task import judge
+from ..tasks.heads import make_task
+from .evaluators import judge
 
 
 class TaskMetrics(evaluate.Metric):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from ..data.corpora.sst import LABELS as SST_LABELS
+from ..data.labels.sst import LABELS as SST_LABELS
 from ..tasks.task import Task
 
 SHOWN = (

@@ -15,7 +15,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from sklearn.metrics import confusion_matrix
 
 from ..formats.writing import printable, spreadsheet_cell
-from .by_task import LabelJudge
+from .evaluators import LabelJudge
 from .labelled_texts import split_place
 from .metrics import reliability
 from .mistakes import Mistake, commonest_confusions, worst_mistakes

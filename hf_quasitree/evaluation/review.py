@@ -14,7 +14,7 @@ from ..tasks.task import Task
 from . import mistakes
 from .abstaining import OffTopic, cut_offs
 from .baselines import Baseline
-from .by_task import Judge, judge
+from .evaluators import Judge, judge
 from .labelled_texts import LabelledTexts
 from .spans import RememberedSpans
 

@@ -17,7 +17,7 @@ from ..serving.text_model import TextModel
 from ..text.tree import Tree
 from ..text.words import spellings
 from .abstaining import OffTopic
-from .by_task import judge
+from .evaluators import judge
 from .labelled_texts import LabelledTexts
 from .metrics import is_right
 from .review import Review, review

@@ -7,7 +7,7 @@ from html import escape
 from typing import NamedTuple
 from unicodedata import bidirectional, east_asian_width
 
-from ..data.corpora.sst import LABELS
+from ..data.labels.sst import LABELS
 from ..formats.writing import printable
 from ..text.words import unescape
 from .findings import Findings, Phrase

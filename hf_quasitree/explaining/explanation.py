@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..data.corpora.sst import LABELS as SST_LABELS
+from ..data.labels.sst import LABELS as SST_LABELS
 from ..layers.mcsm_blocks import GatedConvolutions
 from ..parsers.builtin import BuiltinParser
 from ..serving.with_torch import TorchModel

@@ -14,7 +14,7 @@ import onnxruntime
 
 from ..serving.text_model import TextModel, batches_by_length
 from ..storage.markers import EXPORT_SETTINGS, whole_copy
-from ..tasks.by_task import task_of
+from ..tasks.heads import task_of
 from ..text.balanced_parser import BalancedParser
 from ..text.chain_parser import ChainParser
 from ..text.gap_parser import GapParser

@@ -12,8 +12,8 @@ from torch import Tensor, nn
 
 from ..configuration.base import SentenceModelConfig
 from ..kernels.backend import full_precision
-from ..tasks.by_task import task_of
 from ..tasks.classes import Classes
+from ..tasks.heads import task_of
 from ..tasks.score import Score
 from ..tasks.several_labels import SeveralLabels
 from .basic import Dropout, Linear

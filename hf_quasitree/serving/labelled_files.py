@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from ..data.arguments import ReadingArguments
-from ..data.corpora.sst import CLASSES, LABELS, as_binary
 from ..data.examples import BadRows, Example, as_string
-from ..data.labels.by_task import READERS, with_values
 from ..data.labels.cells import label_key, label_text, name_lists
+from ..data.labels.readers import READERS, with_values
+from ..data.labels.sst import CLASSES, LABELS, as_binary
 from ..data.reading import Reader, open_table
 from ..tasks.task import Task
 from ..text.tree import Tree

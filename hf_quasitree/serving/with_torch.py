@@ -25,7 +25,7 @@ from ..engine.checkpoint import read_fields
 from ..messages import no_bars_from
 from ..models.tokenization_quasitree import QuasiTreeTokenizer
 from ..packaged import REMEDY
-from ..tasks.by_task import has_head, task_of
+from ..tasks.heads import has_head, task_of
 from ..text.padding import NodeRows
 from .checkpoints import fetch_file, find_checkpoint, turn_to_parse
 from .loaded import LoadedModel

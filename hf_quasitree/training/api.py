@@ -6,11 +6,11 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..data.corpora.custom import labelled_splits
+from ..data.custom import labelled_splits
 from ..messages import shown_messages
-from .derived.teachers_copy import copy_teacher, is_asked_for
+from ..planning.plan import flag_parser, make_settings
 from .run import run
-from .settings import flag_parser, make_settings
+from .teachers_copy import copy_teacher, is_asked_for
 
 
 def train(
@@ -64,7 +64,7 @@ def train_with(
 ) -> dict[str, Any]:
     """`given` has the flags, checked."""
     if dataset == "reranker":
-        from .derived.reranker import train_reranker
+        from .reranker import train_reranker
 
         return train_reranker(given)
     if dataset == "custom" and not splits and is_asked_for(given):

@@ -15,17 +15,17 @@ from torch import Tensor
 
 from ..data.labels.classes import is_imbalanced
 from ..data.raw_corpus import Outline
+from ..distillation.label_matching import Groups, match_labels
 from ..evaluation.linear_models import LinearModel, fit_ridge, fit_svms
+from ..fitting.spans import TaggingTrainer
+from ..loop.trainer import QuasiTreeTrainer
+from ..papers.recipes import Recipe
 from ..tasks.classes import Classes
 from ..tasks.score import Score
 from ..tasks.several_labels import SeveralLabels
 from ..tasks.spans import Spans
 from ..tasks.task import Task
-from ..teaching.label_matching import Groups, match_labels
 from ..text.padding import IGNORED
-from ..trainer.trainer import QuasiTreeTrainer
-from .fits.tagging import TaggingTrainer
-from .recipes import Recipe
 
 _TEMPERATURE = 2.0
 _LINEAR_STRENGTH = 0.3

@@ -16,8 +16,8 @@ from ..data.prepared_corpus import PreparedCorpus
 from ..data.rare_words import RareWords, texts_to_learn
 from ..data.splitting import Fold, deal_folds, identity
 from ..data.tokenizing import tokenize_examples
+from ..planning.plan import Settings
 from .finishing import HeldOut, add_fitted_parts
-from .settings import Settings
 from .trainer_setup import Build, make_trainer
 
 logger = logging.getLogger(__name__)

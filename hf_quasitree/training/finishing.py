@@ -8,14 +8,14 @@ import datasets
 import numpy as np
 
 from ..data.prepared_corpus import PreparedCorpus
-from ..evaluation.by_task import judge
 from ..evaluation.calibration import Calibration
+from ..evaluation.evaluators import judge
+from ..fitting.linear_path import LinearFit
+from ..fitting.off_topic import Familiar, add_centres, nearness
+from ..fitting.same_label import same_label
+from ..loop.trainer import QuasiTreeTrainer
+from ..planning.plan import Settings
 from ..tasks.task import Task
-from ..trainer.trainer import QuasiTreeTrainer
-from .fits.copies import same_label
-from .fits.familiarity import Familiar, add_centres, nearness
-from .fits.linear import LinearFit
-from .settings import Settings
 
 _FEW_ROWS = 20_000
 

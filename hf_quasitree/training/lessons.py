@@ -13,6 +13,7 @@ import pyarrow as pa
 import torch
 from torch import Tensor, nn
 
+from ..augmentation.altered_copies import MASK, augment
 from ..data.arguments import ReadingArguments
 from ..data.cache import cache_key
 from ..data.examples import Example, as_string
@@ -20,15 +21,14 @@ from ..data.prepared_corpus import PreparedCorpus, portable
 from ..data.rare_words import RareWords
 from ..data.reading import read_examples
 from ..data.tokenizing import as_lists, tokenize_examples
-from ..tasks.by_task import task_of
+from ..distillation.label_matching import Groups
+from ..distillation.teachers import ClassifierTeacher
+from ..loop.trainer import QuasiTreeTrainer
+from ..planning.plan import Settings
+from ..tasks.heads import task_of
 from ..tasks.task import Task
-from ..teaching.augmenting import MASK, augment
-from ..teaching.label_matching import Groups
-from ..teaching.teachers import ClassifierTeacher
 from ..text.padding import IGNORED
-from ..trainer.trainer import QuasiTreeTrainer
 from .by_task import LabelCoach, coach
-from .settings import Settings
 
 logger = logging.getLogger(__name__)
 

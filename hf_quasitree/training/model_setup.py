@@ -13,8 +13,8 @@ from ..models.modeling_base import SentencePreTrainedModel
 from ..models.modeling_mcsm import MCSMForSequenceClassification
 from ..models.modeling_quasitree import QuasiTreeForSequenceClassification, QuasiTreeForTokenClassification
 from ..models.tokenization_quasitree import QuasiTreeTokenizer
+from ..planning.plan import Settings
 from .by_task import coach
-from .settings import Settings
 from .start import Texts
 
 logger = logging.getLogger(__name__)

@@ -16,12 +16,12 @@ from transformers import PrinterCallback, ProgressCallback
 from ..configuration.base import own_fields
 from ..evaluation.report import REPORT_FILES, write_report
 from ..evaluation.review import Review
+from ..loop.resuming import RunRecord, find_resume, saved_steps
 from ..messages import say
 from ..models.processing_quasitree import QuasiTreeProcessor
 from ..publishing.uploads import publish
 from ..storage.folders import PREPARED_FILES, RESULTS, files_to_write, holds_model, locked, our_files, swapped_in
 from ..storage.markers import MANIFEST
-from ..trainer.resuming import RunRecord, find_resume, saved_steps
 from .summary import Progress
 
 logger = logging.getLogger(__name__)

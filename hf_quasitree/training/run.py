@@ -12,21 +12,21 @@ import numpy as np
 from ..data.examples import Example
 from ..data.prepared_corpus import PreparedCorpus, prepare
 from ..data.splitting import Fold
-from ..evaluation.by_task import judge
+from ..evaluation.evaluators import judge
 from ..evaluation.labelled_texts import LabelledTexts
 from ..evaluation.report import REPORT_FILES
 from ..evaluation.review import Review, review
+from ..loop.resuming import resumed_tokens
 from ..messages import no_library_bars, say
+from ..planning.plan import Settings
 from ..publishing.cards import make_card
 from ..serving.streams import logits_of
 from ..serving.with_torch import TorchModel
-from ..trainer.resuming import resumed_tokens
 from .few_rows import cross_validate, make_folds, with_names
 from .finishing import finish
 from .lessons import make_lessons
 from .model_setup import build_model, make_config, open_tokenizer
 from .output import Output, asks_for_steps
-from .settings import Settings
 from .summary import announce, describe_run, summarize
 from .trainer_setup import Build, make_trainer, what_a_resume_keeps
 from .unlabelled import move_toward_the_texts, read_unlabelled, write_to_label

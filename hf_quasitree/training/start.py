@@ -16,20 +16,20 @@ from ..configuration.base import CALIBRATION_FIELDS, own_fields
 from ..data.arguments import DataArguments
 from ..data.prepared_corpus import PreparedCorpus
 from ..data.rare_words import texts_to_learn
-from ..data.vectors import narrow
+from ..distillation.bases import BASE, base_tokenizer, quick_base
+from ..distillation.pieces import count_words
+from ..distillation.teachers import EncoderTeacher
+from ..fitting.linear_path import some_rows, start_head
 from ..models.modeling_base import SentenceClassifier
 from ..models.modeling_quasitree import QuasiTreeModel
 from ..models.tokenization_quasitree import QuasiTreeTokenizer
 from ..packaged import packaged_checkpoint
+from ..papers.recipes import PIECES
+from ..papers.vectors import narrow
 from ..serving.with_torch import TorchModel
-from ..teaching.bases import BASE, base_tokenizer, quick_base
-from ..teaching.pieces import count_words
-from ..teaching.teachers import EncoderTeacher
 from ..text.parser import Parser
 from ..text.tree import TreeKind
 from .fine_tuning import copy_what_fits, load_checkpoint, load_encoder
-from .fits.linear import some_rows, start_head
-from .recipes import PIECES
 
 logger = logging.getLogger(__name__)
 

@@ -15,9 +15,9 @@ from ..data.prepared_corpus import PreparedCorpus, portable
 from ..evaluation.abstaining import describe
 from ..evaluation.metrics import SHOWN
 from ..evaluation.review import BASELINES
+from ..loop.trainer import QuasiTreeTrainer, word_tables
+from ..planning.plan import Settings
 from ..publishing.cards import NO_ESTIMATE
-from ..trainer.trainer import QuasiTreeTrainer, word_tables
-from .settings import Settings
 
 logger = logging.getLogger(__name__)
 

@@ -12,20 +12,20 @@ import numpy as np
 import pyarrow.compute as pc
 from transformers import EarlyStoppingCallback, set_seed
 
+from ..augmentation.noise import with_noise
 from ..data.prepared_corpus import PreparedCorpus
 from ..data.rare_words import texts_to_learn
-from ..evaluation.by_task import judge
-from ..trainer.batches import Stream
-from ..trainer.noise import with_noise
-from ..trainer.optimizers import parse_ladder
-from ..trainer.resuming import will_resume
-from ..trainer.table_rows import CountedRows, freeze_rare_rows
-from ..trainer.trainer import QuasiTreeTrainer
+from ..evaluation.evaluators import judge
+from ..fitting.linear_path import node_rows
+from ..loop.batches import Stream
+from ..loop.optimizers import parse_ladder
+from ..loop.resuming import will_resume
+from ..loop.table_rows import CountedRows, freeze_rare_rows
+from ..loop.trainer import QuasiTreeTrainer
+from ..planning.plan import Settings
 from .by_task import coach
-from .fits.linear import node_rows
 from .lessons import Lessons, TaughtTrainer
 from .model_setup import build_model, fit_config
-from .settings import Settings
 
 Build = Callable[[Any, Any], Any]
 """Makes the model from its config and the tokenizer."""

@@ -19,12 +19,12 @@ from ..data.prepared_corpus import PreparedCorpus
 from ..data.rare_words import RareWords
 from ..data.reading import read_examples
 from ..data.splitting import identity
+from ..fitting.linear_path import arrays, reads_embeddings
 from ..formats.writing import spreadsheet_cell
 from ..layers.text_pooling import EMBEDDING_LENGTH
+from ..planning.plan import Settings
 from ..serving.with_torch import TorchModel
 from .by_task import coach
-from .fits.linear import arrays, reads_embeddings
-from .settings import Settings
 
 _MOST_TEXTS, _TO_LABEL = 50_000, 100
 _ROUNDS, _PRIOR_TEXTS = 3, 20

@@ -14,7 +14,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from hf_quasitree import QuasiTreeLSTM
 from hf_quasitree.kernels import dispatch
 from hf_quasitree.kernels.backend import backend_for
-from hf_quasitree.training.recipes import find_recipe
+from hf_quasitree.papers.recipes import find_recipe
 
 SMALL = {"hidden_size": 8, "exact_match_size": 2, "classifier_hidden_size": 4, "phrase_size": 0}
 RECIPES = {

@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from helpers import OTHERS, TEXTS, assert_same_with_gradients, encode, tiny
 
 from hf_quasitree.layers.basic import Dropout
-from hf_quasitree.training.recipes import find_recipe
+from hf_quasitree.papers.recipes import find_recipe
 
 
 def question_by_hand(model, side, ids, phrases, matches):

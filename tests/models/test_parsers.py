@@ -11,8 +11,8 @@ import torch
 from helpers import DATA, ROOT, TEXTS, WORDS, needs_data, needs_spacy
 
 from hf_quasitree import QuasiTreeTokenizer, Tree, read_trees
-from hf_quasitree.data.parser_training import agreement, train_parser
 from hf_quasitree.packaged import packaged_checkpoint
+from hf_quasitree.papers.parser_training import agreement, train_parser
 from hf_quasitree.parsers.builtin import BuiltinParser
 from hf_quasitree.parsers.spacy_parser import SpacyParser, find_spacy_model
 

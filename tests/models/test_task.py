@@ -9,8 +9,8 @@ from transformers import AutoModelForSequenceClassification, pipeline
 
 from hf_quasitree import QuasiTreeConfig
 from hf_quasitree.layers.head import make_head
-from hf_quasitree.tasks.by_task import task_of
 from hf_quasitree.tasks.classes import Classes
+from hf_quasitree.tasks.heads import task_of
 from hf_quasitree.tasks.score import Score
 from hf_quasitree.tasks.several_labels import SeveralLabels
 

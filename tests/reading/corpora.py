@@ -4,7 +4,7 @@ import csv
 import json
 
 from hf_quasitree.data.arguments import DataArguments, ReadingArguments
-from hf_quasitree.data.corpora.custom import find_custom
+from hf_quasitree.data.custom import find_custom
 from hf_quasitree.data.examples import BadRows
 from hf_quasitree.data.raw_corpus import RawCorpus
 from hf_quasitree.serving.labelled_files import labelled_examples

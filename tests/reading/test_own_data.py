@@ -16,7 +16,7 @@ from helpers import ROOT
 
 from hf_quasitree import Tree
 from hf_quasitree.data.arguments import DataArguments
-from hf_quasitree.data.corpora.custom import find_custom
+from hf_quasitree.data.custom import find_custom
 from hf_quasitree.data.languages import detect_language
 from hf_quasitree.data.prepared_corpus import prepare, read_corpus
 from hf_quasitree.data.raw_corpus import RawCorpus

@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 from transformers import AutoModel, AutoTokenizer
 
 from hf_quasitree import QuasiTreeTokenizer
-from hf_quasitree.data import encoder_vectors
-from hf_quasitree.data.vectors import build_vocabulary, narrow
 from hf_quasitree.formats.vector_files import read_vectors
+from hf_quasitree.papers import encoder_vectors
+from hf_quasitree.papers.vectors import build_vocabulary, narrow
 
 ROWS = "the 1 2\n. . . 3 4\n8\xa01/2 5 6e-1\n1999 -7 .8\n"
 EXPECTED = {"the": [1, 2], ". . .": [3, 4], "8\xa01/2": [5, 0.6], "1999": [-7, 0.8]}

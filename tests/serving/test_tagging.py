@@ -16,7 +16,7 @@ import hf_quasitree
 from hf_quasitree import QuasiTreeConfig, QuasiTreeForTokenClassification, QuasiTreeTokenizer
 from hf_quasitree.data.arguments import ReadingArguments
 from hf_quasitree.data.reading import Reader, open_table
-from hf_quasitree.evaluation.by_task import judge
+from hf_quasitree.evaluation.evaluators import judge
 from hf_quasitree.layers.tagging import tagging_loss
 from hf_quasitree.packaged import packaged_checkpoint
 from hf_quasitree.serving.with_engine import TaggerModel

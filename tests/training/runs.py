@@ -7,7 +7,7 @@ from helpers import ROOT
 
 from hf_quasitree import Tree
 from hf_quasitree.training.api import train, train_with
-from hf_quasitree.training.base_run import distill
+from hf_quasitree.training.distill import distill
 
 SAMPLES = ROOT / "hf_quasitree" / "data" / "samples"
 SMALL = {"config_overrides": "embedding_size=8,hidden_size=8"}

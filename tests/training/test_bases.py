@@ -14,11 +14,11 @@ from helpers import ROOT, needs_downloads, results_of, tiny
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 import hf_quasitree
+from hf_quasitree.augmentation.noise import Greeter, NoisyRows, mistype
+from hf_quasitree.distillation.pieces import choose_pieces
+from hf_quasitree.distillation.similarity import NearNeighbours, similarity_loss
+from hf_quasitree.distillation.teachers import EncoderTeacher, teacher_pieces
 from hf_quasitree.publishing.uploads import staged
-from hf_quasitree.teaching.pieces import choose_pieces
-from hf_quasitree.teaching.similarity import NearNeighbours, similarity_loss
-from hf_quasitree.teaching.teachers import EncoderTeacher, teacher_pieces
-from hf_quasitree.trainer.noise import Greeter, NoisyRows, mistype
 
 INTENTS = ROOT / "hf_quasitree" / "data" / "samples" / "intents.tsv"
 ROWS = [dict(zip(("text", "label"), line.split("\t"), strict=True)) for line in INTENTS.read_text().splitlines()[1:]]

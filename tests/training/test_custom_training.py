@@ -134,14 +134,14 @@ def test_prepared_own_data_trains_with_the_same_defaults(train):
 
 
 def test_more_labels_than_the_limit_are_refused_before_any_training(tmp_path, monkeypatch):
-    monkeypatch.setattr("hf_quasitree.training.recipes_custom._MOST_LABELS", 2)
+    monkeypatch.setattr("hf_quasitree.planning.recipes._MOST_LABELS", 2)
     with pytest.raises(ValueError, match="The data has 3 labels, and a model can have 2"):
         hf_quasitree.train(labels=["billing", "refund", "sign in"], output_dir=tmp_path)
 
 
 @pytest.mark.slow
 def test_a_head_of_many_labels_needs_few_steps_to_start_well(tmp_path, monkeypatch):
-    monkeypatch.setattr("hf_quasitree.training.fits.linear._LOGITS_TO_COMPUTE", 0)  # As with thousands of labels.
+    monkeypatch.setattr("hf_quasitree.fitting.linear_path._LOGITS_TO_COMPUTE", 0)  # As with thousands of labels.
     words = [word for word in wordfreq.top_n_list("en", 5000)[1000:] if word.isalpha()][:600]
     rows = [{"text": form.format(word), "label": word} for word in words for form in ("{}?", "my {}", "about the {}")]
     results = hf_quasitree.train(rows, output_dir=tmp_path, max_steps=2, eval_strategy="epoch", skip_baselines=True)

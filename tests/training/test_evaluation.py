@@ -8,13 +8,13 @@ from sklearn import metrics as reference
 from sklearn.svm import LinearSVC
 
 from hf_quasitree import QuasiTreeConfig
-from hf_quasitree.data.corpora.sst import LABELS
+from hf_quasitree.data.labels.sst import LABELS
 from hf_quasitree.evaluation import linear_models
 from hf_quasitree.evaluation.abstaining import coverage, cut_offs, describe
 from hf_quasitree.evaluation.baselines import Baseline
-from hf_quasitree.evaluation.by_task import judge
 from hf_quasitree.evaluation.calibration import best_threshold
 from hf_quasitree.evaluation.evaluate_module import TaskMetrics
+from hf_quasitree.evaluation.evaluators import judge
 from hf_quasitree.evaluation.labelled_texts import LabelledTexts
 from hf_quasitree.evaluation.mistakes import commonest_confusions, find_mislabelled
 from hf_quasitree.evaluation.review import review

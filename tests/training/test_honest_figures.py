@@ -10,11 +10,11 @@ from helpers import results_of
 
 from hf_quasitree.data.arguments import DataArguments
 from hf_quasitree.data.prepared_corpus import read_corpus
-from hf_quasitree.evaluation.by_task import judge
+from hf_quasitree.evaluation.evaluators import judge
 from hf_quasitree.evaluation.labelled_texts import LabelledTexts
 from hf_quasitree.evaluation.review import review, verdict
+from hf_quasitree.planning.plan import Settings
 from hf_quasitree.tasks.classes import Classes
-from hf_quasitree.training.settings import Settings
 
 SMALL = ["--vectors=random", "--parser=balanced", "--config_overrides=embedding_size=4,hidden_size=4", "--max_steps=2"]
 

@@ -5,8 +5,8 @@ import torch
 from helpers import tiny
 from test_trainer import make_trainer, weights_after
 
-from hf_quasitree.trainer.muon import hidden_matrices, muon
-from hf_quasitree.training.settings import Settings
+from hf_quasitree.loop.muon import hidden_matrices, muon
+from hf_quasitree.planning.plan import Settings
 
 
 def after_three_steps(start, grads, bf16):
@@ -34,7 +34,7 @@ def test_a_large_matrix_moves_as_its_blocks_do(monkeypatch):
     blocks = [
         after_three_steps(start[rows], [grad[rows] for grad in grads], False) for rows in (slice(16), slice(16, 32))
     ]
-    monkeypatch.setattr("hf_quasitree.trainer.muon._LARGEST_SIDE", 20)
+    monkeypatch.setattr("hf_quasitree.loop.muon._LARGEST_SIDE", 20)
     torch.testing.assert_close(after_three_steps(start, grads, False), torch.cat(blocks))
 
 

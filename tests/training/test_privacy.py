@@ -12,12 +12,12 @@ from helpers import ROOT, needs_downloads, with_torch
 
 import hf_quasitree
 from hf_quasitree import QuasiTreeTrainer, Tree
-from hf_quasitree.data import parser_training
 from hf_quasitree.data.privacy import TextCounter, shared_parts, train_only
 from hf_quasitree.data.rare_words import RareWords
+from hf_quasitree.loop.table_rows import packed_words
+from hf_quasitree.papers import parser_training
 from hf_quasitree.text.words import spellings
-from hf_quasitree.trainer.table_rows import packed_words
-from hf_quasitree.training.derived.mining import order_lessons
+from hf_quasitree.training.reranker_pairs import order_lessons
 
 SAMPLE = (ROOT / "hf_quasitree/data/samples/intents.tsv").read_text(encoding="utf-8").splitlines()[1::3]
 ROWS = [dict(zip(("text", "label"), line.split("\t"), strict=True)) for line in SAMPLE]

@@ -12,8 +12,8 @@ from hf_quasitree.evaluation.labelled_texts import LabelledTexts
 from hf_quasitree.evaluation.report import write_report
 from hf_quasitree.evaluation.review import review
 from hf_quasitree.evaluation.scoring import by_edit_distance
-from hf_quasitree.tasks.by_task import make_task
 from hf_quasitree.tasks.classes import Classes
+from hf_quasitree.tasks.heads import make_task
 from hf_quasitree.tasks.score import Score
 from hf_quasitree.tasks.several_labels import SeveralLabels
 

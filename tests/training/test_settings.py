@@ -13,9 +13,9 @@ from transformers import SchedulerType, TrainingArguments
 
 from hf_quasitree.data.cache import cached_map
 from hf_quasitree.layouts.bags import Bags
-from hf_quasitree.trainer.batches import BoundedCollator
-from hf_quasitree.trainer.devices import adapt
-from hf_quasitree.training.settings import Settings
+from hf_quasitree.loop.batches import BoundedCollator
+from hf_quasitree.loop.devices import adapt
+from hf_quasitree.planning.plan import Settings
 
 VALUES = {"data": "sample", "learning_rate": 1e-3, "do_lower_case": False, "config_overrides": {"hidden_size": 8}}
 YAML = "data: sample\nlearning_rate: 1e-3\ndo-lower-case: no\nconfig_overrides:\n  hidden_size: 8\n"

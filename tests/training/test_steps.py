@@ -11,9 +11,9 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from transformers import TrainerCallback
 
-from hf_quasitree.trainer.optimizers import LadderOptimizer
+from hf_quasitree.loop.optimizers import LadderOptimizer
+from hf_quasitree.planning.plan import Settings
 from hf_quasitree.training.run import prepare_data
-from hf_quasitree.training.settings import Settings
 from hf_quasitree.training.trainer_setup import make_trainer
 
 NO_NOISE = {"embedding_dropout": 0, "hidden_dropout": 0, "output_dropout": 0, "unknown_word_rate": 0}

@@ -10,9 +10,9 @@ import transformers
 from helpers import ROOT, TEXTS, needs_downloads, results_of, tiny
 
 import hf_quasitree
-from hf_quasitree.teaching.augmenting import MASK, augment
-from hf_quasitree.teaching.label_matching import match_labels
-from hf_quasitree.teaching.teachers import ClassifierTeacher
+from hf_quasitree.augmentation.altered_copies import MASK, augment
+from hf_quasitree.distillation.label_matching import match_labels
+from hf_quasitree.distillation.teachers import ClassifierTeacher
 from hf_quasitree.training.lessons import Lessons, TaughtTrainer
 
 FIVE = ["very negative", "negative", "neutral", "positive", "very positive"]

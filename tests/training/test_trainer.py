@@ -10,9 +10,9 @@ from helpers import OTHERS, TEXTS, tiny
 from transformers import DataCollatorWithPadding, Trainer, TrainingArguments
 
 from hf_quasitree import QuasiTreeTokenizer, QuasiTreeTrainer
-from hf_quasitree.trainer.batches import ArrayCollator, SimilarLengths
-from hf_quasitree.trainer.optimizers import LadderOptimizer
-from hf_quasitree.trainer.trainer import word_tables
+from hf_quasitree.loop.batches import ArrayCollator, SimilarLengths
+from hf_quasitree.loop.optimizers import LadderOptimizer
+from hf_quasitree.loop.trainer import word_tables
 
 
 def make_trainer(folder, family="tree", trainer_class=QuasiTreeTrainer, fields=None, extras=None, **settings):
@@ -225,7 +225,7 @@ def test_a_batch_cut_into_parts_gives_the_same_step_and_answers(tmp_path, monkey
     }
     whole, cut = (make_trainer(tmp_path, family, **settings) for _ in range(2))
     expected, answers = weights_after(whole), whole.predict(whole.eval_dataset)
-    monkeypatch.setattr("hf_quasitree.trainer.trainer._MAX_NODES_ON_CPU", 40)
+    monkeypatch.setattr("hf_quasitree.loop.trainer._MAX_NODES_ON_CPU", 40)
     sizes = []
     cut.model.register_forward_pre_hook(lambda _, __, batch: sizes.append(batch["input_ids"].numel()), with_kwargs=True)
     torch.testing.assert_close(weights_after(cut), expected)

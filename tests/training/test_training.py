@@ -13,9 +13,9 @@ from helpers import DATA, ROOT, needs_data, needs_spacy, results_of, run_python
 
 import hf_quasitree
 from hf_quasitree import QuasiTreeConfig, QuasiTreeTokenizer
-from hf_quasitree.trainer.resuming import saved_steps
+from hf_quasitree.loop.resuming import saved_steps
+from hf_quasitree.planning.plan import Settings
 from hf_quasitree.training.run import prepare_data
-from hf_quasitree.training.settings import Settings
 from hf_quasitree_launcher import main
 
 SMALL = ["--config_overrides=embedding_size=8,hidden_size=8", "--num_train_epochs=1", "--skip_baselines"]

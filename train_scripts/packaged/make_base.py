@@ -16,8 +16,8 @@ from pathlib import Path
 import base_texts
 from packing import pack
 
-from hf_quasitree.training.base_run import distill
-from hf_quasitree.training.recipes_custom import ENGLISH_ENCODER
+from hf_quasitree.planning.recipes import ENGLISH_ENCODER
+from hf_quasitree.training.distill import distill
 
 FLAGS = ["--tables_from=base", "--num_train_epochs=3", "--embedding_learning_rate=5e-3", "--keep_rare_words"]
 FURTHER_SOURCES = [

@@ -11,13 +11,13 @@ import argparse
 from pathlib import Path
 
 from hf_quasitree import Tree, read_trees
-from hf_quasitree.data.parser_training import agreement, train_parser
 from hf_quasitree.packaged import packaged_checkpoint
+from hf_quasitree.papers.parser_training import agreement, train_parser
 from hf_quasitree.parsers.builtin import PARSER_FILE
 from hf_quasitree.parsers.spacy_parser import SpacyParser
+from hf_quasitree.planning.plan import Settings
 from hf_quasitree.text.special_tokens import SPECIAL_TOKENS
 from hf_quasitree.training.run import prepare_data
-from hf_quasitree.training.settings import Settings
 
 DATA = "--vectors=spacy:en_core_web_lg --vector_words=7000 --inference_parser=balanced"
 

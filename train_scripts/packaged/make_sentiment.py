@@ -26,11 +26,11 @@ from written_rows import GROUPS, Writer
 
 import hf_quasitree
 from hf_quasitree import QuasiTreeModel, QuasiTreeTokenizer
-from hf_quasitree.data.corpora.sst import LABELS
+from hf_quasitree.data.labels.sst import LABELS
+from hf_quasitree.distillation.teachers import ClassifierTeacher
 from hf_quasitree.layers.basic import VECTOR_DEVIATION
 from hf_quasitree.layers.words import Words
 from hf_quasitree.packaged import packaged_checkpoint
-from hf_quasitree.teaching.teachers import ClassifierTeacher
 from hf_quasitree.text.special_tokens import SPECIAL_TOKENS
 from hf_quasitree.text.vocabulary import CONTINUES
 from hf_quasitree.text.words import unescape

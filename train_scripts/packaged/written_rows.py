@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from hf_quasitree.data.corpora.sst import LABELS
+from hf_quasitree.data.labels.sst import LABELS
 
 Row = tuple[str, int]
 

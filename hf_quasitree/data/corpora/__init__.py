@@ -1,1 +1,0 @@
-"""The papers' three data sets, and a user's own."""

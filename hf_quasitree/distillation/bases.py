@@ -1,0 +1,184 @@
+"""Making a base: a small model that learns to give a teacher's sentence embeddings."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from copy import copy
+from itertools import islice
+from random import Random
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from transformers import PrinterCallback, ProgressCallback, TrainingArguments
+
+from ..augmentation.noise import Greeter, NoisyRows
+from ..configuration.quasitree import QuasiTreeConfig
+from ..data.privacy import TextCounter
+from ..data.rare_words import ordinary_words
+from ..loop.resuming import resumed_tokens
+from ..loop.table_rows import CountedRows, freeze_rare_rows
+from ..loop.trainer import QuasiTreeTrainer
+from ..models.modeling_quasitree import QuasiTreeModel
+from ..models.tokenization_quasitree import QuasiTreeTokenizer
+from ..text.special_tokens import SPECIAL_TOKENS
+from ..text.vocabulary import OpenVocabulary
+from ..text.words import split_sentences
+from .pieces import choose_pieces, count_words, piece_table
+from .similarity import NearNeighbours, similarity_loss
+from .teachers import EncoderTeacher
+
+BASE = {
+    "word_inputs": "open",
+    "embedding_size": 256,
+    "unknown_word_rate": 0.0,
+    "tree": "dependency",
+    "word_mlp_size": 256,
+    "hidden_size": 128,
+    "bidirectional": True,
+    "pooling": "weighted",
+}
+"""The shape of a base, and so of a model that starts from one."""
+SCHEDULE = {
+    "optim": "adamw_torch",
+    "learning_rate": 3e-3,
+    "weight_decay": 0.01,
+    "max_grad_norm": 0.0,
+    "warmup_steps": 0.03,
+    "num_train_epochs": 5,
+    "per_device_train_batch_size": 128,
+    "per_device_eval_batch_size": 128,
+    "prediction_loss_only": True,
+    "report_to": [],
+}
+TABLE_RATE = 1e-2
+_FIXED_BY_THE_TABLES = ("vocab_size", "vocabulary_id", "embedding_size", "ngram_size", "ngram_buckets", "sentence_size")
+_COMMONEST_WORDS = 20_000
+_TEXTS_AT_ONCE = 10_000
+_QUICK_TEXTS, _QUICK_CROPS = 4000, 6000
+_QUICK_SCHEDULE = {
+    **{"num_train_epochs": 3, "max_steps": -1, "per_device_train_batch_size": 64, "gradient_accumulation_steps": 1},
+    **{"lr_scheduler_type": "linear", "label_smoothing_factor": 0.0, "train_sampling_strategy": "random"},
+    **{"eval_strategy": "no", "save_strategy": "no", "load_best_model_at_end": False, "push_to_hub": False},
+}
+
+
+def base_tokenizer(
+    teacher: EncoderTeacher, words: Counter[str], training: TrainingArguments, *, language: str, pieces: int
+) -> QuasiTreeTokenizer:
+    """With the teacher's pieces that suit `words` and the language, or with those of the run that is resumed.
+
+    The language's commonest words stand in for the texts' rare ones, which may have no say in a vocabulary.
+    """
+    words = words | Counter(islice(ordinary_words(language), _COMMONEST_WORDS))
+    tokens = resumed_tokens(training) or [*SPECIAL_TOKENS, *choose_pieces(teacher, words, pieces)]
+    vocabulary = {token: number for number, token in enumerate(tokens)}
+    return QuasiTreeTokenizer(vocabulary, tree="dependency", parser="chain", language=language, open_words=True)
+
+
+def new_base(
+    teacher: EncoderTeacher, tokenizer: QuasiTreeTokenizer, words: Counter[str], **overrides: Any
+) -> QuasiTreeModel:
+    """A model that starts as a static embedding: the mean of the teacher's vectors for a text's pieces."""
+    fields = {**BASE, **overrides, "vocab_size": len(tokenizer), "vocabulary_id": tokenizer._vocabulary_id}
+    vocabulary = OpenVocabulary(tokenizer.get_vocab(), lower=True)
+    vectors, way_back = piece_table(teacher, vocabulary, words, fields["embedding_size"])
+    fields["sentence_size"], fields["embedding_size"] = way_back.shape
+    model = QuasiTreeModel(QuasiTreeConfig(**fields))
+    assert model.pooling is not None
+    with torch.no_grad():
+        model.get_input_embeddings().weight.copy_(F.pad(vectors, (0, 0, len(SPECIAL_TOKENS), 0)))
+        model.pooling.embed.weight.zero_()[:, : fields["embedding_size"]] = way_back
+        model.pooling.weigh.weight.zero_()
+    return model
+
+
+def base_from_tables(earlier: QuasiTreeModel, **overrides: Any) -> QuasiTreeModel:
+    """A model with another base's vocabulary, which starts from its tables of pieces and n-grams."""
+    kept = {name: getattr(earlier.config, name) for name in _FIXED_BY_THE_TABLES}
+    model = QuasiTreeModel(QuasiTreeConfig(**{**BASE, **overrides, **kept}))
+    assert model.pooling is not None and earlier.pooling is not None
+    model.inputs.words.load_state_dict(earlier.inputs.words.state_dict())
+    width = model.inputs.words.size
+    with torch.no_grad():
+        model.pooling.embed.weight.zero_()[:, :width] = earlier.pooling.embed.weight[:, :width]
+        model.pooling.weigh.weight.zero_()
+    return model
+
+
+def quick_base(
+    teacher: EncoderTeacher,
+    tokenizer: QuasiTreeTokenizer,
+    texts: Sequence[str],
+    training: TrainingArguments,
+    *,
+    keep_rare_words: bool,
+) -> QuasiTreeModel:
+    """A base from a few thousand texts. The teacher also reads runs of their words, which shows what each adds."""
+    random = Random(0)
+    some = random.sample(texts, min(len(texts), _QUICK_TEXTS))
+    crops = [_crop(random.choice(texts), random) for _ in range(min(_QUICK_CROPS, 12 * len(texts)))]
+    with training.main_process_first(desc="asking the teacher"):  # The others then find the answers in the cache.
+        model = new_base(teacher, tokenizer, count_words(texts, keep_rare_words=keep_rare_words))
+        vectors = [teacher.answers(some)] * 2 + [teacher.answers(crops)]
+    if not keep_rare_words:
+        freeze_rare_rows(model, counted_texts(texts, tokenizer), training.device)
+    arguments = copy(training)  # New arguments would set accelerate up again, under the run's own.
+    vars(arguments).update(SCHEDULE, **_QUICK_SCHEDULE)
+    trainer = distillation_trainer(model, tokenizer, 2 * some + crops, np.concatenate(vectors), arguments, held_out=0)
+    trainer.train()
+    return model
+
+
+def counted_texts(texts: Sequence[str], tokenizer: QuasiTreeTokenizer) -> Iterator[CountedRows]:
+    counter = TextCounter()
+    for start in range(0, len(texts), _TEXTS_AT_ONCE):
+        part = texts[start : start + _TEXTS_AT_ONCE]
+        rows = tokenizer._reader().encode([part], limit=tokenizer.model_max_length, truncate=True)
+        yield CountedRows(rows, counter.count_rows([text] for text in part))
+
+
+def _crop(text: str, random: Random) -> str:
+    (words, spans), length = random.choice(list(split_sentences(text))), random.randint(2, 9)
+    first = random.randrange(max(1, len(words) - length + 1))
+    assert spans is not None
+    return text[spans[first][0] : spans[min(first + length, len(words)) - 1][1]]
+
+
+def distillation_trainer(
+    model: QuasiTreeModel,
+    tokenizer: QuasiTreeTokenizer,
+    texts: Sequence[str],
+    vectors: np.ndarray,
+    arguments: TrainingArguments,
+    *,
+    held_out: int,
+    table_rate: float = TABLE_RATE,
+) -> QuasiTreeTrainer:
+    """The model reads noisy texts, and learns the teacher's `vectors` for the clean ones.
+
+    The first `held_out` texts are for evaluation.
+    """
+    noisy = NoisyRows(
+        [(text,) for text in texts[held_out:]], {"labels": vectors[held_out:]}, tokenizer, Greeter(tokenizer.language)
+    )
+    clean = [{**tokenizer(texts[row], truncation=True), "labels": vectors[row]} for row in range(held_out)]
+    trainer = _NeighbourTrainer(
+        model=model,
+        args=arguments,
+        train_dataset=noisy,
+        eval_dataset=clean,
+        processing_class=tokenizer,
+        compute_loss_func=lambda output, labels, **_: similarity_loss(output.pooler_output, labels),
+        embedding_learning_rate=table_rate,
+    )
+    trainer.remove_callback(PrinterCallback)
+    trainer.remove_callback(ProgressCallback)
+    return trainer
+
+
+class _NeighbourTrainer(QuasiTreeTrainer):
+    def _get_train_sampler(self, train_dataset: Any = None) -> NearNeighbours:
+        return NearNeighbours(self.train_dataset.columns["labels"], self.args.seed)

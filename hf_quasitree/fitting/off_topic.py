@@ -1,0 +1,97 @@
+"""What a classifier was trained on, as a few centres among the embeddings, and how near to them its own texts come."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import datasets
+import numpy as np
+import torch
+from scipy.cluster.vq import kmeans
+from sklearn.preprocessing import normalize
+
+from ..data.prepared_corpus import PreparedCorpus
+from ..data.privacy import FEWEST_TEXTS
+from ..data.rare_words import texts_to_learn
+from ..models.modeling_base import SentenceClassifier
+from ..serving.with_torch import TorchModel
+from ..training.by_task import coach
+from .linear_path import WORDS_TO_EMBED, arrays, reads_embeddings, some_rows
+
+_CENTRES_A_CLASS, _MOST_CENTRES, _ROWS_A_CENTRE = 4, 512, 5
+_MOST_ROWS = 20_000
+_LOST_SHARE, _DEVIATIONS = 0.02, 2.05  # The same point of a normal distribution.
+
+
+class Familiar(NamedTuple):
+    """The last two arguments of `Head.calibrate`."""
+
+    start: float
+    width: float
+
+    @classmethod
+    def guess(cls, centres: int) -> Familiar:
+        """For when no text could be held out. Few centres mean broad classes, whose texts lie further from them."""
+        return cls(min(0.025 * centres, 0.2), 0.04)
+
+    @classmethod
+    def of(cls, nearness: np.ndarray) -> Familiar:
+        """From that of held-out texts which are on topic."""
+        start = min(np.quantile(nearness, _LOST_SHARE), nearness.mean() - _DEVIATIONS * nearness.std())
+        width = max(0.4 * nearness.std(), 0.01)
+        return cls(float(min(start, nearness.mean() - 4 * width)), float(width))
+
+    def margins(self, nearness: np.ndarray) -> np.ndarray:
+        return (nearness[:, None] - self.start) / self.width
+
+
+def add_centres(model: SentenceClassifier, prepared: PreparedCorpus) -> None:
+    """To a model that suits them. No centre is the mean of only one or two of the user's texts."""
+    task = prepared.task
+    if not (reads_embeddings(model) and coach(task).nearest_mean_scale):
+        return
+    train = some_rows(prepared.splits["train"], _MOST_ROWS, WORDS_TO_EMBED)
+    rows, labels = arrays(train)
+    embeddings = TorchModel(model.eval(), prepared.tokenizer)._compute(rows, embed=True)
+    counts = prepared.text_counter(keep_rare_words=False).count_rows(texts_to_learn(train))[:, 0]
+    if np.count_nonzero(counts == 1) < FEWEST_TEXTS:  # Then only the labels' names can make centres.
+        counts[counts == 1] = 0
+    private = embeddings[counts == 1]
+    most = np.clip(_MOST_CENTRES // len(task.labels), 1, _CENTRES_A_CLASS)
+    centres = []
+    for label in np.unique(labels[counts > 0]):
+        if task.labels[label] == task.none_label:
+            continue
+        for group in _clusters(embeddings, np.flatnonzero((labels == label) & (counts > 0)), most):
+            centres.append(_centre(embeddings[group], counts[group] == 1, private))
+    if centres:
+        model.head.centres = torch.from_numpy(normalize(np.array(centres, np.float32))).to(model.device)
+        model.config.centres = len(centres)
+
+
+def nearness(model: SentenceClassifier, prepared: PreparedCorpus, split: datasets.Dataset) -> np.ndarray:
+    """Each text's cosine to the nearest centre. Empty if the model has none."""
+    if (centres := getattr(model.head, "centres", None)) is None:
+        return np.zeros(0)
+    embeddings = TorchModel(model.eval(), prepared.tokenizer)._compute(arrays(split)[0], embed=True)
+    return (embeddings @ centres.cpu().numpy().T).max(axis=1)
+
+
+def _clusters(embeddings: np.ndarray, members: np.ndarray, most: int) -> list[np.ndarray]:
+    """Of the rows with the numbers `members`, by k-means."""
+    own = embeddings[members]
+    count = np.clip(len(own) // _ROWS_A_CENTRE, 1, most)
+    if count == 1:
+        return [members]
+    means, _ = kmeans(own, own[np.linspace(0, len(own) - 1, count).astype(int)], thresh=1e-3)
+    nearest = (own @ normalize(means).T).argmax(axis=1)
+    return [members[nearest == cluster] for cluster in np.unique(nearest)]
+
+
+def _centre(group: np.ndarray, is_private: np.ndarray, private: np.ndarray) -> np.ndarray:
+    """The mean of some embeddings. One or two private ones give way to the three nearest of all the `private` ones."""
+    if 0 < is_private.sum() < FEWEST_TEXTS:
+        distances = -(private @ group[is_private].sum(axis=0))
+        nearest = private[distances.argpartition(FEWEST_TEXTS - 1)[:FEWEST_TEXTS]]
+        group = np.concatenate([group[~is_private], nearest])
+    return group.mean(axis=0)

@@ -1,1 +1,0 @@
-"""`QuasiTreeTrainer`, with its batches, optimiser and resuming."""

@@ -1,1 +1,0 @@
-"""What is fitted in one go, before and after training."""
