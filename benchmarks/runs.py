@@ -22,8 +22,9 @@ from nltk.tokenize.treebank import TreebankWordDetokenizer
 from transformers import TrainerCallback
 
 from hf_quasitree import Tree
-from hf_quasitree.planning.plan import Settings
-from hf_quasitree.training.model_setup import build_model
+from hf_quasitree.planning.planner import plan_from_command_line
+from hf_quasitree.training.hooks import Hooks
+from hf_quasitree.training.new_model import build_model
 from hf_quasitree.training.run import run
 
 ROOT = Path(__file__).parent.parent
@@ -52,7 +53,7 @@ class Data:
         with FileLock(f"{folder}.lock"):
             if not (folder / "prepared.json").exists():
                 run(
-                    Settings.from_command_line(
+                    plan_from_command_line(
                         self.dataset, [*self.flags, *self.preparation, "--prepare_only", f"--output_dir={folder}"]
                     )
                 )
@@ -84,7 +85,7 @@ class Run:
                 if self.lessons:
                     flags += self.lessons(self.data.folder(work), work / "teachers", "--bf16" in flags)
                 curve = _DevCurve()
-                results = run(Settings.from_command_line(self.data.dataset, flags), self.build, [curve])
+                results = run(plan_from_command_line(self.data.dataset, flags), Hooks(self.build, [curve]))
                 write_results(self.name, {**results, "dev_curve": curve.figures})
                 for checkpoint in folder.glob("checkpoint-*"):
                     shutil.rmtree(checkpoint)

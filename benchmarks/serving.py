@@ -117,7 +117,7 @@ def stages(checkpoint: Path, earlier: list[str], texts: list[str]) -> dict[str, 
         one_word = rows._replace(spans=np.repeat(rows.spans[:1], len(rows.spans), axis=0))
         for name, given in (("real", rows), ("known", rows), ("one word", one_word)):
             seconds[name].append(_timed(lambda: predictor._compute(given)))  # noqa: B023
-        logits, places = predictor._compute(rows), draw.integers(len(memory), size=(len(rows.spans) // 64, 64))
+        logits, places = predictor._compute(rows).logits, draw.integers(len(memory), size=(len(rows.spans) // 64, 64))
         seconds["answers"].append(_timed(lambda: predictor.task.quick_answers(logits, None, likeliest)))  # noqa: B023
         seconds["memory"].append(_timed(lambda: [len(memory[some]) for some in places]))  # noqa: B023
     return {name: 1000 * float(np.mean(found)) for name, found in seconds.items()} | {"record_bytes": record_bytes}

@@ -20,11 +20,12 @@ import numpy as np
 import hf_quasitree
 from hf_quasitree.data.arguments import ReadingArguments
 from hf_quasitree.data.reading import Reader, open_table
-from hf_quasitree.evaluation.evaluators import judge
-from hf_quasitree.tasks.spans import Marks, Span, Spans
+from hf_quasitree.evaluation.spans import SpanTally, as_spans
+from hf_quasitree.tasks.spans import Marks, Span
 from hf_quasitree.tasks.tags import Tags
 
 from .runs import ROOT, read_results, write_results, write_table
+from .tasks import read_task
 
 Rows = list[tuple[str, Marks]]
 Tagger = Callable[[list[str]], list[Marks]]
@@ -38,6 +39,7 @@ DATA_SETS = {
 }
 MODELS = ROOT / "runs" / "taggers"
 _PATIENCE, _MOST_EPOCHS = 3, 30
+_NONE = "not understood"
 
 
 def read(data: Path, name: str, split: str) -> Rows:
@@ -49,19 +51,36 @@ def read(data: Path, name: str, split: str) -> Rows:
 
 
 def measure(tagger: Tagger, rows: Rows) -> dict[str, float]:
-    predicted = np.array(tagger([text for text, _ in rows]))
-    return judge(Spans.of((), ())).measure_decisions(predicted, np.array([marks for _, marks in rows]))
+    predicted = tagger([text for text, _ in rows])
+    figures = SpanTally([marks.spans for marks in predicted], [marks.spans for _, marks in rows]).figures()
+    are_right = [ours.intent == true.intent for ours, (_, true) in zip(predicted, rows, strict=True) if true.intent]
+    return figures | ({"intent_accuracy": float(np.mean(are_right))} if are_right else {})
 
 
-def ours(train: Rows, dev: Rows, name: str) -> Tagger:
+def ours(train: Rows, dev: Rows, name: str, **flags: Any) -> Tagger:
     def records(rows: Rows) -> list[dict[str, Any]]:
         return [
             {"text": text, "entities": list(map(list, marks.spans)), "intent": marks.intent} for text, marks in rows
         ]
 
-    hf_quasitree.train(records(train), validation=records(dev), output_dir=MODELS / name, overwrite_output_dir=True)
-    model = hf_quasitree.load(MODELS / name)
-    return lambda texts: list(model.task.decide(np.array(model.predict(texts))))
+    folder = MODELS / name
+    hf_quasitree.train(records(train), validation=records(dev), output_dir=folder, overwrite_output_dir=True, **flags)
+    model = hf_quasitree.load(folder)
+
+    def tagger(texts: list[str]) -> list[Marks]:
+        answers = model.predict(texts)
+        spans = as_spans([answer["entities"] for answer in answers])
+        return [Marks(own, answer.get("label")) for own, answer in zip(spans, answers, strict=True)]
+
+    return tagger
+
+
+def with_none_label(data: Path) -> dict[str, float]:
+    """MASSIVE's figures with `--none_label`, and the share of Banking77's test texts that then get that label."""
+    train, dev, test = (read(data, "massive", split) for split in ("train", "dev", "test"))
+    tagger = ours(train, dev, "massive-none", none_label=_NONE)
+    _, _, banking, _ = read_task(data / "tasks", "banking77")
+    return measure(tagger, test) | {"caught": float(np.mean([marks.intent == _NONE for marks in tagger(banking)]))}
 
 
 def crf(train: Rows, dev: Rows, name: str) -> Tagger:
@@ -181,7 +200,7 @@ def write_tables() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="The folder that holds words.")
+    parser.add_argument("--data", type=Path, required=True, help="The folder that holds words/ and tasks/.")
     parser.add_argument("--only", default="", help="Only the runs whose names match this regular expression.")
     arguments = parser.parse_args()
     for name, (key, (_, fit)) in product(DATA_SETS, CONTENDERS.items()):
@@ -190,6 +209,8 @@ def main() -> None:
             began = time.process_time()
             tagger = fit(train, dev, name)
             write_results(run, {"seconds": time.process_time() - began, **measure(tagger, test)})
+    if re.search(arguments.only, "tagging/none-label") and not read_results("tagging/none-label"):
+        write_results("tagging/none-label", with_none_label(arguments.data))
     if re.search(arguments.only, "tagging/speed") and not read_results("tagging/speed"):
         write_results("tagging/speed", speed(arguments.data))
     write_tables()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from importlib.util import find_spec
 from pathlib import Path
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 REMEDY = "Copy or download the checkpoint again."
 """For one whose files are damaged."""
 

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hf_quasitree.training.model_setup import build_model
+from hf_quasitree.training.new_model import build_model
 
 from ..runs import Data, Run, grid_arguments, read_results, train_all, write_table
 from . import baselines

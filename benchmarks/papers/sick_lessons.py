@@ -34,7 +34,7 @@ def lesson_flags(data: Path, prepared_folder: Path, teachers: Path, bf16: bool) 
 
     unlabelled = make_once(teachers / f"{prepared_folder.name}-pairs.csv", write_pairs)
     both = make_once(teachers / "sick", lambda folder: _fine_tune(data / "sick" / "SICK_train.txt", folder, bf16))
-    return [f"--teacher={both / _name(prepared.facts['task'])}", f"--unlabelled={unlabelled}"]
+    return [f"--teacher={both / _name(str(prepared.facts.task))}", f"--unlabelled={unlabelled}"]
 
 
 def near_pairs(train: Sequence[Pair], held_out: Iterable[Pair]) -> Iterator[Pair]:

@@ -68,12 +68,12 @@ def _fine_tune(train: Sequence[str], prepared: PreparedCorpus, folder: Path, bf1
     """One pass over the sentences as they are and in lower case, which the reviews are in."""
     set_seed(0)
     tokenizer = AutoTokenizer.from_pretrained(START)
-    model = AutoModelForSequenceClassification.from_pretrained(START, id2label=dict(enumerate(prepared.task.labels)))
+    model = AutoModelForSequenceClassification.from_pretrained(START, id2label=dict(enumerate(prepared.heads.labels)))
     for lower_part in (model.base_model.embeddings, *model.base_model.encoder.layer[:_FIXED_LAYERS]):
         lower_part.requires_grad_(False)
     rows = [
         {**tokenizer(spelling), "labels": int(label)}
-        for text, label in zip(train, prepared.labels("train"), strict=True)
+        for text, label in zip(train, prepared.labels("train").text, strict=True)
         for spelling in (text, text.lower())
     ]
     fine_tune(model, tokenizer, rows, folder, bf16=bf16, learning_rate=4e-5, num_train_epochs=1)

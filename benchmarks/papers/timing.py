@@ -17,8 +17,9 @@ import torch
 from transformers import TrainerCallback
 
 from hf_quasitree.loop.trainer import word_tables
-from hf_quasitree.planning.plan import Settings
-from hf_quasitree.training.run import prepare_data
+from hf_quasitree.planning.planner import plan_from_command_line
+from hf_quasitree.training.hooks import Hooks
+from hf_quasitree.training.run import choose_run, prepare_data
 from hf_quasitree.training.trainer_setup import make_trainer
 
 from ..runs import Run, read_results, write_results
@@ -56,15 +57,16 @@ def measure(run: Run, work: Path, flags: Sequence[str]) -> dict[str, Any]:
             "--early_stopping_patience=0",
         ]
         length = [f"--max_steps={_WARM_UP_STEPS + _TIMED_STEPS}", f"--output_dir={folder}"]
-        settings = Settings.from_command_line(
+        plan = plan_from_command_line(
             run.data.dataset, [*run.data.prepare(work), *run.flags, *flags, *only_steps, *length]
         )
-        prepared = prepare_data(settings)
-        trainer = make_trainer(settings, prepared, run.build)
+        chosen = choose_run(plan, Hooks(run.build))
+        prepared = prepare_data(chosen)
+        trainer = make_trainer(plan, prepared, chosen.start_model(prepared))
         trainer.add_callback(clock)
-        with PeakMemory(settings.training.device) as memory:
+        with PeakMemory(plan.training.device) as memory:
             trainer.train()
-    rate = _TIMED_STEPS * settings.training.train_batch_size / clock.seconds
+    rate = _TIMED_STEPS * plan.training.train_batch_size / clock.seconds
     return {
         "samples_per_second": rate,
         "seconds_per_epoch": len(prepared.splits["train"]) / rate,
@@ -72,9 +74,9 @@ def measure(run: Run, work: Path, flags: Sequence[str]) -> dict[str, Any]:
         "parameters": trainer.model.num_parameters()
         - sum(table.weight.numel() for table in word_tables(trainer.model)),
         "steps": _TIMED_STEPS,
-        "batch_size": settings.training.train_batch_size,
-        "bf16": settings.training.bf16,
-        "device": settings.training.device.type,
+        "batch_size": plan.training.train_batch_size,
+        "bf16": plan.training.bf16,
+        "device": plan.training.device.type,
         "threads": torch.get_num_threads(),
     }
 

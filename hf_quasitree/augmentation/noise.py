@@ -13,6 +13,7 @@ import regex
 from torch.utils.data import Dataset
 
 from ..data.rare_words import texts_to_learn
+from ..encoder_names import CHAIN
 from ..engine.batches import ChainReader
 from ..loop.batches import to_array
 from ..models.tokenization_quasitree import QuasiTreeTokenizer
@@ -123,7 +124,7 @@ class NoisyRows(Dataset[dict[str, Any]]):
         columns: Its other values, such as `labels`.
         tokenizer: One whose parser is cheap.
         greeter: None for typos alone.
-        chains: What reads the texts in the tokenizer's place.
+        chains: The engine's compiled reader, to use in the tokenizer's place.
     """
 
     def __init__(
@@ -134,8 +135,11 @@ class NoisyRows(Dataset[dict[str, Any]]):
         greeter: Greeter | None,
         chains: ChainReader | None = None,
     ) -> None:
+        self.texts = texts
+        self.columns = columns
+        self.tokenizer = tokenizer
+        self.greeter = greeter
         self.chains = chains
-        self.texts, self.columns, self.tokenizer, self.greeter = texts, columns, tokenizer, greeter
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -165,12 +169,12 @@ def with_noise(split: datasets.Dataset, tokenizer: QuasiTreeTokenizer, config: A
     """A training split, of which only the texts and labels are kept."""
     if "node_labels" in split.column_names:
         raise ValueError("--text_noise would change the phrases that this data labels. Pass --text_noise false.")
-    texts, labels = texts_to_learn(split), to_array(split.with_format("arrow")["labels"][:])
+    texts = texts_to_learn(split)
+    labels = to_array(split.with_format("arrow")["labels"][:])
     greeter = None if tokenizer.pairs else Greeter(tokenizer.language, [text for (text,) in texts])
-    reads_chains = getattr(config, "bidirectional", False) and tokenizer.parser == "chain" and tokenizer.open_words
-    is_worth_compiling = sum(len(row[0]) for row in texts) > _MANY_CHARACTERS and not tokenizer.pairs
-    chains = (
-        ChainReader(tokenizer._vocabulary, tokenizer.model_max_length) if reads_chains and is_worth_compiling else None
-    )
+    chains = None
+    is_worth_compiling = sum(len(row[0]) for row in texts) > _MANY_CHARACTERS
+    if config.encoder == CHAIN and is_worth_compiling and not tokenizer.pairs:
+        chains = ChainReader(tokenizer._vocabulary, tokenizer.model_max_length)
     columns = {"labels": labels.astype(np.float32 if labels.dtype.kind == "f" else np.int64)}
     return NoisyRows(texts, columns, tokenizer, greeter, chains)

@@ -1,65 +1,90 @@
-"""A tagger's training rows, which vary from batch to batch."""
+"""A tagger's rows as `Trainer` reads them, with a tag for each word. In training they vary from batch to batch."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import chain
 from random import Random
 from typing import Any, NamedTuple
 
+import datasets
 import numpy as np
 from torch.utils.data import Dataset
 
 from ..data.rare_words import RareWords
 from ..models.tokenization_quasitree import QuasiTreeTokenizer
-from ..tasks.spans import Marks
+from ..tasks.spans import Span, Spans, spans_from_json
 from ..text.padding import IGNORED
+from ..text.tree import Tree
 from ..text.vocabulary import CONTINUES
 from ..text.words import character_flag, shape_of
 from .noise import mistype
 
-_SWAP_RATE, _LOWER_CASE_RATE, _TYPO_RATE = 0.25, 0.1, 0.02
+_SWAP_RATE = 0.25
+_LOWER_CASE_RATE = 0.1
+_TYPO_RATE = 0.02
 _UNKNOWN_NAME_RATE = 0.02
-_COMMA_RATE, _FULL_STOP_RATE = 0.02, 0.1  # Much training data has no punctuation, and people type it.
-_CAPITALS, _SMALL, _DIGIT = shape_of("AA"), character_flag("a"), character_flag("1")
+_COMMA_RATE = 0.02  # Much training data has no punctuation, and people type it.
+_FULL_STOP_RATE = 0.1
+_CAPITALS = shape_of("AA")
+_SMALL = character_flag("a")
+_DIGIT = character_flag("1")
 
 
-class Run(NamedTuple):
-    """The words of a span, or those between two spans. A hidden word is None, and only its shape is kept."""
+class Segment(NamedTuple):
+    """The words of a span, or those between two spans, each with its shape. A hidden word is None."""
 
     label: str | None
     words: list[tuple[str | None, int]]
 
 
+@dataclass
+class _Sentence:
+    words: list[str] = field(default_factory=list)
+    shapes: list[int] = field(default_factory=list)
+    tags: list[int] = field(default_factory=list)
+
+    def add(self, word: str, shape: int, tag: int) -> None:
+        self.words.append(word)
+        self.shapes.append(shape)
+        self.tags.append(tag)
+
+
 class TaggedRows(Dataset[dict[str, Any]]):
     """Spans swap with others of their type and intent, and a few words are made up, so context has to tell the type.
 
-    The changes follow from the batch's row numbers, so a resumed run repeats them. Each of `rare`'s words is always
-    made up. Without `varies`, the rows stay as they are.
+    The changes follow from the batch's row numbers, so a resumed run repeats them. If the split hides rare words, those
+    are always made up. Unless `is_training`, the rows stay as they are.
     """
 
     def __init__(
-        self,
-        texts: Sequence[str],
-        labels: Sequence[Marks],
-        config: Any,
-        tokenizer: QuasiTreeTokenizer,
-        rare: RareWords | None = None,
-        *,
-        varies: bool = False,
+        self, split: datasets.Dataset, head: Spans, tokenizer: QuasiTreeTokenizer, *, is_training: bool
     ) -> None:
-        self.tokenizer, self.tags, self.varies = tokenizer, config.label2id, varies
+        self.vocabulary = tokenizer._vocabulary
+        self.tags = {name: number for number, name in enumerate(head.labels)}
+        self.is_training = is_training
+
+        columns = split.select_columns(["texts", "labels", "spans"])[:]
+        texts = [text for (text,) in columns["texts"]]
+        spans = list(map(spans_from_json, columns["spans"]))
+        hides_words = is_training and "public_texts" in split.column_names
+        public = [text for text, own in zip(texts, spans, strict=True) if own is None]  # The intents' names.
+        rare = RareWords(texts, self.vocabulary.knows, tokenizer.language, public) if hides_words else None
         trees = tokenizer.parse(texts, truncation=True)
-        self.rows = [_runs(tree, marks, rare) for tree, marks in zip(trees, labels, strict=True)]
-        intents = {name: number for number, name in enumerate(config.intents or ())}
-        self.intents = [intents.get(marks.intent, IGNORED) for marks in labels]
-        self.spans: defaultdict[tuple[int, str | None], list[Run]] = defaultdict(list)
+        self.rows = [_segments(tree, own or (), rare) for tree, own in zip(trees, spans, strict=True)]
+        self.has_tags = [own is not None for own in spans]
+        self.intents = [intent if intent >= 0 else IGNORED for intent in columns["labels"]]
+
+        self.alike: defaultdict[tuple[int, str | None], list[Segment]] = defaultdict(list)
         for intent, row in zip(self.intents, self.rows, strict=True):
-            for run in row:
-                self.spans[intent, run.label].append(run)
-        pieces = sorted(tokenizer._vocabulary.ids)
-        self.heads = [piece for piece in pieces if piece.isalpha() and len(piece) <= 6]
-        self.tails = [piece.removeprefix(CONTINUES) for piece in pieces if piece.startswith(CONTINUES)] or self.heads
+            for segment in row:
+                self.alike[intent, segment.label].append(segment)
+        pieces = sorted(self.vocabulary.ids)
+        self.first_pieces = [piece for piece in pieces if piece.isalpha() and len(piece) <= 6]
+        later_pieces = [piece.removeprefix(CONTINUES) for piece in pieces if piece.startswith(CONTINUES)]
+        self.later_pieces = later_pieces or self.first_pieces
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -69,49 +94,67 @@ class TaggedRows(Dataset[dict[str, Any]]):
 
     def __getitems__(self, numbers: Sequence[int]) -> list[dict[str, Any]]:
         random = Random(str(numbers))
-        return [self._row(self.rows[number], self.intents[number], random) for number in numbers]
+        sentences = [self._sentence(number, random) for number in numbers]
+        spelled = self.vocabulary.look_up(list(chain.from_iterable(sentence.words for sentence in sentences)))
+        rows = []
+        start = 0
+        for number, sentence in zip(numbers, sentences, strict=True):
+            size = len(sentence.words)
+            row = {name: values[start : start + size] for name, values in spelled.items()}
+            row["word_positions"] = np.arange(1, size + 1)
+            row["parents"] = (row["word_positions"] + 1) % (size + 1)
+            row["shape_ids"] = np.array(sentence.shapes)
+            row["labels"] = sentence.tags if self.has_tags[number] else [IGNORED] * size
+            row["intent_labels"] = self.intents[number]
+            rows.append(row)
+            start += size
+        return rows
 
-    def _row(self, runs: list[Run], intent: int, random: Random) -> dict[str, Any]:
+    def _sentence(self, number: int, random: Random) -> _Sentence:
         def happens(rate: float) -> bool:
-            return self.varies and random.random() < rate
+            return self.is_training and random.random() < rate
 
-        words, shapes, tags, is_lower = [], [], [], happens(_LOWER_CASE_RATE)
-        for run in runs:
-            label, own = random.choice(self.spans[intent, run.label]) if run.label and happens(_SWAP_RATE) else run
-            for place, (word, shape) in enumerate(own):
+        sentence = _Sentence()
+        is_lower_case = happens(_LOWER_CASE_RATE)
+        for segment in self.rows[number]:
+            label = segment.label
+            if label and happens(_SWAP_RATE):
+                segment = random.choice(self.alike[self.intents[number], label])
+            for place, (word, shape) in enumerate(segment.words):
                 if word is None or (label and word.isalpha() and happens(_UNKNOWN_NAME_RATE)):
                     word = self._made_up(shape, random)
-                words.append(mistype(word, random) if len(word) > 3 and happens(_TYPO_RATE) else word)
-                shapes.append(shape & ~_CAPITALS | _SMALL if is_lower and shape & _CAPITALS else shape)
-                tags.append(self.tags.get(f"{'I' if place else 'B'}-{label}" if label else "O", IGNORED))
+                if len(word) > 3 and happens(_TYPO_RATE):
+                    word = mistype(word, random)
+                if is_lower_case and shape & _CAPITALS:
+                    shape = shape & ~_CAPITALS | _SMALL
+                tag = f"{'I' if place else 'B'}-{label}" if label else "O"
+                sentence.add(word, shape, self.tags.get(tag, IGNORED))
             if label and happens(_COMMA_RATE):
-                words, shapes, tags = [*words, ","], [*shapes, shape_of(",")], [*tags, self.tags["O"]]
-        if words[-1][-1].isalnum() and happens(_FULL_STOP_RATE):
-            words, shapes, tags = [*words, random.choice(".?!")], [*shapes, shape_of(".")], [*tags, self.tags["O"]]
-        positions = np.arange(1, len(words) + 1)
-        fields = {
-            "word_positions": positions,
-            "parents": (positions + 1) % (len(words) + 1),
-            "shape_ids": np.array(shapes),
-        }
-        return self.tokenizer._vocabulary.look_up(words) | fields | {"labels": tags, "intent_labels": intent}
+                sentence.add(",", shape_of(","), self.tags["O"])
+        if sentence.words[-1][-1].isalnum() and happens(_FULL_STOP_RATE):
+            sentence.add(random.choice(".?!"), shape_of("."), self.tags["O"])
+        return sentence
 
     def _made_up(self, shape: int, random: Random) -> str:
         digits = str(random.randrange(10 ** random.randint(2, 6))) if shape & _DIGIT else ""
         if digits and not shape & (_CAPITALS | _SMALL):
             return digits
-        return "".join([random.choice(self.heads), *random.choices(self.tails, k=random.randint(1, 2)), digits])
+        first = random.choice(self.first_pieces)
+        return "".join([first, *random.choices(self.later_pieces, k=random.randint(1, 2)), digits])
 
 
-def _runs(tree: Any, marks: Marks, rare: RareWords | None) -> list[Run]:
-    runs: list[Run] = []
-    spans, current = list(reversed(marks.spans)), None
+def _segments(tree: Tree, spans: Sequence[Span], rare: RareWords | None) -> list[Segment]:
+    assert tree.offsets is not None
+    segments: list[Segment] = []
+    waiting = list(reversed(spans))
+    previous = None
     for word, (start, end) in zip(tree.words, tree.offsets, strict=True):
-        while spans and spans[-1].end <= start:
-            spans.pop()
-        span = spans[-1] if spans and spans[-1].start < end else None
-        if not runs or span != current:
-            runs.append(Run(span and span.label, []))
-        runs[-1].words.append((None if rare and rare.hides(word) else word, shape_of(word)))
-        current = span
-    return runs
+        while waiting and waiting[-1].end <= start:
+            waiting.pop()
+        span = waiting[-1] if waiting and waiting[-1].start < end else None
+        if not segments or span != previous:
+            segments.append(Segment(span.label if span else None, []))
+        is_hidden = rare is not None and rare.hides(word)
+        segments[-1].words.append((None if is_hidden else word, shape_of(word)))
+        previous = span
+    return segments

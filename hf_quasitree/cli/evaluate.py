@@ -12,7 +12,7 @@ from typing import Any
 from ..data.arguments import ReadingArguments
 from ..data.examples import BadRows, Example
 from ..formats.writing import printable
-from ..serving.labelled_files import labelled_examples
+from ..serving.labelled_files import heads_to_score, labelled_examples
 from ..serving.loading import load
 from .options import add_reading_flags, checkpoint_parser, open_checkpoint
 
@@ -28,44 +28,44 @@ def main(argv: Sequence[str]) -> None:
         if not output.parent.is_dir():
             parser.error(f"there is no folder {output.parent} to write {output.name} in")
 
-    from ..evaluation import abstaining, scoring
+    from ..evaluation import scoring
     from ..evaluation.report import write_report
 
     model = open_checkpoint(load, arguments)
-    task, pairs = model.task, model.pairs
-    classifies_pairs = pairs and bool(task.class_names)
+    classifies_pairs = model.pairs and bool(model.heads.class_names)
     if arguments.plot and not classifies_pairs:
         parser.error("--plot is for models that classify pairs")
+    reading = ReadingArguments.of(arguments)
+    heads = heads_to_score(arguments.file, model.heads, reading)
 
     def read(path: Path, bad_rows: BadRows, off_topic: list[str] | None = None) -> list[Example]:
-        return labelled_examples(
-            path, task, pairs, ReadingArguments.of(arguments), bad_rows, arguments.labels, off_topic
-        )
+        return labelled_examples(path, heads, model.pairs, reading, bad_rows, arguments.labels, off_topic)
 
     bad_rows = BadRows(arguments.skip_bad_rows)
     examples = read(arguments.file, bad_rows, arguments.off_topic)
     off_topic = [example for example in examples if example.label is None]
-    examples = examples[: len(examples) - len(off_topic)]
-    train = scoring.as_rows(read(arguments.train_file, BadRows(bad_rows.skip))) if arguments.train_file else None
-    unseen = scoring.not_among(examples, train) if train else examples
-    rows, logits = scoring.predict_examples(model, unseen, bad_rows, reparse=arguments.reparse)
-    review = scoring.review_checkpoint(model, rows, logits, arguments.file.name, train)
-    if off_topic:
-        review = scoring.with_off_topic(review, scoring.predict_examples(model, off_topic, bad_rows)[1])
-    results: dict[str, Any] = {"examples": len(logits), "skipped": bad_rows.count}
-    results.update({"also_in_training": len(examples) - len(unseen)} if train else {})
-    results.update(review.figures["model"], **review.results())
-    if task.is_binary:
-        results["f1_label"] = task.labels[1]
-    if classifies_pairs:
-        results["by_edit_distance"] = scoring.by_edit_distance(review)
+    on_topic = [example for example in examples if example.label is not None]
+    train = scoring.as_rows(read(arguments.train_file, BadRows(bad_rows.skip)), heads) if arguments.train_file else None
+    unseen = scoring.not_among(on_topic, train) if train else on_topic
 
-    if arguments.json:
-        print(json.dumps(results, indent=2))
-    else:
-        parts = ["\n".join(_figures(results)), abstaining.describe(results["abstaining"])]
-        parts += [abstaining.describe_off_topic(results.get("off_topic", ())), "\n".join(_bands(results))]
-        print("\n\n".join(filter(None, parts)))
+    used, outputs = scoring.predict_examples(model, unseen, bad_rows, reparse=arguments.reparse)
+    rows = scoring.as_rows(used, heads)
+    name = arguments.file.name
+    review = scoring.review_checkpoint(heads, rows, outputs, name, train, has_thresholds=model._has_thresholds)
+    if off_topic:
+        _, outputs = scoring.predict_examples(model, off_topic, bad_rows)
+        review = scoring.with_off_topic(review, outputs.logits)
+
+    results: dict[str, Any] = {"examples": len(used), "skipped": bad_rows.count}
+    if train:
+        results["also_in_training"] = len(on_topic) - len(unseen)
+    results.update(review.figures, **review.results())
+    if not heads.spans and heads.task.is_binary:
+        results["f1_label"] = heads.labels[1]
+    if classifies_pairs and review.text:
+        results["by_edit_distance"] = scoring.by_edit_distance(review.text)
+
+    print(json.dumps(results, indent=2) if arguments.json else _as_text(results))
     if arguments.plot:
         scoring.plot_bands(results["by_edit_distance"], arguments.plot)
     if arguments.report:
@@ -99,17 +99,31 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _figures(results: dict[str, Any]) -> Iterator[str]:
-    from ..evaluation.review import BASELINES
+def _as_text(results: dict[str, Any]) -> str:
+    from ..evaluation.abstaining import describe, describe_off_topic
 
-    rival, baseline = list(results.get("baselines", {"": {}}).items())[-1]
+    parts = [
+        "\n".join(_figures(results)),
+        describe(results["abstaining"]),
+        describe(results.get("intent", {}).get("abstaining", ())),
+        describe_off_topic(results.get("off_topic", ())),
+        "\n".join(_bands(results)),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def _figures(results: dict[str, Any]) -> Iterator[str]:
+    from ..evaluation.head_reviews import BASELINES
+
+    baselines = results.get("baselines", {})
+    width = max(20, *(len(name) + 2 for name, value in results.items() if isinstance(value, float)))
     for name, value in results.items():
         if isinstance(value, int):
-            yield f"{name:<20}{value}"
+            yield f"{name:<{width}}{value}"
         elif isinstance(value, float):
-            line = f"{name:<20}{value:.4f}"
-            if name in baseline:
-                line += f"  ({BASELINES[rival]} {baseline[name]:.4f})"
+            line = f"{name:<{width}}{value:.4f}"
+            if rivals := [rival for rival, figures in baselines.items() if name in figures]:
+                line += f"  ({BASELINES[rivals[-1]]} {baselines[rivals[-1]][name]:.4f})"
             if "f1_label" in results and name in ("f1", "precision", "recall", "average_precision"):
                 line += f'  of the class "{printable(results["f1_label"])}"'
             yield line

@@ -58,8 +58,8 @@ class _Job:
         self.arguments = arguments
         self.reading = ReadingArguments.of(arguments)
         self.model = open_checkpoint(load, arguments)
-        self.task = self.model.task
-        self.task.check_filter(arguments.keep_labels, arguments.min_score)
+        self.heads = self.model.heads
+        self.heads.check_filter(arguments.keep_labels or (), arguments.min_score)
         self.keeps_columns = arguments.keep_columns or bool(arguments.output)
         self.question = Question(self.model, arguments.min_score, arguments.all_labels)
         is_hidden = sys.stdout.isatty() and not arguments.output
@@ -119,7 +119,7 @@ class _Job:
         return self._input(standard_input(self.reading.encoding, self.model.pairs))
 
     def _input(self, table: Table) -> Input:
-        return Input(table, self.reading, self.model.pairs, verbatim=self.task.reads_places)
+        return Input(table, self.reading, self.model.pairs, verbatim=bool(self.heads.spans))
 
     def _layout(self, paths: Sequence[Path], form: str) -> Layout:
         return common_layout(map(self._open, paths), form)
@@ -142,7 +142,7 @@ class _Job:
 
     def _write(self, out: Any, form: str, layout: Layout | None, answers: Iterable[list[Prediction]]) -> Counter[str]:
         counts: Counter[str] = Counter()
-        with closing(Writer(out, form, self.task, self.model.pairs, layout, self.arguments.all_labels)) as writer:
+        with closing(Writer(out, form, self.heads, self.model.pairs, layout, self.arguments.all_labels)) as writer:
             for predictions in answers:
                 self._count(predictions, counts)
                 kept = list(filter(self._is_kept, predictions))
@@ -156,7 +156,7 @@ class _Job:
         """It also reports the bad rows. An empty row that is only kept in its place is not one."""
         for example, found in predictions:
             if found:
-                counts.update(self.task.given(found) or [_UNSURE])
+                counts.update(self.heads.given(found) or [_UNSURE])
             elif not (self.keeps_columns and example.cells and not any(map(is_filled, example.cells.values()))):
                 counts[_BAD] += 1
                 self.progress.write(f"error: {printable(describe_problem(example))}", file=sys.stderr)
@@ -165,7 +165,7 @@ class _Job:
     def _is_kept(self, prediction: Prediction) -> bool:
         if not (wanted := self.arguments.keep_labels):
             return True
-        return bool(prediction.answer) and self.task.keeps(prediction.answer, wanted, self.arguments.min_score)
+        return bool(prediction.answer) and self.heads.keeps(prediction.answer, wanted, self.arguments.min_score)
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:

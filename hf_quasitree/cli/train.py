@@ -5,15 +5,15 @@ from __future__ import annotations
 import argparse
 from collections.abc import Sequence
 
-from ..papers.recipes import TASKS
+from ..papers.recipes import PAPERS_TASKS
 
 
 def main(argv: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(prog="hf-quasitree train", epilog="Add --help after the data set for its flags.")
-    parser.add_argument("dataset", choices=[*TASKS, "reranker"])
+    parser.add_argument("dataset", choices=[*PAPERS_TASKS, "custom", "reranker"])
     dataset = parser.parse_args(argv[:1]).dataset
 
-    from ..planning.plan import flag_parser
+    from ..planning.planner import flag_parser
     from ..training.api import train_with
 
     train_with(dataset, flag_parser(dataset).read_command_line(argv[1:]))

@@ -10,6 +10,7 @@ from huggingface_hub.dataclasses import type_validator
 from transformers import PreTrainedConfig
 
 from ..flat_code import CarriesCode
+from ..migrations import upgrade_config
 from ..packaged import FORMAT_VERSION
 
 CALIBRATION_FIELDS = ("logit_scale", "logit_offsets", "thresholds", "familiar_from", "familiar_width")
@@ -116,12 +117,10 @@ class SentenceModelConfig(CarriesCode, PreTrainedConfig):
                 f"This checkpoint has format_version {self.format_version}; this code reads up to {FORMAT_VERSION}. "
                 "Upgrade hf_quasitree, or load with trust_remote_code=True to use the checkpoint's own code."
             )
+        for name, value in upgrade_config(vars(self)).items():
+            setattr(self, name, value)
         if self.transformers_version is None:  # A saved config also holds whatever `Trainer` and the Hub added to it.
-            for name in kwargs.keys() - _STOCK_ARGUMENTS:
-                if not name.startswith("_"):
-                    close = get_close_matches(name, own_fields(self), n=1)
-                    remedy = f"Did you mean {close[0]}?" if close else f"Its fields are {', '.join(own_fields(self))}."
-                    raise ValueError(f"{type(self).__name__} has no field {name!r}. {remedy}")
+            self._refuse_unknown(kwargs)
         kwargs.pop("transformers_weights", None)  # It could name a pickle.
         super().__post_init__(**kwargs)
         problem: str | None = self.problem_type  # type: ignore[has-type]
@@ -140,6 +139,13 @@ class SentenceModelConfig(CarriesCode, PreTrainedConfig):
             "AutoModelForSequenceClassification": f"modeling_{family.lower()}.{family}ForSequenceClassification",
         }
 
+    def _refuse_unknown(self, arguments: dict[str, Any]) -> None:
+        for name in arguments.keys() - _STOCK_ARGUMENTS:
+            if not name.startswith("_"):
+                close = get_close_matches(name, own_fields(self), n=1)
+                remedy = f"Did you mean {close[0]}?" if close else f"Its fields are {', '.join(own_fields(self))}."
+                raise ValueError(f"{type(self).__name__} has no field {name!r}. {remedy}")
+
     def __setattr__(self, name: str, value: Any) -> None:
         if rule := own_fields(self).get(name):
             _check_value(name, value, rule)
@@ -149,6 +155,10 @@ class SentenceModelConfig(CarriesCode, PreTrainedConfig):
 def own_fields(config: Any) -> dict[str, Any]:
     """Our own fields, with their annotations."""
     return _rules_of(config.__class__)
+
+
+def field_names(config_class: Any) -> list[str]:
+    return list(_rules_of(config_class))
 
 
 def _check_value(name: str, value: Any, rule: Any) -> None:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
+from ..tasks.heads import KINDS
+
 
 def flag(default: Any, help: str) -> Any:
     return field(default=default, metadata={"help": help})
@@ -33,15 +35,15 @@ class DataArguments(ReadingArguments):
     data: str | None = flag(None, "A file, a folder, a Hub data set, `sample`, or what --prepare_only wrote.")
     dataset_config_name: str | None = flag(None, "For custom: the subset of a Hub data set.")
     task: str | None = flag(
-        None,
-        "sst: fine, binary. sick: entailment, relatedness. custom: auto, classification, multi_label, regression, "
-        "token_classification.",
+        None, f"sst: fine, binary. sick: entailment, relatedness. custom: auto, {', '.join(KINDS)}."
     )
     train_file: str | None = flag(None, "Takes the place of the training split of --data.")
     validation_file: str | None = flag(None, "Takes the place of the validation split of --data.")
     test_file: str | None = flag(None, "Takes the place of the test split of --data.")
     label_file: str | None = flag(None, "For custom: a table of labels by sent_id, for a file of trees.")
-    labels: list[str] | None = flag(None, "For custom: the classes' names, or a table of names and descriptions.")
+    labels: list[str] | None = flag(
+        None, "For custom: the classes' or intents' names, or a table of names and descriptions."
+    )
     none_label: str | None = flag(None, "For custom: a class for texts that fit no other. It needs no rows.")
     language: str | None = flag(None, "The language's code. Default: detected for custom, else en.")
     tree: Literal["constituency", "dependency"] | None = flag(None, "The kind of tree. The recipe has a default.")

@@ -17,6 +17,7 @@ from .examples import Example
 from .labels.cells import LabelColumn, label_key, label_text
 from .labels.names import label_texts, read_labels
 from .labels.readers import wanted_columns
+from .raw_corpus import RawCorpus
 from .reading import Reader, open_table
 from .sources import SPLITS, SUFFIXES, Source, local_files
 
@@ -26,28 +27,41 @@ _STEMS = {"train": ("train",), "validation": ("validation", "dev", "valid"), "te
 _FILES = {split: [stem + suffix for stem in stems for suffix in SUFFIXES] for split, stems in _STEMS.items()}
 
 
+def read_custom(
+    arguments: DataArguments, objects: Mapping[str, Any] | None = None, *, finds_near_copies: bool = True
+) -> RawCorpus:
+    """The data, with nothing held out yet. `objects` has any splits that were handed over in Python."""
+    corpus = RawCorpus.read(find_custom(arguments, objects), arguments, finds_near_copies=finds_near_copies)
+    return corpus.without_repeats() if finds_near_copies and corpus.has_rows else corpus
+
+
 def find_custom(arguments: DataArguments, objects: Mapping[str, Any] | None = None) -> Source:
-    """`objects` has any splits that were handed over in Python. The training split decides if rows are pairs."""
+    """The training split decides whether rows are pairs. With `--labels` and no data, the names are the rows."""
     described = read_labels(arguments.labels) if arguments.labels else {}
     has_rows = bool(not described or arguments.data or arguments.train_file or "train" in (objects or ()))
     if not has_rows:
         files = {split: file for split in SPLITS if (file := getattr(arguments, f"{split}_file"))}
         objects = {**files, **(objects or {}), "train": _names_as_rows(described, arguments.none_label)}
     name, origins = _origins(arguments, objects)
-    kind, pairs, readers = arguments.task or "auto", None, {}
+    kind = arguments.task or "auto"
     label_file = LabelFile(arguments) if arguments.label_file else None
-    for split in (split for split in SPLITS[not has_rows :] if split in origins):
-        table = open_table(origins[split], arguments, None if label_file else pairs, name=f"the {split} data")
-        readers[split] = Reader(label_file.join(table) if label_file else table, arguments, pairs, kind)
-        pairs = readers[split].pairs
+    pairs = None
+    readers = {}
+    for split in SPLITS if has_rows else SPLITS[1:]:
+        if split in origins:
+            table = open_table(origins[split], arguments, None if label_file else pairs, name=f"the {split} data")
+            readers[split] = Reader(label_file.join(table) if label_file else table, arguments, pairs, kind)
+            pairs = readers[split].pairs
     column = readers["train"].label_column if has_rows else LabelColumn("--labels")
-    splits = {**({} if has_rows else {"train": origins["train"]}), **readers}
+    splits = dict(readers) if has_rows else {"train": origins["train"], **readers}
     if label_file:
         label_file.check_all_used()
         column = column._replace(name=label_file.column)
     if described:
-        keys, none = set(map(label_key, described)), arguments.none_label
-        column = column._replace(classes=[*described, *([none] if none and label_key(none) not in keys else [])])
+        classes = list(described)
+        if arguments.none_label and label_key(arguments.none_label) not in map(label_key, described):
+            classes.append(arguments.none_label)
+        column = column._replace(classes=classes)
         if len(column.classes) < 2:
             raise ValueError("--labels has one name, and a model needs two. Give another, or add --none_label.")
     return Source(name if has_rows else "the labels' names", splits, kind, column, False, described, has_rows)

@@ -1,13 +1,10 @@
-"""From a run's flags to all that training needs of the data: encoded splits, a tokenizer and word vectors."""
+"""All that training needs of the data: encoded splits, a tokenizer and any word vectors. `--prepare_only` saves it."""
 
 from __future__ import annotations
 
 import json
 import logging
-import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -16,40 +13,97 @@ from typing import Any
 import datasets
 import numpy as np
 
+from ..migrations import upgrade_prepared, upgrade_prepared_split
 from ..models.tokenization_quasitree import QuasiTreeTokenizer
 from ..packaged import FORMAT_VERSION
-from ..papers.parser_training import MAX_SENTENCES, agreement, train_parser
-from ..papers.qqp import find_qqp
-from ..papers.sick import find_sick
-from ..papers.sst import find_sst
-from ..papers.vectors import build_vocabulary, check_vectors
-from ..parsers.builtin import BuiltinParser
-from ..tasks.task import Task
-from ..text.parser import Parser
-from ..text.special_tokens import SPECIAL_TOKENS, UNKNOWN_ID
-from ..text.vocabulary import OpenVocabulary
-from ..text.words import spellings
+from ..storage.markers import MANIFEST
+from ..tasks.heads import Heads, Labels, heads_of
+from ..tasks.spans import spans_from_json
 from .arguments import DataArguments
-from .cache import cache_folder, cache_key, draft_file
-from .custom import find_custom
-from .labels.names import label_texts
-from .labels.readers import task_of_prepared
-from .languages import warn_if_not_english
-from .privacy import FEWEST_TEXTS, TextCounter
-from .rare_words import RareWords
-from .raw_corpus import RawCorpus
+from .privacy import TextCounter
+from .raw_corpus import Outline, RawCorpus
 from .sources import SPLITS
-from .tokenizing import Parses, parse_corpus, tokenize_corpus
 
 logger = logging.getLogger(__name__)
 
-FEW_A_CLASS = 20
-"""With fewer rows than this, a class gains from its name, and none should be held out."""
-_MANIFEST = "prepared.json"
-_ENGLISH_VECTORS = re.compile(r"(.*[/\\:])?(glove|en_core|all-|(distil)?bert-base-(un)?cased)[^/\\]*")
-_FINDERS = {"sst": find_sst, "sick": find_sick, "qqp": find_qqp}
-_ONLY_FOR_CUSTOM = ("label_file", "label_separator", "dataset_config_name", "labels", "none_label")
-_RULE_PARSERS = ("balanced", "chain")
+
+@dataclass(frozen=True)
+class DataFacts:
+    """How the data was made. It is stored in `prepared.json`, and most of it is published as the results' `data`."""
+
+    dataset: str
+    """The command's argument: "custom", "sst", "sick" or "qqp"."""
+    name: str
+    task: str | None
+    """What `--task` said, which may be "auto"."""
+    kind: str
+    """The kind of label that the data turned out to have."""
+    task_fields: dict[str, Any]
+    """The config fields that describe the heads."""
+    label_names: list[str]
+    """The classes, or a tagger's types of span."""
+    language: str
+    trees: str
+    """The parser that made the trees, or "given"."""
+    vectors: str
+    has_rows: bool
+    """False if the labels' names are all the data."""
+    held_out: list[str]
+    dev_is_held_out: bool
+    hides_rare_words: bool
+    repeats_of_training: dict[str, int]
+    outline: Outline | None = None
+    """Only a user's own data has one."""
+    label_texts: dict[str, list[str]] = field(default_factory=dict)
+    """The names and descriptions that count as training rows, for each class."""
+    parser_agreement: dict[str, float] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, dataset: str, corpus: RawCorpus, arguments: DataArguments, **others: Any) -> DataFacts:
+        heads = corpus.heads
+        return cls(
+            dataset=dataset,
+            name="the package's sample" if arguments.data == "sample" else corpus.name,
+            task=arguments.task,
+            kind=heads.kind,
+            task_fields=heads.config_fields(),
+            label_names=list(heads.spans.types if heads.spans else heads.class_names),
+            language=arguments.language or "en",
+            has_rows=corpus.has_rows,
+            held_out=list(corpus.held_out),
+            dev_is_held_out="validation" in corpus.held_out,
+            hides_rare_words=not arguments.keep_rare_words,
+            repeats_of_training=corpus.repeats,
+            outline=corpus.outline if dataset == "custom" else None,
+            **others,
+        )
+
+    @property
+    def heads(self) -> Heads:
+        return heads_of(self.task_fields)
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """What a folder of prepared data says of itself."""
+
+    splits: list[str]
+    has_vectors: bool
+    facts: DataFacts
+
+    @classmethod
+    def find(cls, data: str | None) -> Manifest | None:
+        """None unless `--data` names such a folder."""
+        return cls.read(Path(data)) if data and Path(data, MANIFEST).is_file() else None
+
+    @classmethod
+    def read(cls, folder: Path) -> Manifest:
+        fields = json.loads((folder / MANIFEST).read_bytes())
+        if fields.get("format_version", 1) > FORMAT_VERSION:
+            raise ValueError(f"{folder} has format_version {fields['format_version']}. Upgrade hf_quasitree.")
+        facts = DataFacts(**upgrade_prepared(fields))
+        outline = Outline(*facts.outline) if facts.outline else None
+        return cls(fields["splits"], fields["has_vectors"], replace(facts, outline=outline))
 
 
 @dataclass(frozen=True)
@@ -57,259 +111,62 @@ class PreparedCorpus:
     splits: dict[str, datasets.Dataset]
     tokenizer: QuasiTreeTokenizer
     vectors: np.ndarray | None
-    facts: dict[str, Any]
-    """How the data was made: `dataset`, `task`, `label_names`, `trees`, `vectors`."""
+    facts: DataFacts
 
     @cached_property
-    def task(self) -> Task:
-        return task_of_prepared(self.facts)
+    def heads(self) -> Heads:
+        return self.facts.heads
 
-    def labels(self, split: str) -> np.ndarray:
-        return self.task.from_column(self.splits[split].with_format("numpy")["labels"][:])
+    def labels(self, split: str) -> Labels:
+        return labels_of(self.splits[split])
+
+    def for_text_head(self) -> PreparedCorpus:
+        """Without the rows that the head for whole texts cannot learn from: those of a tagger that lack an intent."""
+        splits = {}
+        for name, split in self.splits.items():
+            known = np.flatnonzero(self.heads.task.is_known(_text_labels(split)))
+            if len(known):
+                splits[name] = split if len(known) == len(split) else split.select(known)
+        return replace(self, splits=splits)
 
     def text_counter(self, *, keep_rare_words: bool) -> TextCounter:
         """A new one, to which the labels' names and descriptions are public."""
-        names = chain.from_iterable(self.facts.get("label_texts", {}).values())
-        return TextCounter(names, all_public=keep_rare_words)
+        return TextCounter(chain.from_iterable(self.facts.label_texts.values()), all_public=keep_rare_words)
 
-    def save(self, folder: Path, *, with_splits: bool = True) -> None:
-        """Splits that were loaded from `folder` cannot be written over themselves, and need not be."""
+    def save(self, folder: Path) -> None:
         self.tokenizer.save_pretrained(folder)
-        for name, split in self.splits.items() if with_splits else ():
+        for name, split in self.splits.items():
             split.save_to_disk(folder / name)
         if self.vectors is not None:
             np.save(folder / "vectors.npy", self.vectors)
-        manifest = {"splits": list(self.splits), "has_vectors": self.vectors is not None, "facts": self.facts}
-        # Last: it marks the folder as whole.
-        (folder / _MANIFEST).write_text(json.dumps(manifest, indent=2), encoding="utf-8")
+        manifest = Manifest(list(self.splits), self.vectors is not None, self.facts)
+        fields = {"format_version": FORMAT_VERSION, **asdict(manifest)}
+        (folder / MANIFEST).write_text(json.dumps(fields, indent=2), encoding="utf-8")  # Last: it marks a whole folder.
 
     @classmethod
     def load(cls, folder: Path) -> PreparedCorpus:
-        manifest = cls.read_manifest(folder)
+        manifest = Manifest.read(folder)
+        splits = {name: datasets.load_from_disk(folder / name) for name in manifest.splits}
         return cls(
-            {name: datasets.load_from_disk(folder / name) for name in manifest["splits"]},
+            {name: upgrade_prepared_split(split, manifest.facts.task_fields) for name, split in splits.items()},
             QuasiTreeTokenizer.from_pretrained(folder),
-            np.load(folder / "vectors.npy") if manifest["has_vectors"] else None,
-            manifest["facts"],
+            np.load(folder / "vectors.npy") if manifest.has_vectors else None,
+            manifest.facts,
         )
 
-    @staticmethod
-    def read_manifest(folder: Path) -> dict[str, Any]:
-        return json.loads((folder / _MANIFEST).read_bytes())
 
-    @staticmethod
-    def is_at(data: str | None) -> bool:
-        return data is not None and Path(data, _MANIFEST).is_file()
+def labels_of(split: datasets.Dataset) -> Labels:
+    if "spans" not in split.column_names:
+        return Labels(_text_labels(split))
+    return Labels(_text_labels(split), [spans_from_json(stored) or () for stored in split["spans"]])
 
 
-def read_custom(arguments: DataArguments, objects: Mapping[str, Any] | None, run_format: int) -> RawCorpus:
-    """With nothing held out yet."""
-    corpus = RawCorpus.read(find_custom(arguments, objects), arguments, run_format)
-    return corpus.without_repeats() if run_format > 2 and corpus.has_rows else corpus
-
-
-def read_corpus(
-    dataset: str, arguments: DataArguments, objects: Mapping[str, Any] | None = None, run_format: int = FORMAT_VERSION
-) -> RawCorpus:
-    """`objects` has any splits that come from Python. A run that is resumed is split as in its `run_format`."""
-    if dataset == "custom":
-        return read_custom(arguments, objects, run_format).with_all_splits(arguments.max_train_samples)
-    if given := [name for name in _ONLY_FOR_CUSTOM if getattr(arguments, name)]:
-        raise ValueError(f"--{given[0]} is not for {dataset}. Use `train custom`.")
-    arguments = replace(arguments, language=arguments.language or "en")
-    return RawCorpus.read(_FINDERS[dataset](arguments), arguments).with_all_splits(
-        arguments.max_train_samples, run_format
-    )
-
-
-def prepare(
-    dataset: str,
-    arguments: DataArguments,
-    *,
-    noun_chunks: bool = False,
-    corpus: RawCorpus | None = None,
-    run_format: int = FORMAT_VERSION,
-    base: QuasiTreeTokenizer | None = None,
-    tokenizer: QuasiTreeTokenizer | Callable[[Callable[[], Iterable[str]]], QuasiTreeTokenizer] | None = None,
-    resumed_tokens: Sequence[str] = (),
-) -> PreparedCorpus:
-    """Read, parse and encode the data, or load what `--prepare_only` wrote.
-
-    Args:
-        noun_chunks: Asks for them. Whether the parser could give them shows in the tokenizer.
-        corpus: The data, if it has been read. Otherwise `read_corpus` reads it, with `run_format`.
-        base: The tokenizer of a checkpoint to fine-tune, whose words, relations and parser are kept and added to.
-        tokenizer: One to use as it is, or what makes one from the training texts. No words are then counted, and no
-            vectors loaded.
-        resumed_tokens: Those of a run that is resumed. It keeps them even if a new run would choose fewer.
-    """
-    if PreparedCorpus.is_at(arguments.data):
-        return _load(dataset, arguments)
-    vectors = "random" if base or tokenizer else arguments.vectors or ("glove-840b" if dataset == "qqp" else "glove-6b")
-    corpus = corpus or read_corpus(dataset, arguments, None, run_format)
-    check_vectors(vectors)
-    if tokenizer is not None and not isinstance(tokenizer, QuasiTreeTokenizer):
-        tokenizer = tokenizer(lambda: corpus.store.all_texts(corpus.splits["train"]))
-    if tokenizer is not None:
-        tokenizer.word_shapes = corpus.task.reads_places
-    if (given := tokenizer or base) and given.pairs != corpus.pairs:
-        kinds = ("single texts", "pairs")
-        raise ValueError(
-            f"The checkpoint reads {kinds[given.pairs]}, and the data has {kinds[corpus.pairs]}. Use another."
-        )
-    parsing = tokenizer or _parsing_tokenizer(corpus, arguments, base, noun_chunks)
-    has_trees = bool(corpus.outline.tree and parsing.tree)
-    _check_language(corpus, None if has_trees else parsing, vectors, given)
-
-    parses, table = None, None
-    agreed: dict[str, float] = {}
-    names = _label_texts(corpus, parsing) if dataset == "custom" and run_format > 2 else {}
-    texts, rare = corpus.store.all_texts(corpus.splits["train"]), None
-    if not arguments.keep_rare_words:
-        rare = RareWords(texts, parsing._vocabulary.knows, parsing.language, chain.from_iterable(names.values()))
-    if tokenizer is None:
-        parses = parse_corpus(corpus, parsing, arguments)
-        words, relations, table = _vocabulary(corpus, parses, arguments, vectors, base)
-        parser = arguments.inference_parser or parsing._parser
-        if (not base or arguments.distill_parser) and _teaches_parser(dataset, arguments, has_trees, parsing):
-            parser, agreed = _teach_parser(corpus, parses, parsing.language, words, table, rare)
-        tokens: Sequence[str] = [*SPECIAL_TOKENS, *words]
-        if set(tokens) <= set(resumed_tokens):
-            tokens = resumed_tokens
-        tokenizer = QuasiTreeTokenizer(
-            {token: row for row, token in enumerate(tokens)},
-            parser=parser,
-            do_lower_case=arguments.do_lower_case,
-            relations=relations if arguments.tree == "dependency" else (),
-            **{name: getattr(parsing, name) for name in ("tree", "language", "pairs", "noun_chunks")},
-        )
-    facts = {
-        "dataset": dataset,
-        "name": "the package's sample" if arguments.data == "sample" else corpus.name,
-        "task": arguments.task,
-        "language": arguments.language or "en",
-        "label_names": list(corpus.task.class_names),
-        "kind": corpus.task.kind,
-        "task_fields": corpus.task.config_fields(),
-        "has_rows": corpus.has_rows,
-        "label_texts": names,
-        "trees": "given" if has_trees else parsing.parser,
-        "vectors": portable(arguments.vectors or "the base model's") if given else portable(vectors),
-        "parser_agreement": agreed,
-        "dev_is_held_out": "validation" in corpus.held_out,
-        "held_out": list(corpus.held_out),
-        "hides_rare_words": bool(rare),
-        "repeats_of_training": corpus.repeats,
-        **({"outline": corpus.outline} if dataset == "custom" else {}),
-    }
-    splits = tokenize_corpus(corpus, parses, tokenizer, arguments, rare if tokenizer.open_words else None)
-    return PreparedCorpus(splits, tokenizer, table, facts)
-
-
-def portable(source: str) -> str:
-    """The name of vectors or of a model, with no local folder in it."""
-    family, _, name = source.partition(":")
-    if family in ("spacy", "hub", "pieces"):
-        return f"{family}:{portable(name)}"
-    return Path(source).resolve().name if Path(source).exists() else source
-
-
-def _label_texts(corpus: RawCorpus, tokenizer: QuasiTreeTokenizer) -> dict[str, list[str]]:
-    """For the classes that have few rows, what their names and descriptions say, in a script that the model reads."""
-    if corpus.pairs or tokenizer.word_shapes or not isinstance(vocabulary := tokenizer._vocabulary, OpenVocabulary):
-        return {}
-
-    def is_read(text: str) -> bool:
-        return any(vocabulary.pieces(word) != [UNKNOWN_ID] for word in spellings(text))
-
-    names = corpus.task.class_names
-    few = {name for name, size in zip(names, corpus.outline.class_sizes, strict=True) if size < FEW_A_CLASS}
-    usable = {name: list(filter(is_read, texts)) for name, texts in label_texts(names, corpus.descriptions).items()}
-    return {name: texts for name, texts in usable.items() if texts and name in few - {corpus.task.none_label}}
-
-
-def _parsing_tokenizer(
-    corpus: RawCorpus, arguments: DataArguments, base: QuasiTreeTokenizer | None, noun_chunks: bool
-) -> QuasiTreeTokenizer:
-    """It has only the words of any `base`: the others are counted in its trees."""
-    parser = arguments.parser or (base._parser if base else "stanza")
-    language = arguments.language or "en"
-    words = base.get_vocab() if base else ()
-    parsing = QuasiTreeTokenizer(words, parser=parser, tree=arguments.tree, language=language, pairs=corpus.pairs)
-    parsing.noun_chunks = noun_chunks and parsing._parser.gives_noun_chunks
-    return parsing
-
-
-def _vocabulary(
-    corpus: RawCorpus, parses: Parses, arguments: DataArguments, vectors: str, base: QuasiTreeTokenizer | None
-) -> tuple[list[str], list[str], np.ndarray | None]:
-    """The words, the dependency relations, and the words' vectors."""
-    lower = arguments.do_lower_case
-    counts, relations = parses.count(corpus.splits["train"], lower=lower)
-    if not arguments.keep_rare_words:
-        shared = parses.shared_words(corpus.splits["train"], lower=lower)
-        counts = Counter({word: count for word, count in counts.items() if word in shared})
-    if not counts and vectors != "random":
-        raise ValueError(
-            f"No word of {corpus.name} is in {FEWEST_TEXTS} training texts, so none can be looked up. Give more rows "
-            "or, if they are public, pass --keep_rare_words."
-        )
-    words, table = build_vocabulary(vectors, counts, extra_words=arguments.vector_words, lower=lower)
-    if base:
-        known = base.convert_ids_to_tokens(range(len(SPECIAL_TOKENS), len(base)))
-        return list(dict.fromkeys([*known, *words])), base.relations, table
-    return words, relations, table
-
-
-def _check_language(
-    corpus: RawCorpus, parsing: QuasiTreeTokenizer | None, vectors: str, base: QuasiTreeTokenizer | None
-) -> None:
-    is_english = {"--vectors": bool(_ENGLISH_VECTORS.fullmatch(vectors))}
-    if parsing and parsing.parser not in _RULE_PARSERS:
-        is_english["--parser"] = parsing.parser.startswith("spacy:en_") or parsing._parser.language == "en"
-    if base:
-        is_english["--model_name_or_path"] = base.language == "en"
-    texts = corpus.store.some_texts(corpus.splits["train"])
-    warn_if_not_english(texts, [flag for flag, english in is_english.items() if english])
-
-
-def _teaches_parser(dataset: str, arguments: DataArguments, has_trees: bool, parsing: QuasiTreeTokenizer) -> bool:
-    """Whether the checkpoint gets a builtin parser of its own, taught on the training trees."""
-    has_teacher = has_trees or (
-        parsing.parser not in ("builtin", *_RULE_PARSERS) and bool(parsing.tree or parsing.noun_chunks)
-    )
-    is_wanted = arguments.inference_parser in (None, "builtin")
-    if arguments.distill_parser and not (has_teacher and is_wanted):
-        raise ValueError(
-            "--distill_parser needs --parser stanza or spacy, a model that reads trees or noun chunks, and no other "
-            "--inference_parser."
-        )
-    return has_teacher and is_wanted and (has_trees or arguments.distill_parser or dataset == "sst")
-
-
-def _teach_parser(
-    corpus: RawCorpus, parses: Parses, language: str, words: list[str], table: np.ndarray | None, rare: RareWords | None
-) -> tuple[Parser, dict[str, float]]:
-    """The parser, which is cached like the trees, and its agreement with them on dev."""
-    train = corpus.splits["train"]
-    key = cache_key(parses.key, len(train), words, table is not None and float(table.sum()), bool(rare))
-    if not (cached := cache_folder() / f"{key}.safetensors").exists():
-        with draft_file() as draft:
-            trees = [rare.hide([tree])[0] if rare else tree for tree in parses.distinct(train, MAX_SENTENCES)]
-            draft.write_bytes(train_parser(trees, language, words, table, keep_rare_words=not rare).content)
-            draft.replace(cached)
-    parser = BuiltinParser(cached.read_bytes())
-    agreed = agreement(parser, parses.distinct(corpus.splits["validation"], 2000))
-    logger.info(
-        f"The builtin parser's agreement on dev: {', '.join(f'{name} {share:.1%}' for name, share in agreed.items())}."
-    )
-    return parser, agreed
-
-
-def _load(dataset: str, arguments: DataArguments) -> PreparedCorpus:
+def load_prepared(dataset: str, arguments: DataArguments) -> PreparedCorpus:
+    """The folder that `--data` names. Raises if it was prepared for another run."""
     prepared = PreparedCorpus.load(Path(str(arguments.data)))
-    made_for = (prepared.facts["dataset"], prepared.facts["task"], prepared.tokenizer.tree or "no")
-    if made_for != (wanted := (dataset, arguments.task, arguments.tree or "no")):
+    made_for = (prepared.facts.dataset, prepared.facts.task, prepared.tokenizer.tree or "no")
+    wanted = (dataset, arguments.task, arguments.tree or "no")
+    if made_for != wanted:
         describe = "{} with --task {} and {} trees".format
         raise ValueError(
             f"{arguments.data} was prepared for {describe(*made_for)}, but this run is {describe(*wanted)}. "
@@ -326,3 +183,15 @@ def _load(dataset: str, arguments: DataArguments) -> PreparedCorpus:
         subset = np.random.default_rng(0).permutation(len(train))[: arguments.max_train_samples]
         prepared = replace(prepared, splits={**prepared.splits, "train": train.select(subset)})
     return prepared
+
+
+def portable(source: str) -> str:
+    """The name of vectors or of a model, with no local folder in it."""
+    family, _, name = source.partition(":")
+    if family in ("spacy", "hub", "pieces"):
+        return f"{family}:{portable(name)}"
+    return Path(source).resolve().name if Path(source).exists() else source
+
+
+def _text_labels(split: datasets.Dataset) -> np.ndarray:
+    return np.asarray(split.with_format("numpy")["labels"][:])

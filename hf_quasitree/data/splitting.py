@@ -5,11 +5,10 @@ from __future__ import annotations
 import logging
 import random
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from hashlib import blake2b
 from itertools import islice
 from typing import NamedTuple, TypeVar
-from zlib import crc32
 
 import numpy as np
 import regex
@@ -22,7 +21,9 @@ logger = logging.getLogger(__name__)
 
 Item = TypeVar("Item")
 SHARE = 0.1
-_FOLDS, _FEWEST_SCORED, _ENOUGH_SCORED = 5, 10, 400
+_FOLDS = 5
+_FEWEST_SCORED = 10
+_ENOUGH_SCORED = 400
 _TRIMMINGS = regex.compile(r"^(?:(?:re|fwd?|aw):\s*|rt\s)+|https?://\S+|(?<!\w)@\w+|[\s\p{P}\p{Cf}]")
 
 
@@ -40,7 +41,7 @@ def identity(text: str) -> bytes:
 
 
 def exact_identity(text: str) -> bytes:
-    """The same whatever the case and spacing. It splits the papers' data, and any run that began in format 2."""
+    """Eight bytes that are the same whatever the case and spacing. The papers' data is split by these."""
     return _digest("".join(text.lower().split()))
 
 
@@ -88,15 +89,10 @@ def deal_folds(identities: np.ndarray, classes: np.ndarray) -> list[Fold]:
     return [Fold(np.flatnonzero(parts != part), np.flatnonzero(parts == part)) for part in range(wanted)]
 
 
-def hold_out_in_format_1(rows: Iterable[Sequence[str]], parts: int) -> np.ndarray:
-    """Only for resuming the runs on SST, SICK and Quora that were split by it."""
-    tenths = np.array([crc32("\t".join(sorted(texts)).encode(errors="replace")) % 10 for texts in rows])
-    return np.where(tenths < parts, tenths + 1, 0)
-
-
 def sample(items: Iterable[Item], size: int) -> list[Item]:
     """A fixed random subset, since the first rows of a sorted file would all have one label. It holds no more."""
-    rest, draw = iter(items), random.Random(0).randrange
+    rest = iter(items)
+    draw = random.Random(0).randrange
     chosen = list(islice(rest, size))
     for seen, item in enumerate(rest, size):
         if (slot := draw(seen + 1)) < size:
@@ -106,18 +102,18 @@ def sample(items: Iterable[Item], size: int) -> list[Item]:
 
 def _fill(groups: np.ndarray, classes: np.ndarray, quotas: np.ndarray, parts: int) -> np.ndarray:
     """Whole groups, in a fixed random order, go to the first part that has room for them."""
-    assigned, rooms, left = (
-        np.zeros(len(groups), np.int8),
-        [quotas.tolist() for _ in range(parts)],
-        parts * quotas.sum(),
-    )
-    rows, ends = groups.argsort(kind="stable"), np.append(0, np.bincount(groups).cumsum())
+    assigned = np.zeros(len(groups), np.int8)
+    rooms = [quotas.tolist() for _ in range(parts)]
+    left = parts * quotas.sum()
+    rows = groups.argsort(kind="stable")
+    ends = np.append(0, np.bincount(groups).cumsum())
     for group in np.random.default_rng(0).permutation(len(ends) - 1):
         members = rows[ends[group] : ends[group + 1]]
         needed = Counter(classes[members].tolist()).items()
         for part, room in enumerate(rooms, 1):
             if all(count <= room[number] for number, count in needed):
-                assigned[members], left = part, left - len(members)
+                assigned[members] = part
+                left -= len(members)
                 for number, count in needed:
                     room[number] -= count
                 break

@@ -17,6 +17,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..models.tokenization_quasitree import QuasiTreeTokenizer
+from ..tasks.heads import Labels
 from ..text.padding import IGNORED, NodeRows
 from ..text.tree import Tree
 from ..text.words import normalize
@@ -79,12 +80,15 @@ class Parses:
 
 def parse_corpus(corpus: RawCorpus, tokenizer: QuasiTreeTokenizer, arguments: DataArguments) -> Parses:
     """Give every text the tree that `tokenizer` would. A text that recurs is parsed once."""
-    store, rows = corpus.store, np.concatenate(list(corpus.splits.values()))
-    hashes, width = store.hashes[rows], store.hashes.shape[1]
+    store = corpus.store
+    rows = np.concatenate(list(corpus.splits.values()))
+    hashes = store.hashes[rows]
+    width = hashes.shape[1]
     _, firsts, numbers = np.unique(hashes.ravel(), return_index=True, return_inverse=True)
     order = np.argsort(firsts)  # In reading order, the file is read from start to end and errors come in order.
     by_row = np.zeros(store.hashes.shape, np.int32)
-    firsts, by_row[rows] = firsts[order], np.argsort(order)[numbers].reshape(-1, width)
+    by_row[rows] = np.argsort(order)[numbers].reshape(-1, width)
+    firsts = firsts[order]
     key = cache_key(_digest(hashes), _parser_settings(tokenizer, arguments))
     parse = partial(_parse_batch, tokenizer=tokenizer, sides=(firsts % width).astype(np.int8), arguments=arguments)
     distinct = store.rows.select(rows[firsts // width])
@@ -100,15 +104,13 @@ def tokenize_corpus(
     arguments: DataArguments,
     rare: RareWords | None,
 ) -> dict[str, datasets.Dataset]:
-    """The splits, with `labels`, `length`, `place`, `texts` and, for labelled phrases, `node_labels`.
+    """The splits, with `labels`, `length`, `place` and `texts`, and any `spans` as JSON or phrases' `node_labels`.
 
     With no `parses`, the tokenizer parses as it goes. `rare` words are hidden in the training rows' fields, and in
     a further column, `public_texts`.
     """
     return {
-        name: _Encoder(
-            corpus.store, rows, tokenizer, arguments, rare, parses, corpus.task.to_column(corpus.values)
-        ).run(name)
+        name: _Encoder(corpus.store, rows, tokenizer, arguments, rare, parses, corpus.values).run(name)
         for name, rows in corpus.splits.items()
     }
 
@@ -129,14 +131,17 @@ class _Encoder:
     arguments: DataArguments
     rare: RareWords | None
     parses: Parses | None = None
-    values: np.ndarray | None = None
+    values: Labels | None = None
 
     def run(self, split: str) -> datasets.Dataset:
-        tokenizer, source = self.tokenizer, self.store.rows.select(self.rows)
+        tokenizer = self.tokenizer
+        source = self.store.rows.select(self.rows)
         with_nodes = split == "train" and tokenizer.tree is not None and bool(source[0]["phrases"])
         key = cache_key(
             [self.store.key, _digest(self.rows), with_nodes, self.parses and self.parses.key],
-            [] if self.values is None else [_digest(self.values), _digest(self.store.label_codes)],
+            []
+            if self.values is None
+            else [_digest(self.values.text), self.values.spans, _digest(self.store.label_codes)],
             [
                 sorted(tokenizer.get_vocab().items()),
                 tokenizer._vocabulary_id,
@@ -161,7 +166,8 @@ class _Encoder:
     def _encode_batch(
         self, batch: dict[str, list[Any]], numbers: list[int], with_nodes: bool, is_learned: bool
     ) -> pa.Table:
-        rows, width = self.rows[numbers], self.store.hashes.shape[1]
+        rows = self.rows[numbers]
+        width = self.store.hashes.shape[1]
         stored = (
             self.parses.of_rows(rows) if self.parses else [json.loads(t) for texts in batch["texts"] for t in texts]
         )
@@ -196,7 +202,10 @@ class _Encoder:
             strings = [[plain_text(to_json(as_string(text))) for text in public[at]] for at in kept]
             columns["public_texts"] = pa.array(strings, pa.list_(pa.string()))
         if self.values is not None:
-            columns["labels"] = as_lists(self.values[self.store.label_codes[rows[kept]]])
+            labels = self.values.take(self.store.label_codes[rows[kept]])
+            columns["labels"] = as_lists(labels.text)
+            if self.values.spans:
+                columns["spans"] = pa.array(map(json.dumps, labels.spans), pa.string())
         return pa.table(columns)
 
 
@@ -230,7 +239,7 @@ def _as_text(stored: Any) -> Text:
 
 
 def _digest(numbers: np.ndarray) -> str:
-    return hashlib.sha256("".join(numbers).encode() if numbers.dtype == object else numbers.tobytes()).hexdigest()
+    return hashlib.sha256(numbers.tobytes()).hexdigest()
 
 
 def _parser_settings(tokenizer: QuasiTreeTokenizer, arguments: DataArguments) -> list[Any]:

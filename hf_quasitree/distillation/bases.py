@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from itertools import islice
 from random import Random
@@ -18,6 +18,8 @@ from ..augmentation.noise import Greeter, NoisyRows
 from ..configuration.quasitree import QuasiTreeConfig
 from ..data.privacy import TextCounter
 from ..data.rare_words import ordinary_words
+from ..encoder_names import CHAIN
+from ..layers.text_pooling import TextPooling
 from ..loop.resuming import resumed_tokens
 from ..loop.table_rows import CountedRows, freeze_rare_rows
 from ..loop.trainer import QuasiTreeTrainer
@@ -30,17 +32,8 @@ from .pieces import choose_pieces, count_words, piece_table
 from .similarity import NearNeighbours, similarity_loss
 from .teachers import EncoderTeacher
 
-BASE = {
-    "word_inputs": "open",
-    "embedding_size": 256,
-    "unknown_word_rate": 0.0,
-    "tree": "dependency",
-    "word_mlp_size": 256,
-    "hidden_size": 128,
-    "bidirectional": True,
-    "pooling": "weighted",
-}
-"""The shape of a base, and so of a model that starts from one."""
+BASE = {"encoder": CHAIN, "embedding_size": 256, "word_mlp_size": 256, "hidden_size": 128, "unknown_word_rate": 0.0}
+"""The config of a base, from which that of a model that starts from one is made."""
 SCHEDULE = {
     "optim": "adamw_torch",
     "learning_rate": 3e-3,
@@ -57,7 +50,8 @@ TABLE_RATE = 1e-2
 _FIXED_BY_THE_TABLES = ("vocab_size", "vocabulary_id", "embedding_size", "ngram_size", "ngram_buckets", "sentence_size")
 _COMMONEST_WORDS = 20_000
 _TEXTS_AT_ONCE = 10_000
-_QUICK_TEXTS, _QUICK_CROPS = 4000, 6000
+_QUICK_TEXTS = 4000
+_QUICK_CROPS = 6000
 _QUICK_SCHEDULE = {
     **{"num_train_epochs": 3, "max_steps": -1, "per_device_train_batch_size": 64, "gradient_accumulation_steps": 1},
     **{"lr_scheduler_type": "linear", "label_smoothing_factor": 0.0, "train_sampling_strategy": "random"},
@@ -79,15 +73,15 @@ def base_tokenizer(
 
 
 def new_base(
-    teacher: EncoderTeacher, tokenizer: QuasiTreeTokenizer, words: Counter[str], **overrides: Any
+    teacher: EncoderTeacher, tokenizer: QuasiTreeTokenizer, words: Counter[str], config: Mapping[str, Any] = BASE
 ) -> QuasiTreeModel:
     """A model that starts as a static embedding: the mean of the teacher's vectors for a text's pieces."""
-    fields = {**BASE, **overrides, "vocab_size": len(tokenizer), "vocabulary_id": tokenizer._vocabulary_id}
+    fields = {**config, "vocab_size": len(tokenizer), "vocabulary_id": tokenizer._vocabulary_id}
     vocabulary = OpenVocabulary(tokenizer.get_vocab(), lower=True)
     vectors, way_back = piece_table(teacher, vocabulary, words, fields["embedding_size"])
     fields["sentence_size"], fields["embedding_size"] = way_back.shape
     model = QuasiTreeModel(QuasiTreeConfig(**fields))
-    assert model.pooling is not None
+    assert isinstance(model.pooling, TextPooling)
     with torch.no_grad():
         model.get_input_embeddings().weight.copy_(F.pad(vectors, (0, 0, len(SPECIAL_TOKENS), 0)))
         model.pooling.embed.weight.zero_()[:, : fields["embedding_size"]] = way_back
@@ -95,11 +89,11 @@ def new_base(
     return model
 
 
-def base_from_tables(earlier: QuasiTreeModel, **overrides: Any) -> QuasiTreeModel:
+def base_from_tables(earlier: QuasiTreeModel, config: Mapping[str, Any] = BASE) -> QuasiTreeModel:
     """A model with another base's vocabulary, which starts from its tables of pieces and n-grams."""
     kept = {name: getattr(earlier.config, name) for name in _FIXED_BY_THE_TABLES}
-    model = QuasiTreeModel(QuasiTreeConfig(**{**BASE, **overrides, **kept}))
-    assert model.pooling is not None and earlier.pooling is not None
+    model = QuasiTreeModel(QuasiTreeConfig(**{**config, **kept}))
+    assert isinstance(model.pooling, TextPooling) and isinstance(earlier.pooling, TextPooling)
     model.inputs.words.load_state_dict(earlier.inputs.words.state_dict())
     width = model.inputs.words.size
     with torch.no_grad():
@@ -141,7 +135,8 @@ def counted_texts(texts: Sequence[str], tokenizer: QuasiTreeTokenizer) -> Iterat
 
 
 def _crop(text: str, random: Random) -> str:
-    (words, spans), length = random.choice(list(split_sentences(text))), random.randint(2, 9)
+    words, spans = random.choice(list(split_sentences(text)))
+    length = random.randint(2, 9)
     first = random.randrange(max(1, len(words) - length + 1))
     assert spans is not None
     return text[spans[first][0] : spans[min(first + length, len(words)) - 1][1]]

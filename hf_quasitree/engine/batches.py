@@ -13,7 +13,7 @@ from .splitting import Splitter
 
 
 class ChainReader:
-    """Gives what a `TextReader` gives, with each text as one chain. A model that reads both ways sees no difference."""
+    """Gives what a `TextReader` gives, with each text as one chain. The chain encoder reads no `parents`."""
 
     def __init__(self, vocabulary: OpenVocabulary, limit: int) -> None:
         self.splitter, self.pieces = Splitter(vocabulary, limit, truncate=True), Pieces.of(vocabulary)

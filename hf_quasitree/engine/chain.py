@@ -1,11 +1,12 @@
-"""The default model, compiled: one layer in both directions over the words' records, weighted pooling, and the head."""
+"""The chain encoder of `layers/chain.py`, compiled, with its pooling and the head for whole texts."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..tasks.heads import Outputs
 from . import linear_path
 from .activations import exp, gated_tanh, log, precise_sigmoid, sigmoid
 from .cache import Cache, find
@@ -16,7 +17,7 @@ from .dense import Dense, add_applied, apply, in_lanes, length
 from .lanes import WIDTH, Lanes, in_every_lane, load, prefetch, store, total
 from .linear_path import HashedTable
 from .network import Network, calibrated_head
-from .off_topic import centres_of, doubt, find_margins
+from .off_topic import apply_off_topic, centres_of, find_margins
 from .pieces import Pieces, spell
 from .records import Records, add, read_ahead
 from .splitting import Spelled
@@ -45,34 +46,40 @@ class _Head(NamedTuple):
 
 
 class ChainNetwork(Network):
-    @staticmethod
-    def fits(checkpoint: Checkpoint) -> bool:
-        has_its_shape = checkpoint.has(word_inputs="open", bidirectional=True, pooling="weighted")
-        if not (checkpoint.has_one_layer and has_its_shape and checkpoint.config["word_mlp_size"]):
-            return False
-        return checkpoint.reading["parser"] == "chain" and checkpoint.reading["open_words"]
+    """`span_head` is for the subclass that tags words. Its kernels find that among the weights."""
 
-    def __init__(self, checkpoint: Checkpoint, cache_bytes: int) -> None:
-        pieces, words, head = Pieces.of(checkpoint.vocabulary), WordStage.of(checkpoint), _head(checkpoint)
+    def __init__(self, checkpoint: Checkpoint, cache_bytes: int, span_head: tuple[Any, ...] = ()) -> None:
+        config = checkpoint.config
+        words = WordStage.of(checkpoint)
+        head = _head(checkpoint)
+        weights = Pieces.of(checkpoint.vocabulary), words, text_stage_of(checkpoint), head, span_head
         widths = words.record_width, 2 * head.linear_path.rows.values.shape[1]
-        super().__init__(checkpoint, (pieces, words, text_stage_of(checkpoint), head), widths, cache_bytes)
-        self.embedding_size, self.labels = checkpoint.config["sentence_size"], head.labels
-        self.doubts = bool(checkpoint.config.get("familiar_width") and checkpoint.config.get("centres"))
-        self.none = self.task.labels.index(self.task.none_label) if self.task and self.task.none_label else -1
+        super().__init__(checkpoint, weights, widths, cache_bytes)
+        self.embedding_size = config["sentence_size"]
+        self.labels = len(self.heads.labels)
+        self.scores_off_topic = bool(self.labels and config.get("familiar_width") and config.get("centres"))
+        self.none = self.heads.labels.index(self.heads.none_label) if self.heads.none_label else -1
 
-    def _run(self, handle: Handle, texts: Spelled, first: int, last: int, embed: bool) -> np.ndarray:
-        outputs, margins = _answer(handle, texts.content, texts.spans, texts.bounds[first : last + 1], embed)
-        if embed:
-            return outputs[:, : self.embedding_size]
-        logits = self._with_thresholds(outputs[:, : self.labels])
-        if self.doubts:
-            doubt(logits, margins, self.none)
+    def _compute_group(self, handle: Handle, texts: Spelled, first: int, last: int) -> Outputs:
+        logits, margins = _answer(handle, texts.content, texts.spans, texts.bounds[first : last + 1], False)
+        return Outputs(self._finish_logits(logits, margins))
+
+    def _embed_group(self, handle: Handle, texts: Spelled, first: int, last: int) -> np.ndarray:
+        embeddings, _ = _answer(handle, texts.content, texts.spans, texts.bounds[first : last + 1], True)
+        return embeddings[:, : self.embedding_size]
+
+    def _finish_logits(self, logits: np.ndarray, margins: np.ndarray) -> np.ndarray:
+        """Takes what `classify` gave."""
+        logits = self._with_thresholds(logits[:, : self.labels])
+        if self.scores_off_topic:
+            apply_off_topic(logits, margins, self.none)
         return logits
 
 
 def text_stage_of(checkpoint: Checkpoint) -> TextStage:
     config = checkpoint.config
-    size, word_size = config["hidden_size"], config["embedding_size"] + config["ngram_size"]
+    size = config["hidden_size"]
+    word_size = config["embedding_size"] + config["ngram_size"]
     weigh, weigh_bias = checkpoint.linear("model.pooling.weigh", 1, size)
     embed, embed_bias = checkpoint.linear("model.pooling.embed", config["sentence_size"], word_size + 2 * size)
     return TextStage(
@@ -83,10 +90,11 @@ def text_stage_of(checkpoint: Checkpoint) -> TextStage:
 
 
 def _head(checkpoint: Checkpoint) -> _Head:
-    config, embedding_size = checkpoint.config, checkpoint.config["sentence_size"]
+    config = checkpoint.config
+    embedding_size = config["sentence_size"]
     weight, bias, scale = calibrated_head(checkpoint, embedding_size + 2 * config["hidden_size"])
     path = HashedTable.empty()
-    if checkpoint.task and config["linear_buckets"]:
+    if checkpoint.heads.text and config["linear_buckets"]:
         table = checkpoint.weight("linear_path.table", config["linear_buckets"], len(weight) + 1)
         table[:, :-1] *= scale
         path = HashedTable.of(table, checkpoint, "linear_path")
@@ -103,12 +111,19 @@ def on_a_text(weight: np.ndarray, bias: np.ndarray | None, embedding_size: int) 
 def _answer(
     handle: Handle, content: bytes, spans: np.ndarray, bounds: np.ndarray, embed: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    (pieces, word_stage, text_stage, head), cache = handle.contents
+    (pieces, word_stage, text_stage, head, _), cache = handle.contents
     slots = look_up(pieces, word_stage, head.linear_path, cache, content, spans[bounds[0] : bounds[-1]])
     embeddings, features, _ = read_chains(text_stage, cache.records, slots, bounds, False)
     if embed:
         return embeddings, np.empty(0, np.float32)
+    return classify(head, cache, slots, bounds, embeddings, features)
 
+
+@kernel
+def classify(
+    head: _Head, cache: Cache, slots: np.ndarray, bounds: np.ndarray, embeddings: np.ndarray, features: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each text's calibrated logits, with those of the linear path, and its off-topic margin."""
     logits = apply(head.on_embedding, embeddings)
     add_applied(head.on_features, features, logits)
     if len(head.linear_path.factors):
@@ -138,7 +153,7 @@ def look_up(
 def read_chains(
     stage: TextStage, records: Records, slots: np.ndarray, bounds: np.ndarray, keep_states: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """`BothWays` and `TextPooling`: each text's embedding and its features `f` and, if kept, each word's state."""
+    """`ChainEncoder` and `TextPooling`: each text's embedding and its features `f` and, if kept, each word's state."""
     texts, size = len(bounds) - 1, stage.weigh.shape[1] - 1
     words = np.zeros((texts, records.values.shape[1] - (_SHARES + 1) * size), np.float32)
     features, states = np.zeros((texts, 2 * size), np.float32), np.empty((len(slots), size), np.float32)

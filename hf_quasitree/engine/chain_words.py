@@ -1,4 +1,4 @@
-"""The default model's first stage, compiled: from a new word to its record.
+"""The chain encoder's first stage, compiled: from a new word to its record.
 
 A record is `[shares of the gates forwards; the same backwards; z / 2; x]`, each part filling whole lanes.
 """

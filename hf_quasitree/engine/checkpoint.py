@@ -12,14 +12,11 @@ from typing import Any
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
-from ..packaged import FORMAT_VERSION, REMEDY
-from ..tasks.heads import has_head, task_of
+from ..encoder_names import name_encoder
+from ..migrations import upgrade_config, upgrade_weight_name
+from ..packaged import REMEDY
+from ..tasks.heads import Heads, has_head, heads_of
 from ..text.vocabulary import WRONG_TOKENIZER, ClosedVocabulary, OpenVocabulary, vocabulary_id
-
-_EXTRAS = (
-    *("pairs", "layer_norm", "word_window", "num_relations", "relation_embedding_size"),
-    *("classifier_hidden_size", "score_bins"),
-)
 
 
 class _Fields(dict[str, Any]):
@@ -42,29 +39,27 @@ class Checkpoint:
     """
 
     def __init__(self, name: str, fetch: Callable[[str], Path]) -> None:
-        self.name, self.fetch = name, cache(fetch)
-        self.config, self.reading = self._json("config.json"), self._json("tokenizer_config.json")
-        self.task = task_of(self.config) if has_head(self.config.get("architectures")) else None
+        self.name = name
+        self.fetch = cache(fetch)
+        self.config = self._json("config.json")
+        self.reading = self._json("tokenizer_config.json")
+        self.format_version = self.config.get("format_version", 1)
+        self.config.update(upgrade_config(self.config))
+        self.config.update(name_encoder(self.config, self.reading.get("parser", "")))
+        self.heads = heads_of(self.config) if has_head(self.config.get("architectures")) else Heads()
         self._read: set[str] = set()
 
     def has(self, **fields: Any) -> bool:
         """Whether the config has these values. A field that is newer than the checkpoint is off."""
         return all(self.config.get(name, 0) == value for name, value in fields.items())
 
-    @property
-    def has_one_layer(self) -> bool:
-        """Whether it is a one-layer Quasi-TreeLSTM for single texts with a linear head, in a form that we can read."""
-        is_readable = self.config.get("format_version", 1) <= FORMAT_VERSION and self.has(dtype="float32")
-        has_no_extras = not any(map(self.config.get, _EXTRAS))
-        return is_readable and has_no_extras and self.has(model_type="quasitree", encoder="quasi", num_hidden_layers=1)
-
     def weight(self, name: str, *shape: int) -> np.ndarray:
         """By its name in a classifier. Floats come as float32."""
-        name = name if self.task else name.removeprefix("model.")
+        name = name if self.heads else name.removeprefix("model.")
+        if name not in self._saved_names:
+            raise OSError(f"{self.name} lacks weights that its config needs, such as {name}. {REMEDY}")
         with self._weights() as file:
-            if name not in file.keys():  # noqa: SIM118
-                raise OSError(f"{self.name} lacks weights that its config needs, such as {name}. {REMEDY}")
-            weight = file.get_tensor(name)
+            weight = file.get_tensor(self._saved_names[name])
         self._read.add(name)
         if not np.isfinite(weight).all():
             raise OSError(f"The weights of {self.name} are damaged ({name} has NaN or infinity). {REMEDY}")
@@ -74,9 +69,7 @@ class Checkpoint:
 
     def refuse_unread_weights(self) -> None:
         """A model that lacks one of its parts would still answer, but wrongly."""
-        with self._weights() as file:
-            unread = set(file.keys()) - self._read
-        if unread:
+        if unread := self._saved_names.keys() - self._read:
             raise OSError(f"{self.name} has weights that its config leaves out, such as {min(unread)}. {REMEDY}")
 
     def linear(self, name: str, outputs: int, inputs: int) -> tuple[np.ndarray, np.ndarray]:
@@ -84,13 +77,21 @@ class Checkpoint:
 
     @cached_property
     def vocabulary(self) -> Any:
-        tokenizer, tree, lower = self._json("tokenizer.json"), self.reading["tree"], self.reading["do_lower_case"]
+        tokenizer = self._json("tokenizer.json")
+        tree = self.reading["tree"]
+        lower = self.reading["do_lower_case"]
         ids = tokenizer["model"]["vocab"]
         is_anothers = self.config.get("vocabulary_id", 0) not in (0, vocabulary_id(ids, tree, lower))
         ids |= {token["content"]: token["id"] for token in tokenizer["added_tokens"]}
         if is_anothers or not 0 <= min(ids.values()) <= max(ids.values()) < self.config["vocab_size"]:
             raise ValueError(WRONG_TOKENIZER)
         return (OpenVocabulary if self.reading.get("open_words") else ClosedVocabulary)(ids, lower=lower)
+
+    @cached_property
+    def _saved_names(self) -> dict[str, str]:
+        """For each weight, by today's name, the name that the file has."""
+        with self._weights() as file:
+            return {upgrade_weight_name(name): name for name in file.keys()}  # noqa: SIM118
 
     @contextmanager
     def _weights(self) -> Iterator[Any]:

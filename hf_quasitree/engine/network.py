@@ -6,18 +6,21 @@ import os
 from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
+from ..tasks.heads import Outputs
 from .cache import Cache, slot_bytes
 from .checkpoint import Checkpoint
 from .compiling import Handle, handle_for, kernel
 from .dense import in_lanes
 
 CACHE_BYTES = 96_000_000
-_GROUP_TEXTS, _GROUP_WORDS = 256, 4096
+_GROUP_TEXTS = 256
+_GROUP_WORDS = 4096
+Result = TypeVar("Result")
 
 
 class Network(ABC):
@@ -34,8 +37,10 @@ class Network(ABC):
 
     def __init__(self, checkpoint: Checkpoint, weights: Any, widths: tuple[int, int], cache_bytes: int) -> None:
         checkpoint.refuse_unread_weights()
-        self.task: Any = checkpoint.task
-        self.weights, self.widths, self.slots = weights, widths, cache_bytes // slot_bytes(*widths)
+        self.heads = checkpoint.heads
+        self.weights = weights
+        self.widths = widths
+        self.slots = cache_bytes // slot_bytes(*widths)
         thresholds = np.array(checkpoint.config.get("thresholds") or ())
         self.thresholds = np.log(thresholds / (1 - thresholds))
         self._idle: deque[Handle] = deque(maxlen=os.cpu_count())
@@ -43,26 +48,37 @@ class Network(ABC):
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_idle": deque(maxlen=self._idle.maxlen)}
 
-    def compute(self, texts: Any, *, embed: bool) -> np.ndarray:
+    def compute(self, texts: Any) -> Outputs:
         """`texts` has `content`, `spans` and `bounds`, as `Spelled` describes them."""
+        parts = self._in_groups(self._compute_group, texts)
+        return parts[0] if len(parts) == 1 else Outputs.join(parts)
+
+    def embed(self, texts: Any) -> np.ndarray:
+        return np.concatenate(self._in_groups(self._embed_group, texts))
+
+    @abstractmethod
+    def _compute_group(self, handle: Handle, texts: Any, first: int, last: int) -> Outputs:
+        """The outputs for the texts from `first` to `last`. `handle` has the weights and a cache."""
+
+    @abstractmethod
+    def _embed_group(self, handle: Handle, texts: Any, first: int, last: int) -> np.ndarray: ...
+
+    def _in_groups(self, run: Callable[[Handle, Any, int, int], Result], texts: Any) -> list[Result]:
         try:
             borrowed = self._idle.pop()
         except IndexError:
             borrowed = self._with_new_cache(self.slots)
-        bounds, results = texts.bounds.tolist(), []
+        bounds = texts.bounds.tolist()
+        results = []
         for first, last in _groups(bounds, min(self.slots, _GROUP_WORDS)):
             words = bounds[last] - bounds[first]
             handle = borrowed if words <= self.slots else self._with_new_cache(words)
-            results.append(self._run(handle, texts, first, last, embed))
+            results.append(run(handle, texts, first, last))
         self._idle.append(borrowed)
-        return results[0] if len(results) == 1 else np.concatenate(results)
+        return results
 
     def _with_thresholds(self, logits: np.ndarray) -> np.ndarray:
-        return self.task.apply_thresholds(logits, self.thresholds, np) if self.thresholds.size else logits
-
-    @abstractmethod
-    def _run(self, handle: Handle, texts: Any, first: int, last: int, embed: bool) -> np.ndarray:
-        """The logits or the embeddings of the texts from `first` to `last`. `handle` has the weights and a cache."""
+        return self.heads.task.apply_thresholds(logits, self.thresholds, np) if self.thresholds.size else logits
 
     def _with_new_cache(self, slots: int) -> Handle:
         return handle_for((self.weights, Cache.empty(slots, *self.widths)))
@@ -94,10 +110,11 @@ def likeliest(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def calibrated_head(checkpoint: Checkpoint, inputs: int) -> tuple[np.ndarray, np.ndarray, float]:
     """The head's weight and bias with its calibration built in, and the factor that this puts on other logits."""
-    if not checkpoint.task:  # A base never uses it.
+    task = checkpoint.heads.text
+    if not task:  # A base, or a tagger with no intents, never uses it.
         return np.zeros((1, inputs), np.float32), np.zeros(1, np.float32), 1.0
-    weight, bias = checkpoint.linear("head.output", len(checkpoint.task.labels), inputs)
-    scale, offsets = checkpoint.task.scale_and_offsets(checkpoint.config)
+    weight, bias = checkpoint.linear("head.output", len(task.labels), inputs)
+    scale, offsets = task.scale_and_offsets(checkpoint.config)
     return scale * weight, scale * bias + offsets, scale
 
 
@@ -107,7 +124,8 @@ def gate_matrices(checkpoint: Checkpoint, inputs: int, *, directions: int = 1) -
     For each direction come its shares of its own i, o and u and of its children's f. Then come its shares of its
     parent's i, o and u and of its own f or, in a binary tree, its five as a left child and its five as a right one.
     """
-    size, layer = checkpoint.config["hidden_size"], "model.encoder.layers.0"
+    size = checkpoint.config["hidden_size"]
+    layer = "model.encoder.layers.0"
     of_children = {"left": 5, "right": 5} if checkpoint.has(tree="constituency") else {"window": 3, "child_forget": 1}
     blocks = []
     for name, gates in {"node": 3, "parent_forget": 1, **of_children}.items():

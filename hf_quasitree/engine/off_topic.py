@@ -1,4 +1,4 @@
-"""How far a text lies inside what was trained on, and what that does to its logits. See `Classes.doubt`."""
+"""Off-topic scores, compiled: how near a text is to the training texts, and `Classes.apply_off_topic`."""
 
 from __future__ import annotations
 
@@ -14,8 +14,9 @@ from .records import whole_lanes
 
 def centres_of(checkpoint: Checkpoint) -> Dense:
     """From an embedding to its margin at each centre. Repeats of the centres fill the lanes."""
-    config, size = checkpoint.config, checkpoint.config["sentence_size"]
-    count = config.get("centres") if checkpoint.task else 0
+    config = checkpoint.config
+    size = config["sentence_size"]
+    count = config.get("centres") if checkpoint.heads.text else 0
     centres = checkpoint.weight("head.centres", count, size) if count else np.zeros((0, size))
     width = config.get("familiar_width")
     if not (count and width):
@@ -36,7 +37,7 @@ def find_margins(centres: Dense, embeddings: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def doubt(logits: np.ndarray, margins: np.ndarray, none: int) -> None:
+def apply_off_topic(logits: np.ndarray, margins: np.ndarray, none: int) -> None:
     """In place. `none` is the number of the `none_label`, or -1."""
     for text, row in enumerate(logits):
         if none < 0:

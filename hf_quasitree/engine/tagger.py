@@ -1,4 +1,4 @@
-"""A tagger, compiled: the default model's states, `TaggingHead`, and `Tags.find`."""
+"""A tagger, compiled: the chain encoder's states, `SpanHead`, and `Tags.find`. Its intents are a classifier's."""
 
 from __future__ import annotations
 
@@ -6,76 +6,64 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..tasks.heads import Outputs
 from ..tasks.tags import Found
 from ..text.words import SHAPE_FLAGS
 from .activations import exp, gelu
-from .chain import ChainNetwork, look_up, on_a_text, read_chains, text_stage_of
-from .chain_words import WordStage
+from .chain import ChainNetwork, classify, look_up, on_a_text, read_chains
 from .checkpoint import Checkpoint
 from .compiling import Handle, inline, kernel
 from .dense import Dense, add_applied, apply, in_lanes
 from .lanes import WIDEST, WIDTH, in_every_lane, largest, load, store, total
-from .linear_path import HashedTable
 from .locating import Located
-from .network import Network
-from .pieces import Pieces
 
 _NEVER = -1e4  # The logit of the tags that only fill the lanes.
 _BLOCK = 96
 
 
-class _Head(NamedTuple):
+class _SpanHead(NamedTuple):
     shapes: np.ndarray
     """What each shape adds to a state."""
     window: int
     around: Dense
     topic: tuple[Dense, Dense]
     tags: Dense
-    intent: tuple[Dense, Dense]
 
 
-class TaggerNetwork(Network):
-    @staticmethod
-    def fits(checkpoint: Checkpoint) -> bool:
-        is_tagger = bool(checkpoint.task) and checkpoint.has(tags_words=True)
-        return is_tagger and ChainNetwork.fits(checkpoint) and checkpoint.reading.get("word_shapes", False)
-
+class TaggerNetwork(ChainNetwork):
     def __init__(self, checkpoint: Checkpoint, cache_bytes: int) -> None:
-        words, self.embedding_size = WordStage.of(checkpoint), checkpoint.config["sentence_size"]
-        stages = Pieces.of(checkpoint.vocabulary), words, HashedTable.empty(), text_stage_of(checkpoint)
-        super().__init__(checkpoint, (*stages, _head(checkpoint)), (words.record_width, 0), cache_bytes)
+        super().__init__(checkpoint, cache_bytes, _span_head(checkpoint))
+        assert self.heads.spans is not None
+        self.spans = self.heads.spans
 
-    def _run(self, handle: Handle, texts: Located, first: int, last: int, embed: bool) -> np.ndarray:
-        bounds, tags = texts.bounds[first : last + 1], self.task.tags
+    def _compute_group(self, handle: Handle, texts: Located, first: int, last: int) -> Outputs:  # type: ignore[override]
+        bounds = texts.bounds[first : last + 1]
         places = texts.places[bounds[0] : bounds[-1]]
-        embeddings, logits, intents = _read(handle, texts.content, texts.spans, bounds, places)
-        if embed:
-            return embeddings[:, : self.embedding_size]
-        spans, log_chances = _find(logits, bounds - bounds[0], places, tags.types, tags.continues, tags.openers)
-        return self.task.build(
-            texts.texts[first:last], Found._make([*spans, log_chances]), intents[:, : len(self.task.intents)]
-        )
+        tag_logits, logits, margins = _read(handle, texts.content, texts.spans, bounds, places)
+        tags = self.spans.tags
+        spans, log_chances = _find(tag_logits, bounds - bounds[0], places, tags.types, tags.continues, tags.openers)
+        entities = self.spans.entities(texts.texts[first:last], Found._make([*spans, log_chances]))
+        return Outputs(self._finish_logits(logits, margins), entities)
 
 
-def _head(checkpoint: Checkpoint) -> _Head:
-    config, intents = checkpoint.config, len(checkpoint.config["intents"] or ())
-    size, window, hidden_size = config["hidden_size"], config["tagger_window"], config["tagger_size"]
-    embedding_size, text_size = config["sentence_size"], config["sentence_size"] + 2 * size
+def _span_head(checkpoint: Checkpoint) -> _SpanHead:
+    config = checkpoint.config
+    size = config["hidden_size"]
+    window = config["tagger_window"]
+    hidden_size = config["tagger_size"]
+    embedding_size = config["sentence_size"]
     flags = (np.arange(2 ** len(SHAPE_FLAGS))[:, None] >> np.arange(len(SHAPE_FLAGS)) & 1).astype(np.float32)
-    shapes = flags @ checkpoint.weight("head.shapes", len(SHAPE_FLAGS), size)
-    around, bias = checkpoint.linear("head.around", hidden_size, window * size)
-    tags, tag_bias = checkpoint.linear("head.tags", len(config["id2label"]), hidden_size)
+    shapes = flags @ checkpoint.weight("span_head.shapes", len(SHAPE_FLAGS), size)
+    around, bias = checkpoint.linear("span_head.around", hidden_size, window * size)
+    topic = checkpoint.weight("span_head.topic.weight", hidden_size, embedding_size + 2 * size)
+    tags, tag_bias = checkpoint.linear("span_head.tags", len(config["id2label"]), hidden_size)
     tag_bias = np.pad(tag_bias, (0, -len(tags) % WIDEST), constant_values=_NEVER)
-    intent, intent_bias = (
-        checkpoint.linear("head.intent", intents, text_size) if intents else (np.zeros((1, text_size)), None)
-    )
-    return _Head(
+    return _SpanHead(
         in_lanes(shapes.T, parts=2).T.copy(),
         window,
         Dense.of(in_lanes(around.T, parts=2 * window).T, bias),
-        on_a_text(checkpoint.weight("head.topic.weight", hidden_size, text_size), None, embedding_size),
+        on_a_text(topic, None, embedding_size),
         Dense.of(in_lanes(tags), tag_bias),
-        on_a_text(intent, intent_bias, embedding_size),
     )
 
 
@@ -83,35 +71,36 @@ def _head(checkpoint: Checkpoint) -> _Head:
 def _read(
     handle: Handle, content: bytes, spans: np.ndarray, bounds: np.ndarray, places: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The texts' embeddings, the words' logits, and those of the intents."""
-    (pieces, word_stage, path, text_stage, head), cache = handle.contents
-    slots = look_up(pieces, word_stage, path, cache, content, spans[bounds[0] : bounds[-1]])
+    """The logits of the words' tags, and then what `classify` gives for the intents."""
+    (pieces, word_stage, text_stage, text_head, head), cache = handle.contents
+    slots = look_up(pieces, word_stage, text_head.linear_path, cache, content, spans[bounds[0] : bounds[-1]])
     embeddings, features, states = read_chains(text_stage, cache.records, slots, bounds, True)
-    topics, intents = apply(head.topic[0], embeddings), apply(head.intent[0], embeddings)
+    intents, margins = classify(text_head, cache, slots, bounds, embeddings, features)
+    topics = apply(head.topic[0], embeddings)
     add_applied(head.topic[1], features, topics)
-    add_applied(head.intent[1], features, intents)
-    size, logits, text = states.shape[1], np.zeros((len(slots), head.tags.by_output.shape[1]), np.float32), 0
+    size = states.shape[1]
+    logits = np.zeros((len(slots), head.tags.by_output.shape[1]), np.float32)
+    text = 0
     for first in range(0, len(slots), _BLOCK):
         count = min(_BLOCK, len(slots) - first)
-        windows, hidden = (
-            np.zeros((count, head.window * size), np.float32),
-            np.empty((count, topics.shape[1]), np.float32),
-        )
+        windows = np.zeros((count, head.window * size), np.float32)
+        hidden = np.empty((count, topics.shape[1]), np.float32)
         for row in range(count):
             text += first + row == bounds[text + 1] - bounds[0]
             for column in range(0, hidden.shape[1], WIDTH):
                 store(hidden, row, column, load(topics, text, column))
             for place in range(head.window):
                 word = first + row + place - head.window // 2
-                for column in range(0, size if bounds[text] <= word + bounds[0] < bounds[text + 1] else 0, WIDTH):
-                    state = load(states, word, column) + load(head.shapes, places[word, 2], column)
-                    store(windows, row, place * size + column, state)
+                if bounds[text] <= word + bounds[0] < bounds[text + 1]:
+                    for column in range(0, size, WIDTH):
+                        state = load(states, word, column) + load(head.shapes, places[word, 2], column)
+                        store(windows, row, place * size + column, state)
         add_applied(head.around, windows, hidden)
         for row in range(count):
             for column in range(0, hidden.shape[1], WIDTH):
                 store(hidden, row, column, gelu(load(hidden, row, column)))
         add_applied(head.tags, hidden, logits[first : first + count])
-    return embeddings, logits, intents
+    return logits, intents, margins
 
 
 @kernel
@@ -138,12 +127,10 @@ def _find(
             if earlier >= 0:
                 log_chances[count - 1] += log_chance
             if kind >= 0 and not (kind == earlier and continues[tags[word]]):
-                spans[0, count], spans[1, count], spans[3, count], log_chances[count] = (
-                    text,
-                    places[word, 0],
-                    kind,
-                    log_chance,
-                )
+                spans[0, count] = text
+                spans[1, count] = places[word, 0]
+                spans[3, count] = kind
+                log_chances[count] = log_chance
                 count += 1
             if kind >= 0:
                 spans[2, count - 1] = places[word, 1]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..tasks.heads import Outputs
 from ..text.padding import NodeRows
 from ..text.special_tokens import INNER_ID, UNKNOWN_ID
 from .activations import gated_tanh, sigmoid
@@ -42,33 +43,33 @@ class Trees(NamedTuple):
 
 
 class TreeNetwork(Network):
-    @staticmethod
-    def fits(checkpoint: Checkpoint) -> bool:
-        is_plain = checkpoint.has(pooling="root", word_mlp_size=0, bidirectional=False, linear_buckets=0)
-        if not (checkpoint.has_one_layer and is_plain) or checkpoint.has(word_inputs="open"):
-            return False
-        inner_nodes_vary = checkpoint.has(tree="constituency") and checkpoint.config["inner_nodes"] in (
-            "random",
-            "mean",
-        )
-        return checkpoint.has(tree=checkpoint.reading["tree"]) and not inner_nodes_vary
-
     def __init__(self, checkpoint: Checkpoint, cache_bytes: int) -> None:
-        config, word_size = checkpoint.config, checkpoint.config["embedding_size"]
-        self.size, self.binary = config["hidden_size"], checkpoint.has(tree="constituency")
+        config = checkpoint.config
+        word_size = config["embedding_size"]
+        self.size = config["hidden_size"]
+        self.binary = checkpoint.has(tree="constituency")
         table = checkpoint.weight("model.inputs.words.table.weight", config["vocab_size"], word_size)
         table[UNKNOWN_ID] = checkpoint.weight("model.inputs.words.unknown", word_size)
         if self.binary:
             is_learned = checkpoint.has(inner_nodes="learned")
             table[INNER_ID] = checkpoint.weight("model.inputs.inner.vectors", 1, word_size) if is_learned else 0
-        shares, head = Dense.of(*gate_matrices(checkpoint, word_size)), calibrated_head(checkpoint, self.size)
-        weights = Records.of(table), shares, Dense.of(*head[:2])
+        shares = Dense.of(*gate_matrices(checkpoint, word_size))
+        weight, bias, _ = calibrated_head(checkpoint, self.size)
+        weights = Records.of(table), shares, Dense.of(weight, bias)
         super().__init__(checkpoint, weights, (shares.by_output.shape[1], 0), cache_bytes)
 
-    def _run(self, handle: Handle, texts: Trees, first: int, last: int, embed: bool) -> np.ndarray:
+    def _compute_group(self, handle: Handle, texts: Trees, first: int, last: int) -> Outputs:
+        logits, _ = self._read(handle, texts, first, last)
+        return Outputs(self._with_thresholds(logits[:, : len(self.heads.labels)]))
+
+    def _embed_group(self, handle: Handle, texts: Trees, first: int, last: int) -> np.ndarray:
+        _, roots = self._read(handle, texts, first, last)
+        return roots[:, : self.size]
+
+    def _read(self, handle: Handle, texts: Trees, first: int, last: int) -> tuple[np.ndarray, np.ndarray]:
         roots = np.zeros((last - first, whole_lanes(self.size)), np.float32)
         logits = _answer(handle, texts._replace(bounds=texts.bounds[first : last + 1]), self.binary, roots)
-        return roots[:, : self.size] if embed else self._with_thresholds(logits[:, : len(self.task.labels)])
+        return logits, roots
 
 
 @kernel

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 from scipy import stats
@@ -31,7 +31,21 @@ def coverage(scores: np.ndarray, is_right: np.ndarray, unit: str) -> Coverage:
     return Coverage(_CUT_OFFS[enough], kept[enough], right[enough], len(scores), unit)
 
 
-def cut_offs(curve: Coverage) -> list[dict[str, Any]]:
+class CutOff(TypedDict, total=False):
+    """The advice for one of `TARGETS`. The fields after `too_few` are there only if there is a `min_score`."""
+
+    target: float
+    of: str
+    """What the answers are called."""
+    min_score: float | None
+    too_few: bool
+    kept: int
+    share: float
+    accuracy: float
+    at_least: float
+
+
+def cut_offs(curve: Coverage) -> list[CutOff]:
     """For each of `TARGETS`, the lowest `min_score` that will reach it on new rows, or None.
 
     The accuracy that was seen is not enough, since 19 right answers of 20 are common at a true 85%. Its lower
@@ -41,13 +55,13 @@ def cut_offs(curve: Coverage) -> list[dict[str, Any]]:
     bounds = _lower_bound(curve.right, curve.kept)
     table = []
     for target in TARGETS:
-        row: dict[str, Any] = {"target": target, "of": curve.unit, "min_score": None, "too_few": False}
+        row: CutOff = {"target": target, "of": curve.unit, "min_score": None, "too_few": False}
         reaching = np.flatnonzero(bounds >= target)
         if len(reaching):
             first = reaching[0]
             kept = int(curve.kept[first])
-            row.update(min_score=float(curve.min_scores[first]), kept=kept, share=kept / curve.answers)
-            row.update(accuracy=float(accuracies[first]), at_least=float(bounds[first]))
+            row.update({"min_score": float(curve.min_scores[first]), "kept": kept, "share": kept / curve.answers})
+            row.update({"accuracy": float(accuracies[first]), "at_least": float(bounds[first])})
         else:
             could_be_shown = _lower_bound(curve.answers, curve.answers) >= target
             row["too_few"] = bool(not could_be_shown or (accuracies >= target).any())
@@ -60,7 +74,7 @@ def _lower_bound(right: Any, answers: Any) -> Any:
     return np.nan_to_num(stats.beta.ppf(1 - _CONFIDENCE, right, answers - right + 1))
 
 
-def describe(table: Sequence[dict[str, Any]]) -> str:
+def describe(table: Sequence[CutOff]) -> str:
     """For a terminal."""
     if not table:
         return ""
@@ -91,10 +105,11 @@ class OffTopic(NamedTuple):
         lost, caught = (np.searchsorted(np.sort(some), _CUT_OFFS) / len(some) for some in (on_topic, off_topic))
         return cls(_CUT_OFFS, lost, caught, len(off_topic))
 
-    def table(self, advised: Sequence[dict[str, Any]]) -> list[dict[str, float]]:
+    def table(self, advised: Sequence[CutOff]) -> list[dict[str, float]]:
         """At the `advised` cut-offs, and at the highest that lose at most 1, 5 and 10% of the on-topic rows."""
-        places = {np.searchsorted(self.min_scores, row["min_score"]) for row in advised if row["min_score"] is not None}
-        places |= {max(np.searchsorted(self.lost, share, "right") - 1, 0) for share in (0.01, 0.05, 0.1)}
+        min_scores = [row["min_score"] for row in advised if row["min_score"] is not None]
+        highest = (np.searchsorted(self.lost, [0.01, 0.05, 0.1], "right") - 1).clip(min=0)
+        places = {*np.searchsorted(self.min_scores, min_scores).tolist(), *highest.tolist()}
         columns = {"min_score": self.min_scores, "lost": self.lost, "caught": self.caught}
         return [{name: float(column[at]) for name, column in columns.items()} for at in sorted(places)]
 

@@ -15,7 +15,7 @@ from sklearn.preprocessing import normalize
 from ..data.splitting import Fold
 from ..tasks.task import Task
 from .calibration import Calibration
-from .evaluators import judge
+from .evaluators import evaluator_for
 from .labelled_texts import LabelledTexts
 
 Texts = Sequence[str | Sequence[str]]
@@ -60,7 +60,9 @@ class Baseline:
         metric: str | None = None,
         tune_threshold: bool = False,
     ) -> None:
-        self.judge, self.train, self.calibration = judge(task), _sample(train), Calibration()
+        self.evaluator = evaluator_for(task)
+        self.train = _sample(train)
+        self.calibration = Calibration()
         options = {"sublinear_tf": True, "dtype": np.float32}
         self._vectorizer = make_union(
             TfidfVectorizer(token_pattern=r"\w+|\S", ngram_range=(1, 2), **options),
@@ -68,22 +70,24 @@ class Baseline:
         )
         self.train_features = self.features(self.train.texts, fit=True)
         if dev is None:
-            self.strength = self.judge.strengths[-1]
-            self._model = self.judge.fit_linear(self.train_features, self.train.labels, self.strength)
+            self.strength = self.evaluator.strengths[-1]
+            self._model = self.evaluator.fit_linear(self.train_features, self.train.labels, self.strength)
         else:
-            self._choose(dev, metric or self.judge.deciding_metric(self.train.labels), tune_threshold)
+            self._choose(dev, metric or self.evaluator.deciding_metric(self.train.labels), tune_threshold)
 
     def logits(self, texts: Texts) -> np.ndarray:
-        return self.calibration.apply(self.judge.task, self._model.margins(self.features(texts)))
+        return self.calibration.apply(self.evaluator.task, self._model.margins(self.features(texts)))
 
     def cross_validate(self, folds: Sequence[Fold], threshold_metric: str | None) -> np.ndarray:
         """The logits of the folds' unseen rows, by which it is also calibrated."""
         features, labels, parts = self.train_features, self.train.labels, []
         for seen, unseen in folds:
-            parts.append(self.judge.fit_linear(features[seen], labels[seen], self.strength).margins(features[unseen]))
+            parts.append(
+                self.evaluator.fit_linear(features[seen], labels[seen], self.strength).margins(features[unseen])
+            )
         margins, labels = np.concatenate(parts), np.concatenate([labels[fold.unseen] for fold in folds])
-        self.calibration = self.judge.calibration(margins, labels, threshold_metric=threshold_metric)
-        return self.calibration.apply(self.judge.task, margins)
+        self.calibration = self.evaluator.calibration(margins, labels, threshold_metric=threshold_metric)
+        return self.calibration.apply(self.evaluator.task, margins)
 
     def features(self, texts: Texts, *, fit: bool = False) -> Any:
         """For two texts a and b: |a - b|, a * b, their cosine and how much each has alone."""
@@ -97,15 +101,15 @@ class Baseline:
         return sparse.hstack([abs(a - b), a.multiply(b), a.multiply(b).sum(1), *alone], format="csr")
 
     def _choose(self, dev: LabelledTexts, metric: str, tune_threshold: bool) -> None:
-        task, features, best = self.judge.task, self.features(dev.texts), -np.inf
-        for strength in self.judge.strengths:
-            model = self.judge.fit_linear(self.train_features, self.train.labels, strength)
+        task, features, best = self.evaluator.task, self.features(dev.texts), -np.inf
+        for strength in self.evaluator.strengths:
+            model = self.evaluator.fit_linear(self.train_features, self.train.labels, strength)
             margins = model.margins(features)
-            calibration = self.judge.calibration(
+            calibration = self.evaluator.calibration(
                 margins, dev.labels, threshold_metric=metric if tune_threshold else None
             )
             predicted = task.decide(task.probabilities(calibration.apply(task, margins)))
-            if (figure := self.judge.measure_decisions(predicted, dev.labels)[metric]) > best:
+            if (figure := self.evaluator.measure_decisions(predicted, dev.labels)[metric]) > best:
                 best, self.strength, self._model, self.calibration = figure, strength, model, calibration
 
 

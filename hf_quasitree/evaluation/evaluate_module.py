@@ -10,7 +10,7 @@ import evaluate
 import numpy as np
 
 from ..tasks.heads import make_task
-from .evaluators import judge
+from .evaluators import evaluator_for
 
 
 class TaskMetrics(evaluate.Metric):
@@ -35,4 +35,4 @@ class TaskMetrics(evaluate.Metric):
         return evaluate.MetricInfo(description=self.__doc__, citation="", features=datasets.Features(columns))
 
     def _compute(self, predictions: Any, references: Any) -> dict[str, float]:
-        return judge(self.task).measure(np.array(predictions), np.array(references))
+        return evaluator_for(self.task).measure(np.array(predictions), np.array(references))

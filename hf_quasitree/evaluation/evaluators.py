@@ -1,50 +1,44 @@
-"""How the answers for each kind of label are measured, calibrated and compared with a baseline's."""
+"""How each kind of label for a whole text is measured and calibrated. `spans.py` does that for spans."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections import Counter
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse, special
+from scipy import sparse
 
 from ..data.labels.classes import is_imbalanced
 from ..tasks.classes import Classes
 from ..tasks.score import Score
 from ..tasks.several_labels import SeveralLabels
-from ..tasks.spans import Spans
 from ..tasks.task import Task
 from .abstaining import Coverage, coverage
 from .calibration import Calibration, best_threshold, fit_logistic, fit_scale
 from .linear_models import MAX_SVMS, LinearModel, fit_means, fit_ridge, fit_svms
 from .metrics import Counts, Reliability, correlations, is_right, polarity, ranking, reliability
-from .spans import count_spans, scored_spans
 
 _MANY_LABELS = 10
 _GUESS = 0.002
 
 
 @dataclass(frozen=True)
-class Judge(ABC):
-    """`judge` gives the one for a task. `predicted` is always what `Task.decide` gave."""
+class Evaluator(ABC):
+    """`evaluator_for` gives the one for a task. `predicted` is always what `Task.decide` gave."""
 
     task: Task
     noun: ClassVar[tuple[str, str] | None] = None
     """What a report calls one of the task's labels, and several."""
     usual_strength: ClassVar[float] = 1.0
-    rival: ClassVar[str] = "tfidf"
-    """The baseline that learns from the training rows."""
-    page: ClassVar[str] = "scores"
-    """Which of the report's pages suits it."""
 
     def measure(self, logits: ArrayLike, labels: ArrayLike) -> dict[str, float]:
         """All the metrics that suit the task."""
         if not np.isfinite(logits).all():
             raise ValueError("The model's outputs are NaN or infinite. If it is training, lower --learning_rate.")
-        probabilities, labels = self.task.probabilities(logits), np.asarray(labels)
+        probabilities = self.task.probabilities(logits)
+        labels = np.asarray(labels)
         return self.measure_decisions(self.task.decide(probabilities), labels) | self._of_scores(probabilities, labels)
 
     @abstractmethod
@@ -60,10 +54,6 @@ class Judge(ABC):
 
     def metric_titles(self) -> dict[str, str]:
         """Those that a report words differently for this task."""
-        return {}
-
-    def by_type(self, predicted: np.ndarray, labels: np.ndarray) -> dict[str, dict[str, float]]:
-        """The figures that a run also gives for each kind of span."""
         return {}
 
     def class_weights(self, labels: np.ndarray) -> list[float]:
@@ -104,7 +94,7 @@ class Judge(ABC):
     @property
     @abstractmethod
     def linear_method(self) -> str:
-        """How the `rival` decides."""
+        """How the TF-IDF baseline decides, in words."""
 
     def fit_linear(self, features: sparse.csr_matrix, labels: np.ndarray, strength: float) -> LinearModel:
         return fit_ridge(features, labels, strength)
@@ -115,11 +105,9 @@ class Judge(ABC):
         return (0.1, 0.3, 1.0) if len(self.task.labels) <= _MANY_LABELS else (self.usual_strength,)
 
 
-class LabelJudge(Judge):
+class LabelEvaluator(Evaluator):
     """With two classes, F1, precision, recall and average precision are about class 1. Otherwise they are means over
     the labels that occur. Accuracy is the share of rows whose labels are all right."""
-
-    page = "labels"
 
     @abstractmethod
     def count(self, predicted: np.ndarray, labels: np.ndarray) -> Counts: ...
@@ -160,7 +148,7 @@ class LabelJudge(Judge):
         return fit_svms(self.task, features, labels, strength)
 
 
-class _Classes(LabelJudge):
+class _Classes(LabelEvaluator):
     noun = ("class", "classes")
 
     def count(self, predicted: np.ndarray, labels: np.ndarray) -> Counts:
@@ -176,7 +164,8 @@ class _Classes(LabelJudge):
         return super()._of_scores(probabilities, labels) | polarity(self.task, probabilities, labels)
 
     def deciding_metric(self, labels: np.ndarray) -> str:
-        if not is_imbalanced(sizes := self.task.class_sizes(labels).tolist()):
+        sizes = self.task.class_sizes(labels).tolist()
+        if not is_imbalanced(sizes):
             return "accuracy"
         return "f1" if self.task.is_binary and sizes[1] < sizes[0] else "macro_f1"
 
@@ -190,7 +179,8 @@ class _Classes(LabelJudge):
     def calibration(
         self, logits: np.ndarray, labels: np.ndarray, *, calibrate: bool = True, threshold_metric: str | None = None
     ) -> Calibration:
-        logits, found = np.asarray(logits, dtype=np.float64), Calibration()
+        logits = np.asarray(logits, dtype=np.float64)
+        found = Calibration()
         if not threshold_metric:
             return Calibration(fit_scale(logits, labels)) if calibrate else found
         self.check_thresholds()
@@ -212,8 +202,9 @@ class _Classes(LabelJudge):
         return np.log(self.task.class_sizes(labels) + 0.5)
 
 
-class _SeveralLabels(LabelJudge):
-    noun, usual_strength = ("label", "labels"), 0.3
+class _SeveralLabels(LabelEvaluator):
+    noun = ("label", "labels")
+    usual_strength = 0.3
 
     def count(self, predicted: np.ndarray, labels: np.ndarray) -> Counts:
         return Counts(*map(self.task.class_sizes, (labels, predicted, labels * predicted)))
@@ -252,7 +243,7 @@ class _SeveralLabels(LabelJudge):
         return np.log(sizes / (len(labels) + 1 - sizes))
 
 
-class _Score(Judge):
+class _Score(Evaluator):
     linear_method = "ridge regression"
 
     def measure_decisions(self, predicted: np.ndarray, labels: np.ndarray) -> dict[str, float]:
@@ -265,60 +256,8 @@ class _Score(Judge):
         return labels.mean(keepdims=True)
 
 
-class _Spans(Judge):
-    """F1, precision and recall are over all spans."""
-
-    noun, rival, page, linear_method = ("type", "types"), "lookup", "spans", "the spans that it remembers"
-
-    def measure(self, logits: ArrayLike, labels: ArrayLike) -> dict[str, float]:
-        answers, labels = self.task.probabilities(logits), np.asarray(labels)
-        scores, are_right = scored_spans(answers, labels)
-        error = reliability(scores, are_right).error if len(scores) else 0.0
-        return self.measure_decisions(self.task.decide(answers), labels) | {"calibration_error": error}
-
-    def measure_decisions(self, predicted: np.ndarray, labels: np.ndarray) -> dict[str, float]:
-        _, by_type = count_spans(predicted, labels)
-        counts = Counts(*(column.sum(keepdims=True) for column in by_type))
-        figures = {name: float(getattr(counts, name)[0]) for name in ("f1", "precision", "recall")}
-        figures["macro_f1"] = float(by_type.f1.sum() / max(len(by_type.f1), 1))
-        intents = [ours.intent == own.intent for ours, own in zip(predicted, labels, strict=True) if own.intent]
-        return figures | ({"intent_accuracy": float(np.mean(intents))} if intents else {})
-
-    def by_type(self, predicted: np.ndarray, labels: np.ndarray) -> dict[str, dict[str, float]]:
-        names, counts = count_spans(predicted, labels)
-        columns = {"spans": counts.true, "precision": counts.precision, "recall": counts.recall, "f1": counts.f1}
-        return {name: {title: column[at].item() for title, column in columns.items()} for at, name in enumerate(names)}
-
-    def deciding_metric(self, labels: np.ndarray) -> str:
-        return "f1"
-
-    def metric_titles(self) -> dict[str, str]:
-        return {"f1": "Span F1", "precision": "Span precision", "recall": "Span recall"}
-
-    def calibration(
-        self, logits: np.ndarray, labels: np.ndarray, *, calibrate: bool = True, threshold_metric: str | None = None
-    ) -> Calibration:
-        scores, are_right = scored_spans(logits, labels)
-        return (
-            fit_logistic(special.logit(scores)[:, None], are_right[:, None])
-            if calibrate and len(scores)
-            else Calibration()
-        )
-
-    def coverage(self, probabilities: np.ndarray, labels: np.ndarray) -> Coverage:
-        return coverage(*scored_spans(probabilities, labels), "spans")
-
-    def majority(self, labels: np.ndarray) -> np.ndarray:
-        return np.array([{"entities": [], "label": Counter(marks.intent for marks in labels).most_common(1)[0][0]}])
+_EVALUATORS: dict[type[Task], type[Evaluator]] = {Classes: _Classes, SeveralLabels: _SeveralLabels, Score: _Score}
 
 
-_JUDGES: dict[type[Task], type[Judge]] = {
-    Classes: _Classes,
-    SeveralLabels: _SeveralLabels,
-    Score: _Score,
-    Spans: _Spans,
-}
-
-
-def judge(task: Task) -> Judge:
-    return _JUDGES[type(task)](task)
+def evaluator_for(task: Task) -> Evaluator:
+    return task.entry_in(_EVALUATORS)(task)

@@ -9,6 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..tasks.spans import Span
+from ..tasks.task import Task
+
 _PLACE = re.compile(r"(.*?),? (?:line|row) (\d+)", re.DOTALL)
 
 
@@ -19,17 +22,33 @@ class LabelledTexts(NamedTuple):
     """In the form that the `Task` describes."""
     places: Sequence[str] = ()
     """Each row's file and line, if they are known."""
+    spans: Sequence[tuple[Span, ...]] = ()
+    """For a tagger, each row's spans."""
 
     def take(self, numbers: np.ndarray) -> LabelledTexts:
-        places = [self.places[number] for number in numbers.tolist()] if len(self.places) else ()
-        return LabelledTexts([self.texts[number] for number in numbers.tolist()], self.labels[numbers], places)
+        chosen = numbers.tolist()
+        return LabelledTexts(
+            [self.texts[number] for number in chosen],
+            self.labels[numbers],
+            [self.places[number] for number in chosen] if self.places else (),
+            [self.spans[number] for number in chosen] if self.spans else (),
+        )
+
+    def known_to(self, task: Task) -> LabelledTexts:
+        """Without a tagger's rows that have none of its intents."""
+        is_known = task.is_known(self.labels)
+        return self if is_known.all() else self.take(np.flatnonzero(is_known))
+
+    def place(self, number: int) -> str:
+        return self.places[number] if self.places else f"row {number + 1}"
 
     def origin(self, train: LabelledTexts, split: str) -> str:
         """What a report calls these rows: their file's name, or else which split they are."""
         own, trained_on = ({split_place(place)[0] for place in rows.places} for rows in (self, train))
         if len(own) != 1:
             return f"the {split} split"
-        return Path(*own).name + f", held out for {split}" * (own == trained_on)
+        name = Path(*own).name
+        return f"{name}, held out for {split}" if own == trained_on else name
 
     def join(self, other: LabelledTexts) -> LabelledTexts:
         places = [*self.places, *other.places] if len(self.places) and len(other.places) else ()

@@ -11,18 +11,8 @@ from ..data.labels.sst import LABELS as SST_LABELS
 from ..tasks.task import Task
 
 SHOWN = (
-    *(
-        "accuracy",
-        "binary_accuracy",
-        "f1",
-        "intent_accuracy",
-        "micro_f1",
-        "macro_f1",
-        "auc",
-        "average_precision",
-        "calibration_error",
-    ),
-    *("pearson", "spearman", "mse"),
+    *("accuracy", "binary_accuracy", "f1", "micro_f1", "macro_f1", "auc", "average_precision", "calibration_error"),
+    *("intent_accuracy", "intent_macro_f1", "intent_calibration_error", "pearson", "spearman", "mse"),
 )
 LOWER_IS_BETTER = ("calibration_error", "mse")
 _BINS = 10

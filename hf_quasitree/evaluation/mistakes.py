@@ -65,7 +65,7 @@ def worst_mistakes(
     wrong = np.flatnonzero(~is_right(predicted, rows.labels))
     return [
         Mistake(
-            rows.places[row] if len(rows.places) else f"row {row + 1}",
+            rows.place(row),
             rows.texts[row],
             task.names(rows.labels[row]),
             task.names(predicted[row]),
@@ -82,25 +82,25 @@ def find_mislabelled(baseline: Baseline, *others: LabelledTexts) -> list[Mistake
     other rows, and ranked by how much likelier that finds another label than the row's own (Northcutt et al. 2021).
     Among many classes the row's own is often unlikely only because no label is likely.
     """
-    judge, rows, features = baseline.judge, baseline.train, baseline.train_features
+    evaluator, rows, features = baseline.evaluator, baseline.train, baseline.train_features
     for held_out in others:
         if (more := _from_the_same_files(held_out, rows)).texts:
             rows, features = rows.join(more), sparse.vstack([features, baseline.features(more.texts)], format="csr")
     if len(rows.labels) < 2 * _FOLDS:
         return []
-    task, order = judge.task, np.random.default_rng(0).permutation(len(rows.labels))
+    task, order = evaluator.task, np.random.default_rng(0).permutation(len(rows.labels))
     order = order[np.argsort(task.strata(rows.labels)[order], kind="stable")]  # So that every fold has each class.
     predicted, doubts = np.empty_like(rows.labels), np.empty(len(order))
     calibration = None
     for fold in range(_FOLDS):
         unseen, seen = order[fold::_FOLDS], np.delete(order, slice(fold, None, _FOLDS))
-        model = judge.fit_linear(features[seen], rows.labels[seen], baseline.strength)
+        model = evaluator.fit_linear(features[seen], rows.labels[seen], baseline.strength)
         parts = -(-len(unseen) // _ROWS_AT_ONCE)  # Each has rows of all classes, and its scores fit in memory.
         for numbers in (unseen[part::parts] for part in range(parts)):
             margins, labels = model.margins(features[numbers]), rows.labels[numbers]
-            calibration = calibration or judge.calibration(margins, labels)
+            calibration = calibration or evaluator.calibration(margins, labels)
             probabilities = task.probabilities(calibration.apply(task, margins))
-            predicted[numbers], doubts[numbers] = task.decide(probabilities), judge.doubts(probabilities, labels)
+            predicted[numbers], doubts[numbers] = task.decide(probabilities), evaluator.doubts(probabilities, labels)
     return worst_mistakes(task, rows, predicted, doubts, max(_LISTED_ROWS, int(_LISTED_SHARE * len(order))))
 
 

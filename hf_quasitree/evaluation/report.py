@@ -7,20 +7,22 @@ from __future__ import annotations
 
 import csv
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from sklearn.metrics import confusion_matrix
 
 from ..formats.writing import printable, spreadsheet_cell
-from .evaluators import LabelJudge
+from .evaluators import LabelEvaluator
+from .head_reviews import HeadReview, SpanReview, TextReview
 from .labelled_texts import split_place
 from .metrics import reliability
 from .mistakes import Mistake, commonest_confusions, worst_mistakes
 from .review import Review
-from .spans import scored_spans, span_errors
+from .spans import as_spans, scored_spans, span_errors
 
 REPORT_FILES = ("report.html", "mislabelled.csv")
 
@@ -28,7 +30,6 @@ _METRICS = {
     "accuracy": "Accuracy",
     "binary_accuracy": "Binary accuracy",
     "f1": "F1",
-    "intent_accuracy": "Intent accuracy",
     "micro_f1": "Micro-F1",
     "macro_f1": "Macro-F1",
     "auc": "AUC",
@@ -39,7 +40,11 @@ _METRICS = {
     "mse": "Mean squared error",
 }
 _PLAIN_NUMBERS = ("auc", "average_precision", "calibration_error", "pearson", "spearman", "mse")
-_CONFUSIONS, _ERRORS, _MATRIX_CLASSES, _SCATTERED_ROWS = 12, 15, 8, 1500
+_SPAN_METRICS = {"f1": "Span F1", "precision": "Span precision", "recall": "Span recall"}
+_CONFUSIONS = 12
+_ERRORS = 15
+_MATRIX_CLASSES = 8
+_SCATTERED_ROWS = 1500
 
 
 class Figure(NamedTuple):
@@ -58,77 +63,90 @@ def write_report(review: Review, path: Path, title: str, table_name: str = REPOR
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    page = environment.get_template("report.html").render(title=title, table_name=table_name, **_contents(review))
+    render = partial(environment.get_template("report_head.html").render, split=review.split, table_name=table_name)
+    parts = []
+    if review.spans:
+        parts.append(render(_of_spans(review.spans), heading=title, prefix="", has_intents=bool(review.text)))
+    if review.text:
+        heading, prefix = ("Intents", "intent-") if review.spans else (title, "")
+        parts.append(render(_of_text(review.text), heading=heading, prefix=prefix, has_intents=False))
+    page = environment.get_template("report.html").render(title=title, parts=parts)
     path.write_text(page, encoding="utf-8")
-    if review.mislabelled is None:
+    if not review.text or review.text.mislabelled is None:
         return [path]
-    _write_table(review.mislabelled, path.with_name(table_name))
+    _write_table(review.text.mislabelled, path.with_name(table_name))
     return [path, path.with_name(table_name)]
 
 
-def _contents(review: Review) -> dict[str, Any]:
-    judge = review.judge
+def _of_any_head(review: HeadReview, titles: dict[str, str]) -> dict[str, Any]:
+    """What every part of the page has. `titles` are the metrics that this head words in its own way."""
+    repeated = "binary_accuracy" if "f1" in titles else "f1"
+    shown = [name for name in _METRICS | titles if name in review.figures["model"] and name != repeated]
     return {
         "review": review,
-        "task": judge.task,
-        "figures": _figures(review),
+        "figures": {
+            name: {who: Figure(own[name], review.margin_of(who, name)) for who, own in review.figures.items()}
+            for name in shown
+        },
         "lead": review.lead if review.baseline_rows else None,
-        "metric_names": _METRICS | judge.metric_titles(),
+        "metric_names": _METRICS | titles,
         "plain_numbers": _PLAIN_NUMBERS,
-        "coverage": judge.coverage(review.probabilities, review.rows.labels),
+        "coverage": review.coverage(),
         "cut_offs": review.cut_offs(),
-        **{"labels": _of_labels, "scores": _of_scores, "spans": _of_spans}[judge.page](review),
     }
 
 
-def _worst_errors(review: Review) -> list[Mistake]:
-    confidences = review.judge.confidences(review.probabilities, review.rows.labels)
-    return worst_mistakes(review.judge.task, review.rows, review.predictions["model"], confidences, _ERRORS)
-
-
-def _of_scores(review: Review) -> dict[str, Any]:
-    sample = np.random.default_rng(0).permutation(len(review.probabilities))[:_SCATTERED_ROWS]
-    points = np.column_stack([review.rows.labels, review.probabilities])[sample]
-    return {"errors": _worst_errors(review), "points": points}
-
-
-def _of_spans(review: Review) -> dict[str, Any]:
-    labels, predicted = review.rows.labels, review.predictions["model"]
-    by_type = [(name, *figures.values()) for name, figures in review.judge.by_type(predicted, labels).items()]
-    scores, are_right = scored_spans(review.probabilities, labels)
-    return {
-        "classes": sorted(by_type, key=lambda row: row[-1]),
+def _of_spans(review: SpanReview) -> dict[str, Any]:
+    weakest_first = sorted(review.tallies["model"].by_type().items(), key=lambda item: item[1]["f1"])
+    scores, are_right = scored_spans(review.entities, review.rows.spans)
+    return _of_any_head(review, _SPAN_METRICS) | {
+        "noun": "type",
+        "nouns": "types",
+        "class_count": len(review.types),
+        "is_binary": False,
+        "off_topic": None,
+        "classes": [(name, *figures.values()) for name, figures in weakest_first],
         "reliability": reliability(scores, are_right) if len(scores) else reliability(np.zeros(1), np.zeros(1)),
-        "span_errors": span_errors(review.rows, predicted),
+        "span_errors": span_errors(review.rows, as_spans(review.entities)),
     }
 
 
-def _of_labels(review: Review) -> dict[str, Any]:
-    judge = cast("LabelJudge", review.judge)
-    names, labels, predicted = judge.task.labels, review.rows.labels, review.predictions["model"]
-    counts = judge.count(predicted, labels)
+def _of_text(review: TextReview) -> dict[str, Any]:
+    evaluator = review.evaluator
+    task = evaluator.task
+    noun, nouns = evaluator.noun or ("", "")
+    confidences = evaluator.confidences(review.probabilities, review.rows.labels)
+    contents = _of_any_head(review, evaluator.metric_titles()) | {
+        "noun": noun,
+        "nouns": nouns,
+        "class_count": len(task.class_names),
+        "label_names": task.labels,
+        "is_binary": task.is_binary,
+        "off_topic": review.off_topic,
+        "errors": worst_mistakes(task, review.rows, review.predictions["model"], confidences, _ERRORS),
+    }
+    return contents | (_of_labels(review, evaluator) if isinstance(evaluator, LabelEvaluator) else _of_scores(review))
+
+
+def _of_scores(review: TextReview) -> dict[str, Any]:
+    sample = np.random.default_rng(0).permutation(len(review.probabilities))[:_SCATTERED_ROWS]
+    return {"points": np.column_stack([review.rows.labels, review.probabilities])[sample]}
+
+
+def _of_labels(review: TextReview, evaluator: LabelEvaluator) -> dict[str, Any]:
+    names = evaluator.task.labels
+    labels = review.rows.labels
+    predicted = review.predictions["model"]
+    counts = evaluator.count(predicted, labels)
     classes = list(zip(names, counts.true, counts.precision, counts.recall, counts.f1, strict=True))
     occurring = [classes[number] for number in np.flatnonzero(counts.true + counts.given)]
     has_matrix = labels.ndim == 1 and len(names) <= _MATRIX_CLASSES
     return {
         "classes": sorted(occurring, key=lambda row: row[-1]),
-        "confusions": commonest_confusions(judge.task, review.rows, review.probabilities, _CONFUSIONS),
-        "reliability": judge.reliability(review.probabilities, labels),
-        "errors": _worst_errors(review),
+        "confusions": commonest_confusions(evaluator.task, review.rows, review.probabilities, _CONFUSIONS),
+        "reliability": evaluator.reliability(review.probabilities, labels),
         "matrix": confusion_matrix(labels, predicted, labels=range(len(names))) if has_matrix else None,
     }
-
-
-def _figures(review: Review) -> dict[str, dict[str, Figure]]:
-    """Each metric's figure for each predictor."""
-
-    def figure(who: str, name: str) -> Figure:
-        return Figure(review.figures[who][name], review.margin_of(who, name))
-
-    titles = review.judge.metric_titles()
-    repeated = "binary_accuracy" if "f1" in titles else "f1"
-    names = [name for name in _METRICS | titles if name in review.figures["model"] and name != repeated]
-    return {name: {who: figure(who, name) for who in review.figures} for name in names}
 
 
 def _write_table(mistakes: Sequence[Mistake], path: Path) -> None:

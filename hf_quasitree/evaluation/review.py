@@ -2,163 +2,178 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..data.splitting import Fold
+from ..tasks.heads import UNKNOWN_INTENT, Heads, Labels, Outputs
+from ..tasks.spans import Spans
 from ..tasks.task import Task
-from . import mistakes
-from .abstaining import OffTopic, cut_offs
 from .baselines import Baseline
-from .evaluators import Judge, judge
+from .evaluators import evaluator_for
+from .head_reviews import HeadReview, SpanReview, TextReview
 from .labelled_texts import LabelledTexts
-from .spans import RememberedSpans
+from .mistakes import find_mislabelled
+from .spans import EntitiesByRow, RememberedSpans, SpanTally, as_spans, measure_spans
 
-_RESAMPLES, _FEWEST_RESAMPLES, _RESAMPLED_LABELS = 200, 30, 30_000_000
-BASELINES = {"majority": "majority", "tfidf": "TF-IDF", "lookup": "look-up"}
-
-
-class Lead(NamedTuple):
-    rival: str
-    value: float
-    margin: float
-    verdict: str
+SPAN_METRIC = "f1"
 
 
-def margin(draws: np.ndarray) -> float:
-    """Half the width of the 95% interval of a figure with these bootstrap values."""
-    return 1.96 * float(draws.std())
+@dataclass(frozen=True)
+class Rivals:
+    """What the baselines may learn from, and how they choose their settings. `Baseline` says more."""
 
-
-def verdict(lead: float, spread: float) -> str:
-    return "too close to call" if abs(lead) <= spread else "clearly better" if lead > 0 else "clearly worse"
+    train: LabelledTexts | None = None
+    """Without it there is only the majority baseline, which then takes the commonest label of the scored rows."""
+    dev: LabelledTexts | None = None
+    folds: Sequence[Fold] = ()
+    """Folds of `train`, in place of `dev`."""
+    scores_folds: bool = False
+    """Whether the scored rows are the folds' unseen ones."""
+    tune_threshold: bool = False
+    finds_mislabelled: bool = False
 
 
 @dataclass(frozen=True)
 class Review:
-    judge: Judge
-    rows: LabelledTexts
     split: str
     """Where the rows are from, as in "test.csv"."""
-    metric: str
-    """The one that decides."""
-    probabilities: np.ndarray
-    figures: dict[str, dict[str, float]]
-    """The metrics of "model" and of any baselines, which `BASELINES` names."""
-    predictions: dict[str, np.ndarray]
-    """Under the same names."""
-    baseline_rows: int
-    """How many training rows the judge's rival learned from."""
-    mislabelled: list[mistakes.Mistake] | None
-    """None if there was no search."""
-    off_topic: OffTopic | None = None
+    figures: dict[str, float]
+    """The model's metrics, for all its heads."""
+    text: TextReview | None
+    spans: SpanReview | None
+
+    @property
+    def heads(self) -> list[HeadReview]:
+        """The one whose metric decides comes first."""
+        return [head for head in (self.spans, self.text) if head]
 
     def results(self) -> dict[str, Any]:
-        """For `all_results.json`, which is published: it holds none of the rows' text."""
-        results: dict[str, Any] = {"abstaining": self.cut_offs(), "margin": self.margin_of("model", self.metric)}
-        if self.off_topic:
-            results.update(off_topic_rows=self.off_topic.rows, off_topic=self.off_topic.table(results["abstaining"]))
-        if by_type := self.judge.by_type(self.predictions["model"], self.rows.labels):
-            results["by_type"] = by_type
-        if (rival := self.judge.rival) in self.figures:
-            figures = {**self.figures[rival], "train_samples": self.baseline_rows, "method": self.judge.linear_method}
-            results["baselines"] = {"majority": self.figures["majority"], rival: figures}
-            results["lead"] = self.lead._asdict()
+        """For `all_results.json`. A tagger's are about its spans, and those about its intents stand under "intent"."""
+        results = self.heads[0].results()
+        if self.spans and self.text:
+            results["intent"] = intent = self.text.results()
+            for name, figures in intent.get("baselines", {}).items():
+                results["baselines"][name] = results["baselines"].get(name, {}) | _of_intents(figures)
+            results.update({name: intent.pop(name) for name in ("off_topic", "off_topic_rows") if name in intent})
         return results
 
-    @cached_property
-    def lead(self) -> Lead:
-        """Over the better baseline, in the metric that decides."""
-        rival = max((self.judge.rival, "majority"), key=lambda name: self.figures[name][self.metric])
-        value = self.figures["model"][self.metric] - self.figures[rival][self.metric]
-        spread = margin(self.resampled["model"][self.metric] - self.resampled[rival][self.metric])
-        return Lead(BASELINES[rival], value, spread, verdict(value, spread))
 
-    def margin_of(self, predictor: str, metric: str) -> float | None:
-        """None for a metric of the scores, which is not resampled.
+def measure(heads: Heads, outputs: Outputs, labels: Labels) -> dict[str, float]:
+    """All the metrics that suit the heads. Those of a tagger's intents start with `intent_`."""
+    if not heads.spans:
+        return evaluator_for(heads.task).measure(outputs.logits, labels.text)
+    return measure_spans(outputs.entities, labels.spans) | measure_intents(heads, outputs.logits, labels.text)
 
-        Resampling sees little doubt where hardly a row is wrong. Yet a kind of mistake that n rows do not show at all
-        may still be in 3 of every n, so no margin of a share is less than that.
-        """
-        draws = self.resampled[predictor].get(metric)
-        if draws is None:
-            return None
-        is_share = bool(self.judge.task.class_names)
-        return max(margin(draws), is_share * min(3 / len(self.rows.labels), 1))
 
-    def cut_offs(self) -> list[dict[str, Any]]:
-        curve = self.judge.coverage(self.probabilities, self.rows.labels)
-        return cut_offs(curve) if curve else []
+def measure_intents(heads: Heads, logits: np.ndarray, labels: np.ndarray) -> dict[str, float]:
+    """On the rows that have an intent. In the accuracy, an intent that the model lacks counts as missed."""
+    if not heads.text:
+        return {}
+    is_known = heads.text.is_known(labels)
+    known = np.count_nonzero(is_known)
+    unknown = np.count_nonzero(labels == UNKNOWN_INTENT)
+    if not known:
+        return {"intent_accuracy": 0.0} if unknown else {}
+    figures = evaluator_for(heads.text).measure(logits[is_known], labels[is_known])
+    figures["accuracy"] *= float(known / (known + unknown))
+    return _of_intents(figures)
 
-    @cached_property
-    def resampled(self) -> dict[str, dict[str, np.ndarray]]:
-        """Each predictor's metrics on the same bootstrap samples of the rows, so that differences can be judged too."""
-        labels, random = self.rows.labels, np.random.default_rng(0)
-        draws: dict[str, list[dict[str, float]]] = {name: [] for name in self.predictions}
-        for _ in range(
-            np.clip(
-                _RESAMPLED_LABELS // (labels.size * (100 if labels.dtype == object else 1)),
-                _FEWEST_RESAMPLES,
-                _RESAMPLES,
-            )
-        ):
-            sample = random.integers(len(labels), size=len(labels))
-            for name, predicted in self.predictions.items():
-                draws[name].append(self.judge.measure_decisions(predicted[sample], labels[sample]))
-        return {
-            name: {metric: np.array([draw[metric] for draw in found]) for metric in found[0]}
-            for name, found in draws.items()
-        }
+
+def text_metric(task: Task, labels: np.ndarray) -> str:
+    """The metric by which to judge the head for whole texts, given the training labels."""
+    return evaluator_for(task).deciding_metric(labels[task.is_known(labels)])
 
 
 def review(
-    task: Task,
-    scored: LabelledTexts,
-    logits: np.ndarray,
-    *,
-    split: str,
-    metric: str,
-    train: LabelledTexts | None = None,
-    dev: LabelledTexts | None = None,
-    folds: Sequence[Fold] = (),
-    scores_folds: bool = False,
-    baselines: bool = True,
-    tune_threshold: bool = False,
-    find_mislabelled: bool = False,
+    heads: Heads, scored: LabelledTexts, outputs: Outputs, *, split: str, trained_on: np.ndarray, rivals: Rivals | None
 ) -> Review:
-    """Judge the model's `logits` on the `scored` rows.
+    """Judge a model's `outputs` for the `scored` rows. With no `rivals` there are no baselines.
 
-    TF-IDF and the search for mislabelled rows need `train` and `baselines`. Without `train`, the majority is that of
-    the scored rows. The other arguments are `Baseline`'s. In place of `dev` it may have `folds` of `train`, and with
-    `scores_folds` the scored rows are their unseen ones.
+    The labels that it was `trained_on` say which metric decides.
     """
-    answers = {"model": np.asarray(logits)}
-    baseline, baseline_rows = None, 0
-    if baselines and train is not None and judge(task).rival == "lookup":
-        answers["lookup"] = RememberedSpans(train, judge(task).majority(train.labels)[0]).logits(scored.texts)
-        baseline_rows = len(train.labels)
-    elif baselines and train is not None:
-        baseline = Baseline(task, train, dev, metric, tune_threshold)
+    figures = measure(heads, outputs, Labels(scored.labels, scored.spans))
+    spans = _review_spans(heads.spans, scored, outputs.entities, rivals) if heads.spans else None
+    text = None
+    if heads.text and heads.text.is_known(scored.labels).any():
+        logits = outputs.logits[heads.text.is_known(scored.labels)]
+        text = _review_text(
+            heads.text, scored.known_to(heads.text), logits, text_metric(heads.text, trained_on), rivals
+        )
+    return Review(split, figures, text, spans)
+
+
+def _review_text(
+    task: Task, scored: LabelledTexts, logits: np.ndarray, metric: str, rivals: Rivals | None
+) -> TextReview:
+    evaluator = evaluator_for(task)
+    train = rivals.train if rivals and rivals.train else scored
+    by_predictor = {"model": logits}
+    baseline_rows = 0
+    mislabelled = None
+    if rivals and rivals.train and task.is_known(train.labels).any():
+        dev = rivals.dev.known_to(task) if rivals.dev and task.is_known(rivals.dev.labels).any() else None
+        baseline = Baseline(task, train.known_to(task), dev, metric, rivals.tune_threshold)
         baseline_rows = len(baseline.train.labels)
-        by_folds = baseline.cross_validate(folds, metric if tune_threshold else None) if folds else None
-        answers["tfidf"] = by_folds if scores_folds and by_folds is not None else baseline.logits(scored.texts)
-    if baselines:
-        majority = judge(task).majority((scored if train is None else train).labels)
-        answers["majority"] = np.broadcast_to(majority, (len(scored.labels), len(majority)))
-    return Review(
-        judge(task),
-        scored,
-        split,
-        metric,
-        task.probabilities(logits),
-        figures={name: judge(task).measure(found, scored.labels) for name, found in answers.items()},
-        predictions={name: task.decide(task.probabilities(found)) for name, found in answers.items()},
+        if rivals.folds:
+            folds = _among(rivals.folds, task.is_known(train.labels))
+            by_predictor["tfidf"] = baseline.cross_validate(folds, metric if rivals.tune_threshold else None)
+        if not rivals.scores_folds:
+            by_predictor["tfidf"] = baseline.logits(scored.texts)
+        if rivals.finds_mislabelled:
+            mislabelled = find_mislabelled(baseline, scored, dev or scored)
+    if rivals:
+        majority = evaluator.majority(train.known_to(task).labels)
+        by_predictor["majority"] = np.broadcast_to(majority, (len(scored.labels), len(majority)))
+    return TextReview(
+        rows=scored,
+        metric=metric,
+        figures={name: evaluator.measure(own, scored.labels) for name, own in by_predictor.items()},
         baseline_rows=baseline_rows,
-        mislabelled=mistakes.find_mislabelled(baseline, scored, dev or scored)
-        if baseline and find_mislabelled
-        else None,
+        evaluator=evaluator,
+        probabilities=task.probabilities(logits),
+        predictions={name: task.decide(task.probabilities(own)) for name, own in by_predictor.items()},
+        mislabelled=mislabelled,
     )
+
+
+def _review_spans(head: Spans, scored: LabelledTexts, entities: EntitiesByRow, rivals: Rivals | None) -> SpanReview:
+    by_predictor = {"model": entities}
+    baseline_rows = 0
+    if rivals and rivals.train:
+        train = rivals.train
+        baseline_rows = len(train.labels)
+        if rivals.scores_folds:
+            turns = [(train.take(fold.seen), train.take(fold.unseen)) for fold in rivals.folds]
+        else:
+            turns = [(train, scored)]
+        by_predictor["lookup"] = [own for seen, unseen in turns for own in _look_up(seen, unseen)]
+    if rivals:
+        by_predictor["majority"] = [[] for _ in scored.texts]
+    return SpanReview(
+        rows=scored,
+        metric=SPAN_METRIC,
+        figures={name: measure_spans(own, scored.spans) for name, own in by_predictor.items()},
+        baseline_rows=baseline_rows,
+        types=head.types,
+        entities=entities,
+        tallies={name: SpanTally(as_spans(own), scored.spans) for name, own in by_predictor.items()},
+    )
+
+
+def _look_up(train: LabelledTexts, scored: LabelledTexts) -> EntitiesByRow:
+    remembered = RememberedSpans(train)
+    return [remembered.entities(text) for (text,) in scored.texts]
+
+
+def _among(folds: Sequence[Fold], is_kept: np.ndarray) -> list[Fold]:
+    """The same folds, with only the kept rows, and those numbered anew."""
+    numbers = is_kept.cumsum() - 1
+    return [Fold(*(numbers[rows[is_kept[rows]]] for rows in fold)) for fold in folds]
+
+
+def _of_intents(figures: Mapping[str, Any]) -> dict[str, float]:
+    return {f"intent_{name}": value for name, value in figures.items() if isinstance(value, float)}

@@ -11,29 +11,31 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from ..data.examples import BadRows, Example, Text, as_string
+from ..data.labels.readers import READERS
 from ..data.splitting import identity
-from ..serving.streams import logits_of
+from ..serving.streams import outputs_of
 from ..serving.text_model import TextModel
+from ..tasks.heads import Heads, Outputs
 from ..text.tree import Tree
 from ..text.words import spellings
 from .abstaining import OffTopic
-from .evaluators import judge
+from .head_reviews import TextReview
 from .labelled_texts import LabelledTexts
 from .metrics import is_right
-from .review import Review, review
+from .review import Review, Rivals, review
 
 _BAND = 2
 _LAST_BAND = 20
 _DEV_SHARE = 0.1
+_NO_ROWS = "There is no row to use. Give a file with labelled examples."
 
 
-def as_rows(examples: Sequence[Example]) -> LabelledTexts:
+def as_rows(examples: Sequence[Example], heads: Heads) -> LabelledTexts:
     if not examples:
-        raise ValueError("There is no row to use. Give a file with labelled examples.")
+        raise ValueError(_NO_ROWS)
     texts = [tuple(map(as_string, example.texts)) for example in examples]
-    return LabelledTexts(
-        texts, np.array([example.label for example in examples]), [example.place for example in examples]
-    )
+    labels = READERS[heads.kind].as_labels([example.label for example in examples], heads)
+    return LabelledTexts(texts, labels.text, [example.place for example in examples], labels.spans)
 
 
 def not_among(examples: Sequence[Example], train: LabelledTexts) -> list[Example]:
@@ -47,63 +49,61 @@ def not_among(examples: Sequence[Example], train: LabelledTexts) -> list[Example
 
 def predict_examples(
     model: TextModel, examples: Iterable[Example], bad_rows: BadRows, *, reparse: bool = False
-) -> tuple[LabelledTexts, np.ndarray]:
-    """The rows that could be used, and their logits.
+) -> tuple[list[Example], Outputs]:
+    """The examples that could be used, and the model's outputs for them.
 
     Trees that the model cannot read, and with `reparse` all trees, give only their words.
     """
 
     def readable(text: Text) -> Text:
-        if isinstance(text, Tree) and (reparse or (model._tree == "dependency" != text.kind)):
-            return as_string(text)
-        return text
+        if not isinstance(text, Tree):
+            return text
+        is_of_another_kind = model._tree == "dependency" and text.kind != "dependency"
+        return as_string(text) if reparse or is_of_another_kind else text
 
-    used, logits = [], []
-    for example, found in logits_of(model, (one._replace(texts=tuple(map(readable, one.texts))) for one in examples)):
+    used = []
+    outputs = []
+    for example, own in outputs_of(model, (one._replace(texts=tuple(map(readable, one.texts))) for one in examples)):
         if example.problem:
             bad_rows.report(example.place, example.problem)
         else:
             used.append(example)
-            logits.append(found)
-    return as_rows(used), np.array(logits)
+            outputs.append(own)
+    if not used:
+        raise ValueError(_NO_ROWS)
+    return used, Outputs.join(outputs)
 
 
 def review_checkpoint(
-    model: TextModel, rows: LabelledTexts, logits: np.ndarray, name: str, train: LabelledTexts | None
+    heads: Heads, rows: LabelledTexts, outputs: Outputs, name: str, train: LabelledTexts | None, *, has_thresholds: bool
 ) -> Review:
     """Where the `train` rows are given, TF-IDF makes its choices on a tenth of them, as a run would."""
-    task, dev = model.task, None
-    metric = judge(task).deciding_metric((rows if train is None else train).labels)
+    trained_on = (train or rows).labels
+    dev = None
     if train is not None and (held_out := int(_DEV_SHARE * len(train.labels))):
         order = np.random.default_rng(0).permutation(len(train.labels))
-        dev, train = train.take(order[:held_out]), train.take(order[held_out:])
-    return review(
-        task,
-        rows,
-        logits,
-        split=name,
-        metric=metric,
-        train=train,
-        dev=dev,
-        tune_threshold=model._has_thresholds,
-        find_mislabelled=True,
-    )
+        dev = train.take(order[:held_out])
+        train = train.take(order[held_out:])
+    rivals = Rivals(train, dev, tune_threshold=has_thresholds, finds_mislabelled=True)
+    return review(heads, rows, outputs, split=name, trained_on=trained_on, rivals=rivals)
 
 
 def with_off_topic(found: Review, logits: np.ndarray) -> Review:
-    """`logits` are those of the off-topic rows."""
-    task = found.judge.task
+    """Adds what each cut-off does to off-topic rows, which have these `logits`, and to the others."""
+    if found.text is None:
+        raise ValueError("--off_topic needs rows that have one of the model's intents too. Add some.")
+    task = found.text.evaluator.task
 
     def scores(probabilities: np.ndarray) -> np.ndarray:
         given = (task.names(label) for label in task.decide(probabilities))
         return np.where([names in ([], [task.none_label]) for names in given], -1, probabilities.max(axis=1))
 
-    is_on_topic = [task.names(label) != [task.none_label] for label in found.rows.labels]
-    curve = OffTopic.of(scores(found.probabilities[is_on_topic]), scores(task.probabilities(logits)))
-    return replace(found, off_topic=curve)
+    is_on_topic = [task.names(label) != [task.none_label] for label in found.text.rows.labels]
+    curve = OffTopic.of(scores(found.text.probabilities[is_on_topic]), scores(task.probabilities(logits)))
+    return replace(found, text=replace(found.text, off_topic=curve))
 
 
-def by_edit_distance(found: Review) -> list[dict[str, Any]]:
+def by_edit_distance(found: TextReview) -> list[dict[str, Any]]:
     """Pairs' accuracy by the fewest words to insert, delete or replace.
 
     The bands are 0-2, 3-4, ..., 19-20 and 21+, so that the paper's "within distance 10" ends one.

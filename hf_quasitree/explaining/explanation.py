@@ -58,7 +58,7 @@ def explain(
     tokenizer: Any = None,
     label: str | None = None,
 ) -> Explanation:
-    """Explain the prediction for one text or one pair.
+    """Explain the prediction for one text or one pair. For a tagger, it explains the intent.
 
     Args:
         text: A string or a tree.
@@ -72,8 +72,8 @@ def explain(
         model, tokenizer = loaded.model, loaded.tokenizer if tokenizer is None else tokenizer
     if tokenizer is None:
         raise ValueError("A loaded model needs its tokenizer: call explain(text, model=model, tokenizer=tokenizer).")
-    classifier, was_training = TorchModel(model, tokenizer), model.training
-    classifier.task.require_logits("explain")
+    classifier = TorchModel(model, tokenizer)
+    was_training = model.training
     if label is not None and label not in classifier.task.labels:
         raise ValueError(f'The model has no label "{label}". Choose one of {", ".join(classifier.task.labels)}.')
     try:
@@ -85,7 +85,8 @@ def explain(
 
 
 def _explain(classifier: TorchModel, trees: list[Tree], label: str | None) -> Explanation:
-    task, config = classifier.task, classifier.model.config
+    task = classifier.task
+    config = classifier.model.config
     runs, longer = zip(*(_spans_to_remove(side, len(tree.words)) for side, tree in enumerate(trees)), strict=True)
     spans = [span for of_text in (*runs, *longer) for span in of_text]
     logits = _logits(classifier, [trees, *(_without(trees, *span) for span in spans)])
@@ -126,7 +127,7 @@ def _without(trees: list[Tree], side: int, start: int, end: int) -> list[Tree]:
 
 
 def _logits(classifier: TorchModel, rows: Sequence[Sequence[Any]]) -> np.ndarray:
-    return classifier._compute(classifier._encode(list(zip(*rows, strict=True)))).astype(float)
+    return classifier.text_logits(classifier._encode(list(zip(*rows, strict=True)))).astype(float)
 
 
 def _strongest(effects: Sequence[Effect]) -> list[Effect]:

@@ -12,10 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import onnxruntime
 
-from ..serving.text_model import TextModel, batches_by_length
+from ..serving.text_model import TextModel
 from ..storage.markers import EXPORT_SETTINGS, whole_copy
-from ..tasks.heads import task_of
+from ..tasks.heads import Heads, Outputs, heads_of
+from ..tasks.spans import tag_logits
 from ..text.balanced_parser import BalancedParser
+from ..text.batching import batches_by_length, joined_in_order, listed_in_order
 from ..text.chain_parser import ChainParser
 from ..text.gap_parser import GapParser
 from ..text.padding import NodeRows
@@ -46,12 +48,17 @@ class ExportedModel(TextModel):
     """Threads may share it. It pickles as the path of its folder."""
 
     def __init__(self, folder: Path, threads: int, truncation: bool) -> None:
-        self._arguments, self._truncation, self._lock = (folder, threads, truncation), truncation, Lock()
+        settings = _read_json(folder / SETTINGS)
+        ids = _read_json(folder / VOCABULARY)
+        self.pairs = settings["pairs"]
+        self._arguments = (folder, threads, truncation)
+        self._truncation = truncation
+        self._limit = settings["max_nodes"]
+        self._lock = Lock()
         self._by_process = {os.getpid(): self}
-        settings, ids = _read_json(folder / SETTINGS), _read_json(folder / VOCABULARY)
-        self.pairs, self._limit = settings["pairs"], settings["max_nodes"]
-        self._task = task_of(settings["config"]) if settings["task"] else None
-        self._graph, self._words = _Graph(folder / MODEL_GRAPH, threads), None
+        self._heads = heads_of(settings["config"]) if settings["task"] else Heads()
+        self._graph = _Graph(folder / MODEL_GRAPH, threads)
+        self._words = None
         if settings["open_words"]:
             self._words = _ComputedWords(ids, _Graph(folder / WORDS_GRAPH, threads), lower=settings["do_lower_case"])
         parser: Parser = ChainParser() if settings["parser"] == "chain" else BalancedParser()
@@ -78,22 +85,31 @@ class ExportedModel(TextModel):
 
     def _encode(self, sides: Sequence[Sequence[Any]]) -> _Encoded:
         with self._lock:
-            offsets = bool(self._task and self._task.reads_places)
+            offsets = bool(self._heads.spans)
             rows = self._reader.encode(sides, limit=self._limit, truncate=self._truncation, offsets=offsets)
             return _Encoded(rows, self._words.tables if self._words else {})
 
-    def _compute(self, encoded: _Encoded, *, embed: bool = False) -> np.ndarray:
-        rows, tables = encoded
-        wanted = [name for name in self._graph.outputs if (name == "embeddings") == embed]
+    def _compute(self, encoded: _Encoded) -> Outputs:
+        if not self._heads.spans:
+            (logits,), batches = self._run(encoded, ["logits"])
+            return Outputs(joined_in_order(logits, batches))
+        (tags, *intents), batches = self._run(encoded, ["logits", "intent_logits"] if self._heads.text else ["logits"])
+        entities = self._heads.spans.decode(tag_logits(encoded.rows, listed_in_order(tags, batches)))
+        return Outputs(joined_in_order(intents[0], batches) if intents else np.zeros((len(entities), 0)), entities)
 
-        def run(numbers: np.ndarray) -> np.ndarray:
-            batch = rows.pad(numbers)
-            batch |= {name: table.take(batch["input_ids"], axis=0) for name, table in tables.items()}
-            outputs = dict(zip(wanted, self._graph.run(batch, wanted), strict=True))
-            return outputs["embeddings"] if embed else self.task.collect(outputs, rows, numbers)
+    def _embed(self, encoded: _Encoded) -> np.ndarray:
+        (embeddings,), batches = self._run(encoded, ["embeddings"])
+        return joined_in_order(embeddings, batches)
 
-        batches = list(batches_by_length(rows.lengths, _BATCH_NODES))
-        return np.concatenate(list(map(run, batches)))[np.concatenate(batches).argsort()]
+    def _run(self, encoded: _Encoded, outputs: list[str]) -> tuple[list[Sequence[np.ndarray]], list[np.ndarray]]:
+        """For each of the graph's `outputs` its array for each batch, and the numbers of each batch's rows."""
+        batches = list(batches_by_length(encoded.rows.lengths, _BATCH_NODES))
+        results = []
+        for numbers in batches:
+            batch = encoded.rows.pad(numbers)
+            batch |= {name: table.take(batch["input_ids"], axis=0) for name, table in encoded.tables.items()}
+            results.append(self._graph.run(batch, outputs))
+        return list(zip(*results, strict=True)), batches
 
 
 class _Encoded(NamedTuple):
@@ -117,7 +133,7 @@ class _Graph:
 class _ComputedWords(OpenVocabulary):
     """Puts each new word through the graph of words, and keeps its outputs. `input_ids` is then its row of `tables`.
 
-    NodeRows are only ever added. Full tables are replaced, not cleared, so whoever still holds them can go on reading.
+    Rows are only ever added. Full tables are replaced, not cleared, so whoever still holds them can go on reading.
     """
 
     def __init__(self, ids: Mapping[str, int], graph: _Graph, *, lower: bool) -> None:

@@ -88,11 +88,15 @@ def _parser_name(tokenizer: Any) -> str:
 
 
 def _write_settings(classifier: TorchModel, folder: Path) -> None:
-    tokenizer, task = classifier.tokenizer, classifier._task
+    tokenizer = classifier.tokenizer
+    heads = classifier._heads
     names = ("pairs", "tree", "noun_chunks", "relations", "open_words", "do_lower_case", "word_shapes")
     settings = {name: getattr(tokenizer, name) for name in names}
     settings.update(parser=_parser_name(tokenizer), max_nodes=tokenizer.model_max_length)
-    settings.update(task=task and task.kind, labels=task.labels if task else [], config=task and task.config_fields())
+    settings.update(task=None, labels=[], config=None)
+    if heads:
+        config = heads.config_fields()
+        settings.update(task=heads.kind, labels=list(config["id2label"].values()), config=config)
     _write_json(folder / exported.SETTINGS, settings)
     _write_json(folder / exported.VOCABULARY, dict(sorted(tokenizer.get_vocab().items(), key=lambda item: item[1])))
 
@@ -133,11 +137,8 @@ def _trial_texts(tokenizer: Any) -> list[Any]:
 def _compare(original: TorchModel, copy: exported.ExportedModel, texts: list[Any], int8: bool) -> Comparison:
     """In batches and, for some of the texts, one at a time."""
 
-    def figures(model: TextModel, texts: list[Any]) -> np.ndarray:
-        return model.task.figures(model._outputs(texts, embed=False)) if model.labels else model.embed(texts)
-
-    expected = figures(original, texts)
-    found = np.concatenate([figures(copy, texts), *(figures(copy, [text]) for text in texts[::4])])
+    expected = _figures(original, texts)
+    found = np.concatenate([_figures(copy, texts), *(_figures(copy, [text]) for text in texts[::4])])
     differences = np.abs(found - np.concatenate([expected, expected[::4]])) / max(1, np.abs(expected).max())
     comparison = Comparison(len(texts), float(differences.max()), float(differences.mean()))
     if int8 and not comparison.mean_difference <= INT8_TOLERANCE:
@@ -151,6 +152,18 @@ def _compare(original: TorchModel, copy: exported.ExportedModel, texts: list[Any
             "nothing was written. Upgrade torch, onnxscript and onnxruntime, or serve with hf_quasitree.load."
         )
     return comparison
+
+
+def _figures(model: TextModel, texts: list[Any]) -> np.ndarray:
+    """`[texts, any number]`: the probabilities, and a tagger's mean score for a span, or else a base's embeddings."""
+    if not model._heads:
+        return model.embed(texts)
+    outputs = model._outputs(texts)
+    columns = [model.task.probabilities(outputs.logits)] if model.labels else []
+    if model.heads.spans:
+        sums = np.array([sum(entity["score"] for entity in own) for own in outputs.entities])
+        columns.append(sums / (1 + np.array(list(map(len, outputs.entities)))))
+    return np.column_stack(columns)
 
 
 @contextmanager

@@ -11,8 +11,10 @@ from onnxscript import opset18
 from torch import Tensor, nn
 
 from ..layers.words import Words, WordValues
+from ..layouts.packing import Packing
 from ..models.modeling_base import Batch
 from ..parsers.network import ParserNetwork, Scores
+from ..tasks.heads import heads_of
 
 SPELLING = ("input_ids", "piece_ids", "character_ids")
 _LINEAR = ("word_hashes", "word_scores")
@@ -56,27 +58,34 @@ def _of_words(model: Any, fields: Fields) -> dict[str, Tensor]:
 
 
 def _of_texts(model: Any, fields: Fields) -> dict[str, Tensor]:
-    base, batch = model.base_model, Batch._make(map(fields.get, Batch._fields))
+    base = model.base_model
+    batch = Batch.of(fields)
     packing = base.pack(batch)
     nodes = {name: packing.pack(field) for name, field in fields.items()}
     if "input_ids" in nodes:  # A closed vocabulary is one lookup, which needs no graph of its own.
         nodes |= _of_words(model, nodes)
-    words = WordValues(nodes["word_vectors"], nodes.get("word_projections"))
-    layers, features, _, texts = base.read_texts(words, batch, packing)
+    encoded = base.read_texts(WordValues(nodes["word_vectors"], nodes.get("word_projections")), batch, packing)
+    outputs = {"embeddings": base.embed(encoded.features)}
     if model is base:
-        return {"embeddings": base.embed(features)}
-    if getattr(model.config, "tags_words", False):
-        tags, intents = model.head(layers[-1], features, nodes.get("shape_ids"), packing)
-        outputs = {"logits": packing.unpack(tags), "embeddings": base.embed(features)}
-        return outputs | ({} if intents is None else {"intent_logits": intents})
-    linear = None
-    if model.linear_path:
-        hashes, scores = map(nodes.get, _LINEAR)
-        if model.config.pairs:
-            hashes, scores = (_as_matched(both, nodes["exact_match"]) for both in (hashes, scores))
-        linear = model.linear_path.read_texts(hashes, scores, base.word_positions(batch, packing), packing)
-    logits = model._for_copies(model.head(features, None, linear)[0], texts, batch, packing)
-    return {"logits": logits, "embeddings": base.embed(features)}
+        return outputs
+
+    heads = heads_of(vars(model.config))
+    if heads.text:
+        linear_logits = _linear_logits(model, nodes, batch, packing) if model.linear_path else None
+        logits, _ = model.classify(encoded, linear_logits, batch, packing, None)
+        outputs = {**outputs, "intent_logits": logits} if heads.spans else {"logits": logits, **outputs}
+    if heads.spans:
+        tag_logits = model.span_head(encoded.layers[-1], encoded.features, nodes.get("shape_ids"), packing)
+        outputs = {"logits": tag_logits, **outputs}
+    return outputs
+
+
+def _linear_logits(model: Any, nodes: Fields, batch: Batch, packing: Packing) -> Tensor:
+    hashes, scores = map(nodes.get, _LINEAR)
+    if model.config.pairs:
+        hashes = _as_matched(hashes, nodes["exact_match"])
+        scores = _as_matched(scores, nodes["exact_match"])
+    return model.linear_path.read_texts(hashes, scores, model.base_model.word_positions(batch, packing), packing)
 
 
 def _as_matched(both: Tensor | None, exact_match: Tensor) -> Tensor | None:

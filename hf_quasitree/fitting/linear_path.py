@@ -1,216 +1,153 @@
-"""What is fitted in one go before and after training: the head's starting point, and the linear path."""
+"""Adding the linear path to a trained model: an SVM on n-grams, whose logits are added to the network's."""
 
 from __future__ import annotations
 
 import logging
-import pickle
 from random import Random
-from typing import Any
+from typing import NamedTuple
 
 import datasets
 import numpy as np
 import torch
-import torch.nn.functional as F
 from scipy import optimize
-from sklearn.preprocessing import normalize
 from torch import Tensor
 
 from ..augmentation.noise import Greeter
 from ..configuration.base import CALIBRATION_FIELDS
 from ..data.prepared_corpus import PreparedCorpus
-from ..data.privacy import TextCounter
 from ..data.rare_words import texts_to_learn
 from ..layers.head import Head
-from ..layers.text_pooling import EMBEDDING_LENGTH
-from ..loop.batches import ArrayCollator
 from ..models.modeling_base import Batch
-from ..serving.text_model import batches_by_length
-from ..serving.with_torch import BATCH_NODES, TorchModel
-from ..text.padding import NODE_FIELDS, NodeRows
-from ..training.by_task import coach
+from ..serving.with_torch import TorchModel
+from ..tasks.task import Task
+from ..text.padding import NodeRows
+from .head_weights import MANY_LABELS, move_head, reads_embeddings
 from .ngram_svm import NgramSVM
+from .rows import rows_and_labels, some_rows
 
 logger = logging.getLogger(__name__)
 
-_MOST_ROWS, _MOST_ROWS_FOR_THE_HEAD = 100_000, 10_000
-_MOST_WORDS, WORDS_TO_EMBED, _FEWEST_ROWS = 1_000_000, 200_000, 500
-_MOST_LABELS = 500
-_HEAD_PENALTY = 3.0
-_LOGITS_TO_COMPUTE, _FEWEST_HEAD_STEPS, _MOST_HEAD_STEPS = 200_000_000, 4, 40
 _FEWEST_TO_GREET = 100  # Among fewer rows, a greeting would seem to tell the label.
 _TRUST_WITHOUT_DEV = 0.7
 
 
-def some_rows(split: datasets.Dataset, limit: int = _MOST_ROWS, words: int = _MOST_WORDS) -> datasets.Dataset:
-    """A fixed random subset of a split that has more rows, or more words."""
-    total = split.with_format("numpy")["length"][:].sum() if len(split) else 0
-    limit = min(limit, max(words * len(split) // max(total, 1), _FEWEST_ROWS))
-    return (
-        split
-        if len(split) <= limit
-        else split.select(np.sort(np.random.default_rng(0).permutation(len(split))[:limit]))
-    )
+class Blend(NamedTuple):
+    """The logits are `network` times the network's, plus `linear` times the SVM's margins, plus `offset`."""
+
+    network: float
+    linear: float
+    offset: float
 
 
-def start_head(model: Any, prepared: PreparedCorpus) -> None:
-    """As a logistic regression on the sentence embeddings, so that training starts from all that the base knows.
-
-    With few rows, that regression in turn starts from the nearest class mean. So it does with very many labels, where
-    it has time for only a few steps.
-    """
-    if not reads_embeddings(model):
-        return
-    task = prepared.task
-    rows, labels = arrays(some_rows(prepared.splits["train"], _MOST_ROWS_FOR_THE_HEAD, WORDS_TO_EMBED))
-    torch.nn.init.zeros_(model.head.output.weight)
-    embeddings = TorchModel(model.eval(), prepared.tokenizer)._compute(rows, embed=True)
-    start = np.zeros((len(labels), len(task.labels)), np.float32)
-    starts_from_means = "validation" not in prepared.splits or len(task.labels) > _MOST_LABELS
-    if starts_from_means and (scale := coach(task).nearest_mean_scale):
-        sums = [embeddings[task.target(labels, output)].sum(axis=0) for output in range(len(task.labels))]
-        means = scale * normalize(np.array(sums))
-        start = embeddings @ means.T
-        model.head.output.weight.data[:, : means.shape[1]] = torch.from_numpy(means / EMBEDDING_LENGTH)
-    _move_head(model, embeddings, start, model.head.standardised(labels))
+def suits_linear_path(classifier: TorchModel) -> bool:
+    if len(classifier.labels) > MANY_LABELS or classifier.model.config.score_bins:
+        logger.info(f"The linear path is left out: it is for up to {MANY_LABELS} labels, and not for score_bins.")
+        return False
+    return True
 
 
 class LinearFit:
-    """Adds the linear path to a trained model: it is fitted to the training rows, then weighed on dev.
+    """Fits the SVM to the training rows, weighs it against the network on dev, and builds it into the model.
 
     With `greetings`, a quarter of the texts are also read between a greeting and a signature, so that those count less.
-    `counter` has seen no text yet.
     """
 
-    def __init__(self, model: Any, prepared: PreparedCorpus, counter: TextCounter, *, greetings: bool) -> None:
-        self.model, self.task = model.eval(), prepared.task
-        self.classifier = TorchModel(model, prepared.tokenizer, truncation=True)
-        self.train, self.labels = arrays(train := some_rows(prepared.splits["train"]))
-        self.labels = model.head.standardised(self.labels)
-        self.counter = counter
-        self.svm = svm = NgramSVM(self.task)
-        svm.add(self.train, self.labels, counter.count_rows(texts_to_learn(train)))
-        if greetings and len(train) >= _FEWEST_TO_GREET and not prepared.tokenizer.pairs:
-            texts, random = [text for (text,) in texts_to_learn(train)], Random(0)
-            greeter = Greeter(prepared.tokenizer.language, texts)
-            greeted = self.classifier._encode([[greeter(text, random) for text in texts[::4]]])
-            svm.add(greeted, self.labels[::4], None)
-        svm.fit()
-        weights = [1.0, coach(self.task).linear_weight * _TRUST_WITHOUT_DEV, 0.0]
+    def __init__(
+        self, classifier: TorchModel, prepared: PreparedCorpus, *, greetings: bool, keep_rare_words: bool
+    ) -> None:
+        self.classifier = classifier
+        self.head: Head = classifier.model.head
+        self.counter = prepared.text_counter(keep_rare_words=keep_rare_words)
+        self.svm = NgramSVM(classifier.task)
+        self.biases = np.zeros(len(classifier.labels), np.float32)
+
+        train = some_rows(prepared.splits["train"])
+        texts = texts_to_learn(train)
+        self.train, labels = rows_and_labels(train)
+        labels = self.head.standardised(labels)
+        self.svm.add(self.train, labels, self.counter.count_rows(texts))
+        if greetings and len(train) >= _FEWEST_TO_GREET and not classifier.pairs:
+            self.svm.add(self._greeted_quarter([text for (text,) in texts]), labels[::4], None)
+        self.svm.fit()
+
+        self.blend = Blend(1.0, _usual_weight(classifier.task) * _TRUST_WITHOUT_DEV, 0.0)
+        self.dev_split: datasets.Dataset = None
         if "validation" in prepared.splits:
             self.dev_split = some_rows(prepared.splits["validation"])
-            self.dev, dev_labels = arrays(self.dev_split)
-            self.dev_labels = model.head.standardised(dev_labels)
-            weights = _weigh(self._logits(self.dev), svm.margins(self.dev), self.dev_labels, model.head)
-        self.network_weight, self.weight, offset = weights
+            dev, dev_labels = rows_and_labels(self.dev_split)
+            logits = self.head.standardised(classifier.text_logits(dev))
+            self.blend = _best_blend(logits, self.svm.margins(dev), self.head.standardised(dev_labels), self.head)
         with torch.no_grad():
-            model.head.output.weight *= self.network_weight
-            model.head.output.bias.mul_(self.network_weight).add_(offset)
-        self.biases: Any = 0.0
-        self._build_in(svm)
-
-    @staticmethod
-    def suits(model: Any) -> bool:
-        if model.config.num_labels > _MOST_LABELS or model.config.score_bins:
-            logger.info(f"The linear path is left out: it is for up to {_MOST_LABELS} labels, and not for score_bins.")
-            return False
-        return True
+            self.head.output.weight.mul_(self.blend.network)
+            self.head.output.bias.mul_(self.blend.network).add_(self.blend.offset)
+        self._build_in()
 
     def learn_from_dev(self) -> None:
         """Once dev has served to choose and to measure, its rows teach the linear path and the head too."""
-        config, head = self.model.config, self.model.head
-        calibration = [getattr(config, name) for name in CALIBRATION_FIELDS]
-        head.calibrate()
+        calibration = [getattr(self.head.config, name) for name in CALIBRATION_FIELDS]
+        self.head.calibrate()
         texts = texts_to_learn(self.dev_split)
-        if "public_texts" in self.dev_split.column_names:
-            self.dev = self.classifier._encode(list(zip(*texts, strict=True)))
-        self.svm.add(self.dev, self.dev_labels, self.counter.count_rows(texts))
+        dev, labels = rows_and_labels(self.dev_split)
+        labels = self.head.standardised(labels)
+        if "public_texts" in self.dev_split.column_names:  # Dev was encoded with its rare words.
+            dev = self.classifier._encode(list(zip(*texts, strict=True)))
+        self.svm.add(dev, labels, self.counter.count_rows(texts))
         self.svm.fit()
-        self._build_in(self.svm)
-        if reads_embeddings(self.model):
-            # The network's own logits. On the training rows it is held to what it says now.
-            features = [self._features(rows) for rows in (self.train, self.dev)]
-            train, dev = (head.standardised(head(own)[0].detach().cpu().numpy()) - self.biases for own in features)
-            truth = np.column_stack([self.task.target(self.dev_labels, output) for output in range(dev.shape[1])])
-            embeddings = self.model.base_model.embed(torch.cat(features)).cpu().numpy()
-            targets = np.concatenate([self.task.probabilities(train), truth]).astype(np.float32)
-            _move_head(self.model, embeddings, np.concatenate([train, dev]).astype(np.float32), targets)
-        head.calibrate(*calibration)
+        self._build_in()
+        if reads_embeddings(self.classifier):
+            self._teach_head(dev, labels)
+        self.head.calibrate(*calibration)
 
-    @torch.no_grad()
-    def _features(self, rows: NodeRows) -> Tensor:
+    def _greeted_quarter(self, texts: list[str]) -> NodeRows:
+        greeter = Greeter(self.classifier.tokenizer.language, texts)
+        random = Random(0)
+        return self.classifier._encode([[greeter(text, random) for text in texts[::4]]])
+
+    def _teach_head(self, dev: NodeRows, labels: np.ndarray) -> None:
+        """Moves the head toward dev's labels, while the training rows hold it to what it says of them now."""
+        task = self.classifier.task
+        model = self.classifier.model
+        parts = [self.classifier.map_batches(rows, self._features) for rows in (self.train, dev)]
+        features = torch.from_numpy(np.concatenate(parts)).to(model.device)
+        with torch.no_grad():
+            logits = self.head.standardised(self.head(features)[0].cpu().numpy()) - self.biases
+        truth = np.column_stack([task.target(labels, output) for output in range(len(task.labels))])
+        targets = np.concatenate([task.probabilities(logits[: len(self.train)]), truth])
+        embeddings = model.base_model.embed(features).cpu().numpy()
+        move_head(self.head, embeddings, logits.astype(np.float32), targets.astype(np.float32))
+
+    def _features(self, fields: dict[str, Tensor]) -> Tensor:
         """What the head reads."""
-        batches, base, found = list(batches_by_length(rows.lengths, BATCH_NODES["cpu"])), self.model.base_model, []
-        for numbers in batches:
-            fields = {name: torch.from_numpy(field).to(base.device) for name, field in rows.pad(numbers).items()}
-            forest = base.pack(batch := Batch._make(map(fields.get, Batch._fields)))
-            words = base.inputs.read_each_word_once(batch.spelling(forest), forest)
-            found.append(base.read_texts(words, batch, forest).features)
-        return torch.cat(found)[np.concatenate(batches).argsort()]
-
-    def _logits(self, rows: NodeRows) -> np.ndarray:
-        return self.model.head.standardised(self.classifier._compute(rows))
+        encoder = self.classifier.model.base_model
+        batch = Batch.of(fields)
+        packing = encoder.pack(batch)
+        return encoder.read_texts(encoder.read_words(batch.spelling(packing)), batch, packing).features
 
     @torch.no_grad()
-    def _build_in(self, svm: NgramSVM) -> None:
-        model, biases = self.model, self.weight * svm.biases
-        model.head.output.bias += torch.from_numpy(biases - self.biases).to(model.head.output.bias)
-        model.linear_path, self.biases = svm.as_path(self.weight).to(model.device), biases
+    def _build_in(self) -> None:
+        """The SVM's weights become the model's linear path, and its biases join the head's."""
+        model = self.classifier.model
+        biases = self.blend.linear * self.svm.biases
+        self.head.output.bias.add_(torch.from_numpy(biases - self.biases).to(self.head.output.bias))
+        self.biases = biases
+        model.linear_path = self.svm.as_path(self.blend.linear).to(model.device)
         model.config.linear_buckets = len(model.linear_path.table)
 
 
-def reads_embeddings(model: Any) -> bool:
-    """Whether the logits are a linear function of features that start with the sentence embedding."""
-    config = model.config
-    is_linear = not (config.pairs or config.classifier_hidden_size or config.score_bins)
-    return is_linear and config.pooling == "weighted" and not config.tags_words
+def _usual_weight(task: Task) -> float:
+    """What the SVM's margins, or for a score the ridge regression's values, are usually worth."""
+    return 1.2 if task.class_names else 0.3
 
 
-def _move_head(model: Any, embeddings: np.ndarray, logits: np.ndarray, labels: np.ndarray) -> None:
-    """Change the head's bias and its weights on the embeddings a little, to bring `logits` nearer to `labels`."""
-    output, features = model.head.output, EMBEDDING_LENGTH * torch.from_numpy(embeddings)
-    mean, start, targets = features.mean(0), torch.from_numpy(logits), torch.from_numpy(labels)
-    features = features - mean  # Centred, they converge in a few dozen steps.
-    weight, bias = (torch.zeros(shape, requires_grad=True) for shape in ((start.shape[1], len(mean)), start.shape[1]))
-    steps = min(max(_LOGITS_TO_COMPUTE // logits.size, _FEWEST_HEAD_STEPS), _MOST_HEAD_STEPS)
-    optimizer = torch.optim.LBFGS([weight, bias], max_iter=steps, line_search_fn="strong_wolfe")
+def _best_blend(logits: np.ndarray, margins: np.ndarray, labels: np.ndarray, head: Head) -> Blend:
+    """By its likelihood on dev. A prior decides where dev is small."""
+    usual = np.array(Blend(0.7, _usual_weight(head.task), 0))
+    leeway = np.array(Blend(0.3, 0.6, 1))
 
-    def objective() -> Tensor:
-        optimizer.zero_grad()
-        loss = model.head.total_loss(start + F.linear(features, weight, bias), targets)
-        loss = (loss + _HEAD_PENALTY * weight.square().sum()) / len(features)
-        loss.backward()
-        return loss
+    def cost(values: np.ndarray) -> float:
+        blend = Blend(*values)
+        blended = blend.network * logits.astype(float) + blend.linear * margins + blend.offset
+        loss = head.total_loss(torch.from_numpy(blended), torch.from_numpy(labels)).item()
+        return (loss + np.square((values - usual) / leeway).sum() / 2) / len(labels)
 
-    optimizer.step(objective)
-    with torch.no_grad():
-        output.weight[:, : len(mean)] += weight.to(output.weight)
-        output.bias += (bias - weight @ mean).to(output.bias)
-
-
-def arrays(split: datasets.Dataset) -> tuple[NodeRows, np.ndarray]:
-    """An encoded split's rows, and their labels."""
-    columns = _in_memory(split, ["labels"])
-    return columns.rows, columns.by_row["labels"]
-
-
-def node_rows(split: datasets.Dataset) -> NodeRows:
-    return _in_memory(split, []).rows
-
-
-def _in_memory(split: datasets.Dataset, by_row: list[str]) -> ArrayCollator:
-    by_node = [name for name in split.column_names if name in NODE_FIELDS and name != "node_labels"]
-    # A copy maps the file anew, so the pages that scattered rows bring into memory leave with it.
-    copy = pickle.loads(pickle.dumps(split.select_columns(by_node + by_row)))
-    return ArrayCollator(copy.with_format("arrow")[:])
-
-
-def _weigh(network: np.ndarray, margins: np.ndarray, labels: np.ndarray, head: Head) -> list[float]:
-    """The weights of the two and an offset, by their likelihood on dev. A prior decides where dev is small."""
-    usual, leeway = np.array([0.7, coach(head.task).linear_weight, 0]), np.array([0.3, 0.6, 1])
-
-    def cost(weights: np.ndarray) -> float:
-        logits = weights[0] * network.astype(float) + weights[1] * margins + weights[2]
-        loss = head.total_loss(torch.from_numpy(logits), torch.from_numpy(labels)).item()
-        return (loss + np.square((weights - usual) / leeway).sum() / 2) / len(labels)
-
-    return optimize.minimize(cost, usual, bounds=[(0, None), (0, None), (None, None)]).x.tolist()
+    return Blend(*optimize.minimize(cost, usual, bounds=[(0, None), (0, None), (None, None)]).x.tolist())

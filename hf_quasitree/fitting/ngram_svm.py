@@ -1,4 +1,4 @@
-"""A linear SVM on the very features that a `LinearPath` computes."""
+"""A linear SVM, or for a score a ridge regression, on the very features that a `LinearPath` computes."""
 
 from __future__ import annotations
 
@@ -11,17 +11,19 @@ import torch
 from scipy import sparse
 
 from ..data.privacy import FEWEST_TEXTS
+from ..evaluation.linear_models import fit_ridge, fit_svms
 from ..layers.linear_path import LinearPath
 from ..layouts.bags import Bags
 from ..loop.table_rows import PackedWords, packed_words
 from ..tasks.task import Task
 from ..text.padding import NodeRows
-from ..training.by_task import coach
 
 Counts = list[sparse.csr_matrix]
 """For each of the path's parts, `[rows, buckets]`."""
 
-_MOST_BUCKETS, _MOST_WEIGHTS = 2**18, 2**22
+_MOST_BUCKETS = 2**18
+_MOST_WEIGHTS = 2**22
+_STRENGTH = 0.3
 
 
 class NgramSVM:
@@ -48,7 +50,11 @@ class NgramSVM:
         """Fits it anew, to all the rows that were added."""
         self.idf = _inverse_frequencies(self._batches) * (self._texts >= FEWEST_TEXTS)
         features = sparse.vstack([_tf_idf(counts, self.idf) for counts in self._batches], format="csr")
-        self.weights, self.biases = coach(self.task).fit_linear(features, np.concatenate(self._labels))
+        labels = np.concatenate(self._labels)
+        if self.task.class_names:
+            self.weights, self.biases = fit_svms(self.task, features, labels, _STRENGTH)
+        else:
+            self.weights, self.biases = fit_ridge(features, labels, _STRENGTH)
 
     def margins(self, rows: NodeRows) -> np.ndarray:
         margins = np.empty((len(rows), len(self.biases)), np.float32)

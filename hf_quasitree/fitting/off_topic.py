@@ -1,10 +1,9 @@
-"""What a classifier was trained on, as a few centres among the embeddings, and how near to them its own texts come."""
+"""Telling off-topic texts: a few centres among the training texts' embeddings, and how near to them a text must be."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
-import datasets
 import numpy as np
 import torch
 from scipy.cluster.vq import kmeans
@@ -13,30 +12,33 @@ from sklearn.preprocessing import normalize
 from ..data.prepared_corpus import PreparedCorpus
 from ..data.privacy import FEWEST_TEXTS
 from ..data.rare_words import texts_to_learn
-from ..models.modeling_base import SentenceClassifier
 from ..serving.with_torch import TorchModel
-from ..training.by_task import coach
-from .linear_path import WORDS_TO_EMBED, arrays, reads_embeddings, some_rows
+from ..text.padding import NodeRows
+from .head_weights import reads_embeddings
+from .rows import WORDS_TO_EMBED, rows_and_labels, some_rows
 
-_CENTRES_A_CLASS, _MOST_CENTRES, _ROWS_A_CENTRE = 4, 512, 5
+_CENTRES_A_CLASS = 4
+_MOST_CENTRES = 512
+_ROWS_A_CENTRE = 5
 _MOST_ROWS = 20_000
-_LOST_SHARE, _DEVIATIONS = 0.02, 2.05  # The same point of a normal distribution.
+_LOST_SHARE = 0.02
+_DEVIATIONS = 2.05  # The same point of a normal distribution.
 
 
-class Familiar(NamedTuple):
-    """The last two arguments of `Head.calibrate`."""
+class TopicBoundary(NamedTuple):
+    """The cosine to the nearest centre below which a text is off-topic, and the range over which its score falls."""
 
     start: float
     width: float
 
     @classmethod
-    def guess(cls, centres: int) -> Familiar:
+    def guess(cls, centres: int) -> TopicBoundary:
         """For when no text could be held out. Few centres mean broad classes, whose texts lie further from them."""
         return cls(min(0.025 * centres, 0.2), 0.04)
 
     @classmethod
-    def of(cls, nearness: np.ndarray) -> Familiar:
-        """From that of held-out texts which are on topic."""
+    def of(cls, nearness: np.ndarray) -> TopicBoundary:
+        """From the nearness of held-out texts that are on topic."""
         start = min(np.quantile(nearness, _LOST_SHARE), nearness.mean() - _DEVIATIONS * nearness.std())
         width = max(0.4 * nearness.std(), 0.01)
         return cls(float(min(start, nearness.mean() - 4 * width)), float(width))
@@ -45,14 +47,14 @@ class Familiar(NamedTuple):
         return (nearness[:, None] - self.start) / self.width
 
 
-def add_centres(model: SentenceClassifier, prepared: PreparedCorpus) -> None:
-    """To a model that suits them. No centre is the mean of only one or two of the user's texts."""
-    task = prepared.task
-    if not (reads_embeddings(model) and coach(task).nearest_mean_scale):
+def add_centres(classifier: TorchModel, prepared: PreparedCorpus) -> None:
+    """Does nothing for a model that cannot use them. No centre is the mean of only one or two of the user's texts."""
+    task = classifier.task
+    if not (task.has_one_class_a_row and reads_embeddings(classifier)):
         return
     train = some_rows(prepared.splits["train"], _MOST_ROWS, WORDS_TO_EMBED)
-    rows, labels = arrays(train)
-    embeddings = TorchModel(model.eval(), prepared.tokenizer)._compute(rows, embed=True)
+    rows, labels = rows_and_labels(train)
+    embeddings = classifier._embed(rows)
     counts = prepared.text_counter(keep_rare_words=False).count_rows(texts_to_learn(train))[:, 0]
     if np.count_nonzero(counts == 1) < FEWEST_TEXTS:  # Then only the labels' names can make centres.
         counts[counts == 1] = 0
@@ -65,16 +67,14 @@ def add_centres(model: SentenceClassifier, prepared: PreparedCorpus) -> None:
         for group in _clusters(embeddings, np.flatnonzero((labels == label) & (counts > 0)), most):
             centres.append(_centre(embeddings[group], counts[group] == 1, private))
     if centres:
+        model = classifier.model
         model.head.centres = torch.from_numpy(normalize(np.array(centres, np.float32))).to(model.device)
         model.config.centres = len(centres)
 
 
-def nearness(model: SentenceClassifier, prepared: PreparedCorpus, split: datasets.Dataset) -> np.ndarray:
-    """Each text's cosine to the nearest centre. Empty if the model has none."""
-    if (centres := getattr(model.head, "centres", None)) is None:
-        return np.zeros(0)
-    embeddings = TorchModel(model.eval(), prepared.tokenizer)._compute(arrays(split)[0], embed=True)
-    return (embeddings @ centres.cpu().numpy().T).max(axis=1)
+def nearness(classifier: TorchModel, rows: NodeRows) -> np.ndarray:
+    """Each text's cosine to the nearest of the model's centres."""
+    return (classifier._embed(rows) @ classifier.model.head.centres.cpu().numpy().T).max(axis=1)
 
 
 def _clusters(embeddings: np.ndarray, members: np.ndarray, most: int) -> list[np.ndarray]:

@@ -7,21 +7,24 @@ import numpy as np
 from ..data.labels.cells import label_key
 from ..data.prepared_corpus import PreparedCorpus
 from ..text.words import spellings
-from .linear_path import some_rows
+from .rows import some_rows
 
 _NAMES = {"duplicate", "duplicates", "is_duplicate", "paraphrase", "same", "similar", "equivalent", "match"}
-_CLEAR_GAP, _MOST_LOPSIDED = 0.05, 1.25
+_CLEAR_GAP = 0.05
+_MOST_LOPSIDED = 1.25
 
 
 def same_label(prepared: PreparedCorpus) -> str | None:
-    """Of two classes: the one with such a name or, where both sides are alike in length, with more shared words."""
-    task = prepared.task
-    if not (prepared.tokenizer.pairs and task.is_binary):
+    """The class with such a name. Or else, if a pair's texts are alike in length, the one with more shared words."""
+    task = prepared.heads.text
+    if not (task and task.is_binary and prepared.tokenizer.pairs):
         return None
-    if len(named := [name for name in task.labels if label_key(name) in _NAMES]) == 1:
+    named = [name for name in task.labels if label_key(name) in _NAMES]
+    if len(named) == 1:
         return named[0]
     rows = some_rows(prepared.splits["train"], 2000)[:]
-    pairs, labels = [[set(spellings(text)) for text in pair] for pair in rows["texts"]], np.array(rows["labels"])
+    labels = np.array(rows["labels"])
+    pairs = [[set(spellings(text)) for text in pair] for pair in rows["texts"]]
     shares = np.array([len(first & second) / len(first | second) for first, second in pairs])
     sizes = np.mean([list(map(len, pair)) for pair in pairs], axis=0)
     if len(set(labels)) < 2 or sizes.max() > _MOST_LOPSIDED * sizes.min():

@@ -1,4 +1,4 @@
-"""The two operations that have kernels, and which backend's kernel serves a call."""
+"""The operations that have kernels, and which backend's kernel serves a call."""
 
 from __future__ import annotations
 
@@ -8,11 +8,12 @@ from functools import cache
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from .backend import Backend, backend_for
 from .edges import Edges, Term
-from .with_torch import cell_torch, scan_torch
+from .with_torch import cell_torch, chain_cell_torch, scan_torch
 
 logger = logging.getLogger(__name__)
 
@@ -38,6 +39,37 @@ def quasi_cell(terms: Sequence[Term], edges: Edges) -> Tensor:
 
         return cell_triton(terms, edges)
     return cell_torch(terms, edges)
+
+
+def chain_cell(products: Sequence[Tensor], rows: Tensor | None, is_last: Tensor, width: int) -> Tensor:
+    """The chain encoder's `o * tanh(c)` for each word, `[words, size]`: the half forwards, then the half backwards.
+
+    Args:
+        products: A word's share of its own i, o and u, of its own f, of its neighbour's i, o and u, and of its
+            neighbour's f. The first half of each is for the way forwards.
+        rows: The row of `products` that each word reads. None if every word has its own.
+        is_last: `[words]`: true for the last word of each text.
+        width: No text has more words.
+    """
+    if _serving(products[0]) == "torch":
+        return chain_cell_torch(products, rows, is_last, width)
+    return both_ways_cell(products, rows, (~is_last).long(), is_last, width)
+
+
+def both_ways_cell(
+    products: Sequence[Tensor], rows: Tensor | None, steps: Tensor, is_last: Tensor, width: int
+) -> Tensor:
+    """`chain_cell`, with the way forwards going up any trees. `steps` is as for `Edges`.
+
+    The kernel sees the way back as further trees: after the nodes come the same nodes in reverse, as chains.
+    """
+    size = steps.shape[0]
+    steps_back = F.pad((~is_last[:-1]).flip(0).long(), (0, 1))
+    edges = Edges(torch.cat([steps, steps_back]), width, binary=False)
+    forwards_rows = 2 * (edges.numbers[:size] if rows is None else rows)
+    both_rows = torch.cat([forwards_rows, forwards_rows.flip(0) + 1])
+    states = quasi_cell([Term(each.view(-1, each.shape[1] // 2), both_rows) for each in products], edges)
+    return torch.cat([states[:size], states[size:].flip(0)], dim=1)
 
 
 def scan(values: Tensor, gates: Tensor, edges: Edges, reverse: bool, backend: Backend | None = None) -> Tensor:

@@ -26,7 +26,8 @@ class Edges:
     """Nodes are numbered from 0 through the whole batch. A root is its own parent, so any node can serve as an index.
 
     Args:
-        steps: `[nodes]`: how many nodes after each one its parent comes. 0 for a root.
+        steps: `[nodes]`: how many nodes after each one its parent comes. 0 for a root. Only the reverse scan in plain
+            torch takes parents that come earlier.
         width: The nodes in a row of the padded batch. No edge joins two rows.
         binary: Whether a node has at most two children, a left and a right one.
     """
@@ -44,7 +45,7 @@ class Edges:
     @computed_once
     def is_child(self) -> Tensor:
         """`[nodes, 1]`: 0.0 for a root and otherwise 1.0. Multiplying by it is several times faster than masking."""
-        return self.steps.sign()[:, None].float()
+        return (self.steps != 0)[:, None].float()
 
     @computed_once
     def child_counts(self) -> Tensor:

@@ -1,4 +1,4 @@
-"""The scan and the Quasi-TreeLSTM cell in plain torch: the reference for the other backends, and what is exported."""
+"""The scan and the cells in plain torch. They are the reference for the other backends, and are what is exported."""
 
 from __future__ import annotations
 
@@ -54,3 +54,19 @@ def cell_torch(terms: Sequence[Term], edges: Edges) -> Tensor:
     input_gate, output_gate, update = gates.split(size, dim=1)
     cells = scan_torch(input_gate.sigmoid() * update.tanh(), forget.sigmoid(), edges, reverse=False)
     return (output_gate.sigmoid() * cells.tanh()).to(terms[0].products.dtype)
+
+
+def chain_cell_torch(products: Sequence[Tensor], rows: Tensor | None, is_last: Tensor, width: int) -> Tensor:
+    """`dispatch.chain_cell` describes the arguments. Row 2t below is word t forwards, and row 2t + 1 backwards."""
+    by_word = products if rows is None else [each.index_select(0, rows) for each in products]
+    own, own_forget, near, near_forget = (full_precision(each).reshape(-1, each.shape[1] // 2) for each in by_word)
+    has_next = (~is_last).long()
+    has_previous = F.pad(has_next[:-1], (1, 0))
+    earlier = Edges(torch.stack([-2 * has_previous, 2 * has_next], dim=1).flatten(), width, binary=False)
+
+    gates = own + near.index_select(0, earlier.parents) * earlier.is_child
+    forget = own_forget + near_forget.index_select(0, earlier.parents)
+    input_gate, output_gate, update = gates.split(forget.shape[1], dim=1)
+    cells = scan_torch(input_gate.sigmoid() * update.tanh(), forget.sigmoid(), earlier, reverse=True)
+    states = output_gate.sigmoid() * cells.tanh()
+    return states.reshape(-1, 2 * forget.shape[1]).to(products[0].dtype)

@@ -1,4 +1,4 @@
-"""From pooled texts to predictions and losses, for every model."""
+"""The heads for whole texts, which give classes, several labels or a score. `span_head.py` has the one for spans."""
 
 from __future__ import annotations
 
@@ -13,9 +13,10 @@ from torch import Tensor, nn
 from ..configuration.base import SentenceModelConfig
 from ..kernels.backend import full_precision
 from ..tasks.classes import Classes
-from ..tasks.heads import task_of
+from ..tasks.heads import heads_of
 from ..tasks.score import Score
 from ..tasks.several_labels import SeveralLabels
+from ..tasks.task import Task
 from .basic import Dropout, Linear
 from .text_pooling import EMBEDDING_LENGTH
 
@@ -48,25 +49,27 @@ class Head(nn.Module):
     thresholds: Tensor | None
     centres: Tensor | None
 
-    def __init__(self, input_size: int, config: SentenceModelConfig, *, dropout_decay: float = 1.0) -> None:
+    def __init__(self, input_size: int, task: Task, config: SentenceModelConfig, *, dropout_decay: float) -> None:
         super().__init__()
-        self.config, self.task = config, task_of(vars(config))
+        self.config = config
+        self.task = task
         hidden_size = config.classifier_hidden_size
         activation = nn.ReLU() if config.classifier_activation == "relu" else nn.Sigmoid()
         self.dropout = Dropout(config.output_dropout, decay=dropout_decay)
         self.hidden = nn.Sequential(Linear(input_size, hidden_size), activation) if hidden_size else nn.Identity()
-        self.output = Linear(hidden_size or input_size, config.score_bins or config.num_labels)
+        self.output = Linear(hidden_size or input_size, config.score_bins or len(task.labels))
         self.class_weights: Tensor | None = None
         self.register_buffer("centres", torch.zeros(config.centres, config.sentence_size) if config.centres else None)
         self.register_buffer("offsets", None, persistent=False)
         self.register_buffer("thresholds", None, persistent=False)
-        if any(values and len(values) != config.num_labels for values in (config.logit_offsets, config.thresholds)):
+        if any(values and len(values) != len(task.labels) for values in (config.logit_offsets, config.thresholds)):
             self.calibrate()  # The checkpoint is being loaded with other labels, for fine-tuning.
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
         """Reads the calibration from the config. transformers calls this again after loading the weights."""
-        config, device = self.config, self.output.weight.device
+        config = self.config
+        device = self.output.weight.device
         self.scale = config.logit_scale
         self.offsets = torch.tensor(config.logit_offsets, device=device) if config.logit_offsets else None
         self.thresholds = torch.tensor(config.thresholds, device=device).logit() if config.thresholds else None
@@ -82,7 +85,8 @@ class Head(nn.Module):
     ) -> None:
         """Sets the config's `CALIBRATION_FIELDS`. With no arguments it removes them."""
         self.config.logit_scale = scale
-        self.config.familiar_from, self.config.familiar_width = familiar_from, familiar_width
+        self.config.familiar_from = familiar_from
+        self.config.familiar_width = familiar_width
         self.config.logit_offsets = None if offsets is None else list(offsets)
         self.config.thresholds = None if thresholds is None else list(thresholds)
         self.reset_parameters()
@@ -97,13 +101,20 @@ class Head(nn.Module):
             labels: As the task describes them, where -100 has no loss. Classes may also be given as probabilities.
             extra_logits: `[rows, score_bins or labels]`, added to the classifier's own before anything else.
         """
-        outputs = full_precision(self.output(self.hidden(self.dropout(features.to(self.output.weight.dtype)))))
-        logits, loss = self._answer(outputs if extra_logits is None else outputs + extra_logits, labels)
-        if self.centres is None or not self.config.familiar_width:
-            return logits, loss
-        embeddings = full_precision(features[:, : self.centres.shape[1]]) / EMBEDDING_LENGTH
-        nearness = full_precision(F.linear(embeddings, full_precision(self.centres))).amax(1, keepdim=True)
-        return self.task.doubt(logits, (nearness - self.config.familiar_from) / self.config.familiar_width, torch), loss
+        hidden = self.hidden(self.dropout(features.to(self.output.weight.dtype)))
+        outputs = full_precision(self.output(hidden))
+        if extra_logits is not None:
+            outputs = outputs + extra_logits
+        logits, loss = self._answer(outputs, labels)
+        if self.centres is not None and self.config.familiar_width:
+            logits = self.task.apply_off_topic(logits, self._off_topic_margins(features, self.centres), torch)
+        return logits, loss
+
+    def _off_topic_margins(self, features: Tensor, centres: Tensor) -> Tensor:
+        """`[rows, 1]`: below 0 for a text whose embedding is far from all the centres of the training texts."""
+        embeddings = full_precision(features[:, : centres.shape[1]]) / EMBEDDING_LENGTH
+        nearness = full_precision(F.linear(embeddings, full_precision(centres))).amax(1, keepdim=True)
+        return (nearness - self.config.familiar_from) / self.config.familiar_width
 
     def total_loss(self, outputs: Tensor, labels: Tensor, weights: Tensor | None = None) -> Tensor:
         """The sum over the rows. `labels` are `standardised`."""
@@ -125,7 +136,9 @@ class Head(nn.Module):
         if labels is not None:
             weights = self.class_weights.to(logits) if self.training and self.class_weights is not None else None
             loss = self.total_loss(logits, labels, weights) / self._known(labels).sum().clamp(min=1)
-        return logits if self.thresholds is None else self.task.apply_thresholds(logits, self.thresholds, torch), loss
+        if self.thresholds is not None:
+            logits = self.task.apply_thresholds(logits, self.thresholds, torch)
+        return logits, loss
 
     def _known(self, labels: Tensor) -> Tensor:
         """True for each term of the loss."""
@@ -185,7 +198,7 @@ class ScoreHead(Head):
         return scores, F.kl_div(logits.log_softmax(1), nearest, reduction="batchmean")
 
 
-_HEADS = {Classes: ClassHead, SeveralLabels: SeveralLabelsHead, Score: ScoreHead}
+_HEADS: dict[type[Task], type[Head]] = {Classes: ClassHead, SeveralLabels: SeveralLabelsHead, Score: ScoreHead}
 
 
 def make_head(input_size: int, config: SentenceModelConfig, *, dropout_decay: float = 1.0) -> Head:
@@ -193,4 +206,5 @@ def make_head(input_size: int, config: SentenceModelConfig, *, dropout_decay: fl
         raise ValueError(
             f"score_bins is for a score, but num_labels is {config.num_labels}. Set one to 0 or the other to 1."
         )
-    return _HEADS[type(task_of(vars(config)))](input_size, config, dropout_decay=dropout_decay)
+    task = heads_of(vars(config)).task
+    return task.entry_in(_HEADS)(input_size, task, config, dropout_decay=dropout_decay)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from torch import Tensor, nn
 
 from ..kernels.backend import autocast_input
-from ..kernels.dispatch import quasi_cell
+from ..kernels.dispatch import both_ways_cell, quasi_cell
 from ..kernels.edges import Term
 from ..layouts.forest import Forest
 from .basic import GroupedLinear, Linear
@@ -71,3 +71,12 @@ class QuasiTreeLSTM(TreeLayer):
         firsts = forest.numbers.scatter_reduce(0, forest.parents, forest.numbers, "amin")[forest.heads]
         windows = self.window(forest.windows(autocast_input(inputs.vectors)))
         return [*own, Term.of_some(firsts, forest.size, windows), inputs.term(self.child_forget)]
+
+
+class BothWays(QuasiTreeLSTM):
+    """Half of the channels go up the tree, and half go back through its nodes. Both run on across sentences."""
+
+    def _encode(self, inputs: NodeInputs, forest: Forest) -> Tensor:
+        products = [matrix(inputs.vectors) for matrix in self.matrices()]
+        steps = forest.edges.steps.maximum((~forest.is_last).long())  # A root's parent is the next node of its text.
+        return both_ways_cell(products, None, steps, forest.is_last, forest.width)

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from ..configuration.quasitree import QuasiTreeConfig
 from ..layouts.forest import Forest
 from .basic import Dropout, Linear
-from .both_ways import BothWays
-from .quasi import QuasiTreeLSTM
+from .chain import with_projections
+from .quasi import BothWays, QuasiTreeLSTM
 from .tbcnn import TBCNN
 from .tree_layer import NodeInputs, TreeLayer
 from .treelstm import TreeLSTM
@@ -32,15 +32,26 @@ class TopDown(nn.Module):
 
 
 class TreeEncoder(nn.Module):
-    """Layers after the first are residual. Their gates read states, and so see whole phrases and not only words."""
+    """Layers after the first are residual. Their gates read states, and so see whole phrases and not only words.
 
-    def __init__(
-        self, layers: list[TreeLayer], *, norms: list[nn.Module], top_down: list[TopDown], dropout: Dropout
-    ) -> None:
-        """A norm follows each layer. Any `top_down` passes come between the layers."""
+    A norm follows each layer, and any `top_down` passes come between the layers.
+    """
+
+    def __init__(self, input_size: int, config: QuasiTreeConfig) -> None:
         super().__init__()
-        self.layers, self.norms, self.top_down = nn.ModuleList(layers), nn.ModuleList(norms), nn.ModuleList(top_down)
-        self.dropout = dropout
+        self.config = config
+        hidden_size = config.hidden_size
+        depth = config.num_hidden_layers
+        kind = BothWays if config.bidirectional else _LAYERS[config.encoder]
+        input_sizes = [input_size] + [hidden_size] * (depth - 1)
+        self.layers = nn.ModuleList(
+            kind(size, hidden_size, tree=config.tree, num_relations=config.num_relations) for size in input_sizes
+        )
+        self.norms = nn.ModuleList(
+            nn.LayerNorm(hidden_size) if config.layer_norm else nn.Identity() for _ in input_sizes
+        )
+        self.top_down = nn.ModuleList(TopDown(hidden_size) for _ in range(depth - 1 if config.top_down else 0))
+        self.dropout = Dropout(config.hidden_dropout)
 
     def forward(self, inputs: NodeInputs, forest: Forest) -> list[Tensor]:
         """The states after each layer."""
@@ -51,16 +62,10 @@ class TreeEncoder(nn.Module):
             if self.top_down:
                 vectors = vectors + self.top_down[number](vectors, forest)
             states.append(states[-1] + layer._encode(NodeInputs(vectors, inputs.relations), forest))
-        return [*states[:-1], self.norms[-1](states[-1])]
 
-
-def make_encoder(input_size: int, config: QuasiTreeConfig) -> TreeEncoder:
-    hidden, depth = config.hidden_size, config.num_hidden_layers
-    kind = BothWays if config.bidirectional else _LAYERS[config.encoder]
-    input_sizes = [input_size] + [hidden] * (depth - 1)
-    return TreeEncoder(
-        [kind(size, hidden, tree=config.tree, num_relations=config.num_relations) for size in input_sizes],
-        norms=[nn.LayerNorm(hidden) if config.layer_norm else nn.Identity() for _ in range(depth)],
-        top_down=[TopDown(hidden) for _ in range(depth - 1 if config.top_down else 0)],
-        dropout=Dropout(config.hidden_dropout),
-    )
+        last = self.norms[-1](states[-1])
+        if self.config.word_mlp_size:
+            last = with_projections(last, inputs.vectors)
+        elif self.config.word_window:
+            last = last + inputs.vectors
+        return [*states[:-1], last]

@@ -3,15 +3,35 @@
 from __future__ import annotations
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ..configuration.quasitree import QuasiTreeConfig
 from ..kernels.backend import full_precision
 from ..layouts.forest import Forest
+from .text_pooling import Pooled
+
+
+class SubtreePooling(nn.Module):
+    """A text's vector is the mean of its sentences' vectors. It has the signature of `TextPooling`, and no weights."""
+
+    def __init__(self, config: QuasiTreeConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.size = config.hidden_size * count_slots(config)
+
+    def forward(
+        self, words: Tensor, states: Tensor, positions: Tensor | None, forest: Forest, *, all_nodes: bool
+    ) -> Pooled:
+        subtrees = pool_subtrees(states, forest, self.config, positions, all_nodes=all_nodes)
+        if all_nodes:
+            return Pooled(forest.mean_of_roots(forest.at_roots(subtrees)), subtrees)
+        return Pooled(forest.mean_of_roots(subtrees), None)
 
 
 def count_slots(config: QuasiTreeConfig) -> int:
-    return 1 if config.pooling != "slots" else 3 if config.tree == "constituency" else config.num_slots
+    if config.pooling != "slots":
+        return 1
+    return 3 if config.tree == "constituency" else config.num_slots
 
 
 def pool_subtrees(

@@ -7,12 +7,11 @@ from torch import Tensor, nn
 from transformers import initialization as init
 
 from ..configuration.quasitree import QuasiTreeConfig
-from ..kernels.edges import Term
 from ..kernels.rows import replace_rows
 from ..layouts.forest import Forest
 from .alignment import SoftAlignment
 from .basic import VECTOR_DEVIATION, Dropout, Embedding, Linear
-from .tree_layer import NodeInputs
+from .tree_layer import NodeFields, NodeInputs
 from .words import WordContext, WordProjection, Words, WordValues, make_words
 
 _RELATION_ROWS = 64
@@ -65,8 +64,10 @@ class TreeInputs(nn.Module):
         self.relations = (
             Embedding(_RELATION_ROWS, config.relation_embedding_size) if config.relation_embedding_size else None
         )
-        marks_size, hidden = config.exact_match_size + config.relation_embedding_size, config.hidden_size
-        size, mlp_size = self.words.size + marks_size, config.word_mlp_size
+        hidden = config.hidden_size
+        mlp_size = config.word_mlp_size
+        marks_size = config.exact_match_size + config.relation_embedding_size
+        size = self.words.size + marks_size
         self.projection = WordProjection(self.words.size, mlp_size, hidden) if mlp_size else None
         self.project_marks = Linear(marks_size, hidden, bias=False) if mlp_size and marks_size else None
         self.context = WordContext(size, hidden, config.word_window) if config.word_window else None
@@ -75,64 +76,42 @@ class TreeInputs(nn.Module):
         self.hidden_size = hidden
         self.size = hidden if mlp_size or config.word_window or config.alignment else size
 
-    def read_each_word_once(self, words: Words, forest: Forest) -> WordValues:
-        """Where that saves time. A word then has one dropout mask throughout a batch.
-
-        Not where a gradient is wanted outside training, since attributions by embedding hooks need a row for each node.
-        """
-        may_repeat = self.projection and words.pieces is not None and not words.ids.is_floating_point()
-        if not may_repeat or (torch.is_grad_enabled() and not self.training):
-            return self.read_words(words)
-        if not forest.is_worth_picking(forest.size * self.hidden_size**2 // 2):
-            return self.read_words(words)
-        distinct, rows = words.distinct()
-        return self.read_words(distinct)._replace(rows=rows)
-
     def read_words(self, words: Words) -> WordValues:
         vectors = self.dropout(self.words(words))
         are_whole_words = words.pieces is None and not words.ids.is_floating_point()
         projections = self.projection(vectors) if self.projection else None
         return WordValues(vectors, projections, words.ids if are_whole_words else None)
 
-    def forward(
-        self,
-        words: WordValues,
-        forest: Forest,
-        positions: Tensor | None,
-        exact_match: Tensor | None,
-        relations: Tensor | None,
-    ) -> tuple[Tensor, NodeInputs]:
+    def forward(self, words: WordValues, fields: NodeFields, forest: Forest) -> tuple[Tensor, NodeInputs]:
         """Each node's word vector, and the first layer's inputs."""
         is_word = forest.child_counts == 0 if self.inner else torch.ones_like(forest.is_root)
-        own = words.vectors if words.rows is None else words.vectors.index_select(0, words.rows)
+        own = words.vectors
         if self.row_dropout and self.training:
             masks = self.row_dropout(own.new_ones(forest.batch, own.shape[1]))
             own = own * masks[forest.segments // 3]
         if self.inner:
             own = self.inner(own, is_word[:, None], forest)
+
         marks = []
-        if self.exact_match is not None and exact_match is not None:
-            marks.append(self.exact_match(exact_match * is_word))
-        if self.relations is not None and relations is not None:
-            marks.append(self.relations(relations * (relations < _RELATION_ROWS)))
+        if self.exact_match is not None and fields.exact_match is not None:
+            marks.append(self.exact_match(fields.exact_match * is_word))
+        if self.relations is not None and fields.relations is not None:
+            marks.append(self.relations(fields.relations * (fields.relations < _RELATION_ROWS)))
         vectors = torch.cat([own, *marks], dim=1) if marks else own
+
         views = [] if words.projections is None else [words.projections]
-        if words.rows is not None:
-            views = [views[0].index_select(0, words.rows)]
         if self.project_marks is not None:
             views.append(self.project_marks(torch.cat(marks, dim=1)))
         if self.context is not None:
-            views.append(self.context(vectors, forest, positions))
+            views.append(self.context(vectors, forest, fields.positions))
         if self.alignment is not None:
             aligned = self.alignment(vectors, forest, forest.unpack(is_word[:, None])[..., 0])
             views.append(self.aligned_dropout(aligned))
         if views:
-            is_own_word = len(views) == 1 and words.projections is not None and words.rows is not None
-            distinct = Term(words.projections, words.rows) if is_own_word else None  # type: ignore[arg-type]
-            return own, NodeInputs(sum(views[1:], views[0]), relations, distinct=distinct)
+            return own, NodeInputs(sum(views[1:], views[0]), fields.relations)
         if words.ids is None or not forest.is_worth_picking(vectors.numel() * self.hidden_size):
-            return own, NodeInputs(vectors, relations)
-        return own, NodeInputs(vectors, relations, self._kinds(words.ids, is_word, forest))
+            return own, NodeInputs(vectors, fields.relations)
+        return own, NodeInputs(vectors, fields.relations, self._kinds(words.ids, is_word, forest))
 
     def _kinds(self, input_ids: Tensor, is_word: Tensor, forest: Forest) -> Tensor | None:
         """Words repeat only with no dropout and no gradient, so that attributions by embedding hooks stay right."""

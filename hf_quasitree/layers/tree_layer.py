@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +14,14 @@ from ..layouts.choosing import make_forest
 from ..layouts.forest import Forest
 
 
+class NodeFields(NamedTuple):
+    """The batch's `word_positions`, `exact_match` and `relation_ids`, packed. Each is None if the batch lacks it."""
+
+    positions: Tensor | None
+    exact_match: Tensor | None
+    relations: Tensor | None
+
+
 @dataclass
 class NodeInputs:
     """What a layer reads, for packed nodes."""
@@ -22,8 +30,9 @@ class NodeInputs:
     relations: Tensor | None = None
     kinds: Tensor | None = None
     """Nodes of one kind have the same vector, so a first layer need not repeat their products."""
-    distinct: Term | None = None
-    """Or else, the different vectors and each node's row among them."""
+    distinct: Tensor | None = None
+    rows: Tensor | None = None
+    """For the chain encoder, the different vectors, and the row among them that each node has."""
     known: dict[str, Any] = field(default_factory=dict, init=False)
 
     @computed_once

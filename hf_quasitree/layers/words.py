@@ -12,12 +12,13 @@ from transformers import initialization as init
 
 from ..configuration.base import SentenceModelConfig
 from ..kernels.rows import check_ids, gather_windows, replace_rows
-from ..layouts.bags import Bags
+from ..layouts.bags import Bags, PackedBags
 from ..layouts.packing import Packing
 from ..text.special_tokens import INNER_ID, PAD_ID, UNKNOWN_ID
 from .basic import Embedding, Linear
 from .ngrams import Hasher
 
+_SMALL_PRODUCT = 2**21
 _KEY_FACTORS = np.random.default_rng(0).integers(2**63, size=64) | 1
 
 
@@ -29,6 +30,12 @@ class Words(NamedTuple):
     characters: Tensor | None = None
     bags: type[Bags] = Bags
     """Those of the batch's layout."""
+
+    def are_worth_sharing(self, hidden_size: int) -> bool:
+        """Whether finding the `distinct` words saves time. It needs values on the host, and enough words."""
+        if self.bags is not PackedBags or self.ids.is_floating_point():
+            return False
+        return len(self.ids) * hidden_size**2 >= _SMALL_PRODUCT
 
     def distinct(self) -> tuple[Words, Tensor]:
         """For open words on a CPU: each different one, and which of those every node has."""
@@ -47,7 +54,11 @@ class WordValues(NamedTuple):
     ids: Tensor | None = None
     """Where the id alone decides the vector, so that a layer can find the words that repeat."""
     rows: Tensor | None = None
-    """Where only the distinct words were read, the row of each node's."""
+    """If only the distinct words were read, the row that each node reads."""
+
+    def by_node(self, values: Tensor) -> Tensor:
+        """`vectors` or `projections`, with a row for each node."""
+        return values if self.rows is None else values.index_select(0, self.rows)
 
 
 class ClosedWords(nn.Module):

@@ -72,6 +72,11 @@ class Packing(ABC):
         return self.pack(torch.where(self.mask, in_text, firsts + 2))
 
     @computed_once
+    def is_last(self) -> Tensor:
+        """`[nodes]`: true for the last node of each segment."""
+        return F.pad(self.segments[1:] != self.segments[:-1], (0, 1), value=True)
+
+    @computed_once
     def segment_starts(self) -> Tensor:
         return torch.searchsorted(self.segments, torch.arange(3 * self.batch, device=self.device))
 

@@ -15,7 +15,7 @@ from ..layers.words import Words
 from ..layouts.bags import Bags
 from ..layouts.packed import Packed
 from ..models.modeling_base import pack_all
-from ..serving.text_model import batches_by_length
+from ..text.batching import batches_by_length
 from ..text.padding import NodeRows
 
 _NODES_A_BATCH = 8192

@@ -5,14 +5,16 @@ from __future__ import annotations
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
 import datasets
 import torch
-from accelerate.utils import concatenate, find_batch_size
+from accelerate.utils import find_batch_size
 from torch import Tensor, nn
 from transformers import DataCollatorWithPadding, Trainer, TrainerCallback
+from transformers.trainer_pt_utils import nested_concat
 from transformers.trainer_utils import has_length
 
 from ..kernels.backend import is_static
@@ -30,7 +32,8 @@ logger = logging.getLogger(__name__)
 _ALGORITHMS = {"adamw_torch": "adam", "adamw_torch_fused": "adam", "adagrad": "adagrad", "sgd": "sgd"}
 _WITHOUT_CUDA_GRAPHS = {"reduce-overhead": "default", "max-autotune": "max-autotune-no-cudagraphs"}
 _LARGE_TABLE = 4096
-_MAX_NODES_ON_CPU, _MAX_NODES_ELSEWHERE = 2**14, 2**17
+_MAX_NODES_ON_CPU = 2**14
+_MAX_NODES_ELSEWHERE = 2**17
 
 
 class QuasiTreeTrainer(Trainer):
@@ -64,8 +67,10 @@ class QuasiTreeTrainer(Trainer):
         **kwargs: Any,
     ) -> None:
         super().__init__(*args, **kwargs)
-        self.embedding_learning_rate, self.optimizer_ladder = embedding_learning_rate, list(optimizer_ladder)
-        self.ladder_patience, self.average_decay = ladder_patience, average_decay
+        self.embedding_learning_rate = embedding_learning_rate
+        self.optimizer_ladder = list(optimizer_ladder)
+        self.ladder_patience = ladder_patience
+        self.average_decay = average_decay
         self.muon_learning_rate = muon_learning_rate
         self.class_weights = None if class_weights is None else torch.tensor(class_weights, device=self.args.device)
         self._loss_sum = torch.zeros((), device=self.args.device)
@@ -105,9 +110,11 @@ class QuasiTreeTrainer(Trainer):
     def create_optimizer(self, *args: Any, **kwargs: Any) -> torch.optim.Optimizer:
         if self.optimizer is not None or not self._algorithm:
             return super().create_optimizer(*args, **kwargs)
-        tables, rate = [table.weight for table in word_tables(self.model)], self.args.learning_rate
+        rate = self.args.learning_rate
+        decay = self.args.weight_decay
+        tables = [table.weight for table in word_tables(self.model)]
         matrices = hidden_matrices(self.model) if self.muon_learning_rate else []
-        taken, decay = set(map(id, [*tables, *matrices])), self.args.weight_decay
+        taken = set(map(id, [*tables, *matrices]))
         others = [weight for weight in self.model.parameters() if weight.requires_grad and id(weight) not in taken]
         groups = [
             {"params": [weight for weight in others if weight.ndim > 1], "weight_decay": decay},
@@ -191,13 +198,14 @@ class QuasiTreeTrainer(Trainer):
         return (labels != IGNORED).view(len(labels), -1).any(dim=1).sum()
 
     def prediction_step(self, model: nn.Module, inputs: Any, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
-        step, parts = super().prediction_step, parts_of(inputs)
+        step = super().prediction_step
+        parts = parts_of(inputs)
         if len(parts) == 1:
             return step(model, parts[0], *args, **kwargs)
         losses, *outputs = zip(*(step(model, part, *args, **kwargs) for part in parts), strict=True)
         sizes = list(map(find_batch_size, parts))
         loss = None if losses[0] is None else sum(map(torch.mul, losses, sizes)) / sum(sizes)
-        return loss, *(None if output[0] is None else concatenate(output) for output in outputs)
+        return loss, *(None if output[0] is None else reduce(nested_concat, output) for output in outputs)
 
     def log(self, *args: Any, **kwargs: Any) -> None:
         self._check_loss()
@@ -312,10 +320,8 @@ class QuasiTreeTrainer(Trainer):
 
     def _unlabel_repeats(self, batch: Any) -> None:
         """accelerate fills an epoch's last step up with rows from its first, which one process would not see again."""
-        state, is_stream = (
-            self.accelerator.gradient_state,
-            isinstance(self.train_dataset, torch.utils.data.IterableDataset),
-        )
+        state = self.accelerator.gradient_state
+        is_stream = isinstance(self.train_dataset, torch.utils.data.IterableDataset)
         if self.args.world_size == 1 or not state.end_of_dataloader or state.remainder <= 0 or is_stream:
             return
         real = state.remainder - self.args.process_index * self.args.train_batch_size
@@ -351,7 +357,8 @@ class _LendToModel(TrainerCallback):
     """Sets, on whichever model is trained, what must not outlast training: sparse gradients crash other loops."""
 
     def __init__(self, class_weights: Tensor | None, *, sparse: bool) -> None:
-        self.class_weights, self.sparse = class_weights, sparse
+        self.class_weights = class_weights
+        self.sparse = sparse
         self.originals: list[tuple[nn.Module, str, Any]] = []
 
     def on_train_begin(self, args: Any, state: Any, control: Any, *, model: Any, optimizer: Any, **_: Any) -> None:

@@ -10,7 +10,6 @@ from safetensors import SafetensorError
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
-from ..configuration.base import SentenceModelConfig
 from ..flat_code import CarriesCode
 from ..kernels.backend import require
 from ..layers.head import Head
@@ -21,25 +20,31 @@ from ..packaged import REMEDY
 from ..text.vocabulary import WRONG_TOKENIZER
 
 _SPELLING = ("piece_ids", "character_ids")
-_SAME_VECTOR, _SURE = 1e-4, 10.0
-_TASK_WEIGHTS = ("head.", "linear_path.")
+_SAME_VECTOR = 1e-4
+_SURE = 10.0
+_TASK_WEIGHTS = ("head.", "span_head.", "linear_path.")
 
 
 class Batch(NamedTuple):
     """The inputs of a `forward`, in the batch format. Each is a tensor or None."""
 
-    input_ids: Any
-    inputs_embeds: Any
-    piece_ids: Any
-    character_ids: Any
-    attention_mask: Any
-    token_type_ids: Any
-    exact_match: Any
-    vocabulary_id: Any
+    input_ids: Any = None
+    inputs_embeds: Any = None
+    piece_ids: Any = None
+    character_ids: Any = None
+    attention_mask: Any = None
+    token_type_ids: Any = None
+    exact_match: Any = None
+    vocabulary_id: Any = None
     parents: Any = None
     word_positions: Any = None
     relation_ids: Any = None
     phrase_ids: Any = None
+
+    @classmethod
+    def of(cls, fields: Mapping[str, Any]) -> Batch:
+        """Picks its fields from a mapping that may have others."""
+        return cls._make(map(fields.get, cls._fields))
 
     @property
     def words(self) -> Any:
@@ -55,12 +60,12 @@ class Encoded(NamedTuple):
 
     layers: list[Tensor]
     """The first layer's input, and the states after each layer."""
+    texts: Tensor
+    """`[batch, texts in a row, channels]`."""
     features: Tensor
-    """`[batch, pooled_size]`: what a head reads."""
+    """`[batch, pooled_size]`: what a head reads. It is the text's vector, or a pair's matching vector."""
     subtrees: Tensor | None = None
-    """On request, the same for each node's subtree."""
-    texts: Tensor | None = None
-    """`[batch, texts in a row, channels]`, from which the features are made."""
+    """On request, the features of each node's subtree."""
 
 
 class SentencePreTrainedModel(CarriesCode, PreTrainedModel):
@@ -101,15 +106,18 @@ class SentencePreTrainedModel(CarriesCode, PreTrainedModel):
     def set_input_embeddings(self, table: nn.Embedding) -> None:
         self.base_model.inputs.words.replace_table(table)
 
-    def _wants_hidden_states(self, asked: bool | None) -> bool:
-        return self.config.output_hidden_states if asked is None else asked
+    def _hidden_states(self, encoded: Encoded, packing: Packing, asked: bool | None) -> tuple[Tensor, ...] | None:
+        is_wanted = self.config.output_hidden_states if asked is None else asked
+        return tuple(map(packing.unpack, encoded.layers)) if is_wanted else None
 
     def _check_fields(self, batch: Batch, needed: Mapping[str, object]) -> None:
         """`needed` says for each field that this model may read whether it must be there."""
-        config, words, ids, vectors = self.config, batch.words, batch.input_ids, batch.inputs_embeds
-        if words is None or (ids is not None and vectors is not None):
+        config = self.config
+        words = batch.words
+        if (batch.input_ids is None) == (batch.inputs_embeds is None):
             raise ValueError("Pass either input_ids or inputs_embeds.")
-        if words.shape[2:] != (() if vectors is None else (config.embedding_size,)) or words.ndim < 2:
+        vector_shape = () if batch.inputs_embeds is None else (config.embedding_size,)
+        if words.ndim < 2 or words.shape[2:] != vector_shape:
             raise ValueError(
                 f"The input has shape {list(words.shape)}. input_ids must be [batch, nodes], "
                 f"and inputs_embeds [batch, nodes, {config.embedding_size}]."
@@ -131,10 +139,19 @@ class SentencePreTrainedModel(CarriesCode, PreTrainedModel):
 
 
 class SentenceClassifier(SentencePreTrainedModel):
-    """A base model under a `head`, and what PEFT needs to know of that head, whose name it does not recognise."""
+    """A base model under a `head` for whole texts. It also tells PEFT of that head, whose name PEFT does not know."""
 
     head: Head
     linear_path: LinearPath | None
+
+    def classify(
+        self, encoded: Encoded, linear_logits: Tensor | None, batch: Batch, packing: Packing, labels: Tensor | None
+    ) -> tuple[Tensor, Tensor | None]:
+        """The logits of whole texts, and the loss if there are `labels`."""
+        logits, loss = self.head(encoded.features, labels, linear_logits)
+        if self.config.same_label and not self.training:
+            logits = self._for_copies(logits, encoded.texts, batch, packing)
+        return logits, loss
 
     def _linear_logits(self, words: Words, batch: Batch, packing: Packing) -> Tensor | None:
         if self.linear_path is None:
@@ -142,10 +159,10 @@ class SentenceClassifier(SentencePreTrainedModel):
         (exact_match,) = pack_all(packing, batch.exact_match)
         return self.linear_path(words, self.model.word_positions(batch, packing), exact_match, packing)
 
-    def _for_copies(self, logits: Tensor, texts: Tensor | None, batch: Batch, packing: Packing) -> Tensor:
+    def _for_copies(self, logits: Tensor, texts: Tensor, batch: Batch, packing: Packing) -> Tensor:
         """Lifts `same_label` above the others for two texts with the same words and the same vector."""
         label = (self.config.label2id or {}).get(self.config.same_label)
-        if label is None or texts is None or batch.exact_match is None or self.training:
+        if label is None or batch.exact_match is None:
             return logits
         is_word = self.model.word_positions(batch, packing) > 0
         unmatched = packing.sum((is_word & (packing.pack(batch.exact_match) == 0))[:, None].float()).sum(1)
@@ -176,13 +193,10 @@ class SentenceClassifier(SentencePreTrainedModel):
                 self.set_submodule(name, layer.base_layer)
 
 
-def unpack_all(packing: Packing, states: list[Tensor]) -> tuple[Tensor, ...]:
-    return tuple(map(packing.unpack, states))
-
-
 def pack_all(packing: Packing, *fields: Tensor | None) -> list[Any]:
     return [None if field is None else packing.pack(field) for field in fields]
 
 
-def make_linear_path(config: SentenceModelConfig) -> LinearPath | None:
-    return LinearPath(config.linear_buckets, config.score_bins or config.num_labels) if config.linear_buckets else None
+def make_linear_path(head: Head) -> LinearPath | None:
+    buckets = head.config.linear_buckets
+    return LinearPath(buckets, head.output.out_features) if buckets else None

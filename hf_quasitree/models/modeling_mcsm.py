@@ -22,7 +22,6 @@ from .modeling_base import (
     SentencePreTrainedModel,
     make_linear_path,
     pack_all,
-    unpack_all,
 )
 
 
@@ -61,17 +60,23 @@ class MCSMModel(SentencePreTrainedModel):
     ) -> BaseModelOutputWithPooling:
         """Takes what `QuasiTreeTokenizer` gives for a pair. Words are in order, so `word_positions` is unused."""
         batch = Batch(
-            *(input_ids, inputs_embeds, piece_ids, character_ids, attention_mask),
-            *(token_type_ids, exact_match, vocabulary_id),
+            input_ids=input_ids,
+            inputs_embeds=inputs_embeds,
+            piece_ids=piece_ids,
+            character_ids=character_ids,
+            attention_mask=attention_mask,
+            vocabulary_id=vocabulary_id,
+            token_type_ids=token_type_ids,
+            exact_match=exact_match,
             phrase_ids=phrase_ids,
         )
         self._check(batch)
         packing = self.pack(batch)
-        layers, features, *_ = self.read_texts(self.read_words(batch.spelling(packing)), batch, packing)
+        encoded = self.read_texts(self.read_words(batch.spelling(packing)), batch, packing)
         return BaseModelOutputWithPooling(
-            last_hidden_state=packing.unpack(layers[-1]),
-            pooler_output=features,
-            hidden_states=unpack_all(packing, layers) if self._wants_hidden_states(output_hidden_states) else None,
+            last_hidden_state=packing.unpack(encoded.layers[-1]),
+            pooler_output=encoded.features,
+            hidden_states=self._hidden_states(encoded, packing, output_hidden_states),
         )
 
     def _check(self, batch: Batch) -> None:
@@ -97,7 +102,7 @@ class MCSMModel(SentencePreTrainedModel):
         for block in self.blocks:
             layers.append(block(layers[-1], packing))
         questions = torch.cat([packing.pool(layers[-1], "max"), packing.pool(layers[-1], "mean")], dim=2)
-        return Encoded(layers, match(questions, self.config.matching), texts=questions)
+        return Encoded(layers, questions, match(questions, self.config.matching))
 
     def embed(self, features: Tensor) -> Tensor:
         return features
@@ -116,7 +121,7 @@ class MCSMForSequenceClassification(SentenceClassifier):
         super().__init__(config)
         self.model = MCSMModel(config)
         self.head = make_head(self.model.pooled_size, config, dropout_decay=config.dropout_decay)
-        self.linear_path = make_linear_path(config)
+        self.linear_path = make_linear_path(self.head)
         self.post_init()
 
     @can_return_tuple
@@ -138,15 +143,20 @@ class MCSMForSequenceClassification(SentenceClassifier):
     ) -> SequenceClassifierOutput:
         """Takes what `QuasiTreeTokenizer` gives for a pair, and `labels`, `[batch]`: each pair's class or score."""
         batch = Batch(
-            *(input_ids, inputs_embeds, piece_ids, character_ids, attention_mask),
-            *(token_type_ids, exact_match, vocabulary_id),
+            input_ids=input_ids,
+            inputs_embeds=inputs_embeds,
+            piece_ids=piece_ids,
+            character_ids=character_ids,
+            attention_mask=attention_mask,
+            vocabulary_id=vocabulary_id,
+            token_type_ids=token_type_ids,
+            exact_match=exact_match,
             phrase_ids=phrase_ids,
         )
         self.model._check(batch)
         packing = self.model.pack(batch)
         words = batch.spelling(packing)
-        layers, features, _, texts = self.model.read_texts(self.model.read_words(words), batch, packing)
-        logits, loss = self.head(features, labels, self._linear_logits(words, batch, packing))
-        logits = self._for_copies(logits, texts, batch, packing)
-        hidden_states = unpack_all(packing, layers) if self._wants_hidden_states(output_hidden_states) else None
+        encoded = self.model.read_texts(self.model.read_words(words), batch, packing)
+        logits, loss = self.classify(encoded, self._linear_logits(words, batch, packing), batch, packing, labels)
+        hidden_states = self._hidden_states(encoded, packing, output_hidden_states)
         return SequenceClassifierOutput(loss=loss, logits=logits, hidden_states=hidden_states)

@@ -1,39 +1,37 @@
-"""Models over syntax trees: Quasi-TreeLSTM, Tree-LSTM and TBCNN, behind the same classes and heads."""
+"""The chain encoder and the tree encoders as Hugging Face models: alone, under a classifier's head, or as a tagger."""
 
 from __future__ import annotations
 
 import inspect
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 from transformers.utils import ModelOutput, can_return_tuple
 
 from ..configuration.quasitree import QuasiTreeConfig
+from ..encoder_names import CHAIN
 from ..kernels.backend import require
+from ..layers.chain import ChainEncoder, ChainInputs
 from ..layers.head import make_head, match, matching_size
-from ..layers.stack import make_encoder
-from ..layers.subtree_pooling import count_slots, pool_subtrees
-from ..layers.tagging import TaggingHead, tagging_loss
+from ..layers.span_head import SpanHead
+from ..layers.stack import TreeEncoder
+from ..layers.subtree_pooling import SubtreePooling
 from ..layers.text_pooling import EMBEDDING_LENGTH, TextPooling
 from ..layers.tree_inputs import TreeInputs
+from ..layers.tree_layer import NodeFields
 from ..layers.words import Words, WordValues
-from ..layouts.choosing import make_forest
-from ..layouts.forest import Forest
-from ..tasks.tags import Tags
-from .modeling_base import (
-    Batch,
-    Encoded,
-    SentenceClassifier,
-    SentencePreTrainedModel,
-    make_linear_path,
-    pack_all,
-    unpack_all,
-)
+from ..layouts.choosing import make_forest, make_packing
+from ..layouts.packing import Packing
+from ..migrations import RENAMED_WEIGHTS, upgrade_weight_name
+from ..tasks.heads import heads_of
+from ..text.padding import IGNORED
+from .modeling_base import Batch, Encoded, SentenceClassifier, SentencePreTrainedModel, make_linear_path, pack_all
 
 _INTENT_WEIGHT = 0.3
 SENTENCE_TRANSFORMERS_FILES = {
@@ -69,6 +67,19 @@ class _TreePreTrainedModel(SentencePreTrainedModel):
     config_class = QuasiTreeConfig
     _code_file = __file__
 
+    @classmethod
+    def from_pretrained(cls, *args: Any, **kwargs: Any) -> Any:
+        """As for any model. Weights that an earlier format named otherwise get today's names, and are saved so."""
+        loaded = super().from_pretrained(*args, **{"key_mapping": RENAMED_WEIGHTS, **kwargs})
+        model = loaded[0] if kwargs.get("output_loading_info") else loaded
+        model._weight_conversions = []  # Or transformers would rename them back when it saves.
+        return loaded
+
+    def load_state_dict(self, state_dict: Mapping[str, Any], *args: Any, **kwargs: Any) -> Any:
+        """`Trainer` resumes through this method, perhaps from a run of an earlier format."""
+        renamed = {upgrade_weight_name(name): weight for name, weight in state_dict.items()}
+        return super().load_state_dict(renamed, *args, **kwargs)
+
     def _add_files(self, folder: Path) -> None:
         """Also tells Sentence Transformers to take `pooler_output`. It would otherwise average the nodes' states."""
         super()._add_files(folder)
@@ -80,17 +91,25 @@ class _TreePreTrainedModel(SentencePreTrainedModel):
 class QuasiTreeModel(_TreePreTrainedModel):
     """A state for each node, and a vector for each row: the text's, or a pair's matching vector."""
 
-    _keys_to_ignore_on_load_unexpected = [r"^head\.", r"^linear_path\."]
+    _keys_to_ignore_on_load_unexpected = [r"^head\.", r"^span_head\.", r"^linear_path\."]
+    inputs: ChainInputs | TreeInputs
+    encoder: ChainEncoder | TreeEncoder
+    pooling: TextPooling | SubtreePooling
 
     def __init__(self, config: QuasiTreeConfig) -> None:
         super().__init__(config)
-        self.inputs = TreeInputs(config)
-        self.encoder = make_encoder(self.inputs.size, config)
-        self.pooling = None
+        config.check_combination()  # `from_pretrained` may have assigned fields since the config was made.
+        if config.encoder == CHAIN:
+            self.inputs = ChainInputs(config)
+            self.encoder = ChainEncoder(config)
+        else:
+            self.inputs = TreeInputs(config)
+            self.encoder = TreeEncoder(self.inputs.size, config)
         if config.pooling == "weighted":
             self.pooling = TextPooling(self.inputs.words.size, config.hidden_size, config.sentence_size)
-        text_size = self.pooling.size if self.pooling else config.hidden_size * count_slots(config)
-        self.pooled_size = matching_size(text_size, config.matching) if config.pairs else text_size
+        else:
+            self.pooling = SubtreePooling(config)
+        self.pooled_size = matching_size(self.pooling.size, config.matching) if config.pairs else self.pooling.size
         self.post_init()
 
     @can_return_tuple
@@ -118,24 +137,31 @@ class QuasiTreeModel(_TreePreTrainedModel):
         `shape_ids` are only for a tagger's head.
         """
         batch = Batch(
-            *(input_ids, inputs_embeds, piece_ids, character_ids, attention_mask),
-            *(token_type_ids, exact_match, vocabulary_id, parents, word_positions, relation_ids),
+            input_ids=input_ids,
+            inputs_embeds=inputs_embeds,
+            piece_ids=piece_ids,
+            character_ids=character_ids,
+            attention_mask=attention_mask,
+            vocabulary_id=vocabulary_id,
+            parents=parents,
+            word_positions=word_positions,
+            token_type_ids=token_type_ids,
+            exact_match=exact_match,
+            relation_ids=relation_ids,
         )
         self._check(batch)
-        forest = self.pack(batch)
-        layers, features, *_ = self.read_texts(
-            self.inputs.read_each_word_once(batch.spelling(forest), forest), batch, forest
-        )
+        packing = self.pack(batch)
+        encoded = self.read_texts(self.read_words(batch.spelling(packing)), batch, packing)
         return BaseModelOutputWithPooling(
-            last_hidden_state=forest.unpack(layers[-1]),
-            pooler_output=self.embed(features),
-            hidden_states=unpack_all(forest, layers) if self._wants_hidden_states(output_hidden_states) else None,
+            last_hidden_state=packing.unpack(encoded.layers[-1]),
+            pooler_output=self.embed(encoded.features),
+            hidden_states=self._hidden_states(encoded, packing, output_hidden_states),
         )
 
-    def _check(self, batch: Batch) -> None:
+    def _check(self, batch: Batch, *, all_nodes: bool = False) -> None:
         config = self.config
         needed = {
-            "parents": True,
+            "parents": all_nodes or config.encoder != CHAIN,
             "attention_mask": False,
             "word_positions": config.word_window or config.linear_buckets,
             "token_type_ids": config.pairs,
@@ -147,50 +173,50 @@ class QuasiTreeModel(_TreePreTrainedModel):
             problem = "This model reads single texts, but token_type_ids marks a pair. Train with pairs=True for those."
             require(batch.token_type_ids == 0, problem)
 
-    def pack(self, batch: Batch) -> Forest:
+    def pack(self, batch: Batch, *, all_nodes: bool = False) -> Packing:
+        """The batch's layout. The chain encoder needs the trees only to pool each node's phrase."""
         sides = batch.token_type_ids if self.config.pairs else None
-        return make_forest(batch.parents, batch.attention_mask, sides, binary=self.config.tree == "constituency")
+        if self.config.encoder != CHAIN or all_nodes:
+            return make_forest(batch.parents, batch.attention_mask, sides, binary=self.config.tree == "constituency")
+        if batch.attention_mask is None:
+            return make_packing(torch.ones_like(batch.piece_ids[..., 0]), sides)
+        return make_packing(batch.attention_mask, sides)
 
     def read_words(self, words: Words) -> WordValues:
         return self.inputs.read_words(words)
 
-    def read_texts(self, words: WordValues, batch: Batch, forest: Forest, *, all_nodes: bool = False) -> Encoded:
-        config = self.config
-        positions, matches, relations = pack_all(forest, batch.word_positions, batch.exact_match, batch.relation_ids)
-        vectors, inputs = self.inputs(words, forest, positions, matches, relations)
-        *earlier, states = self.encoder(inputs, forest)
-        if config.word_mlp_size:  # States lie within 1 and projections are normalised, so these weigh about alike.
-            states = 2 * states + inputs.vectors / 2
-        elif config.word_window:
-            states = states + inputs.vectors
-        if self.pooling:
-            texts = self.pooling(vectors, states, forest)
-            subtrees = self.pooling(vectors, states, forest, subtrees=True) if all_nodes else None
-        else:
-            subtrees = pool_subtrees(states, forest, config, positions, all_nodes=all_nodes)
-            texts = forest.mean_of_roots(forest.at_roots(subtrees) if all_nodes else subtrees)
-        return Encoded(
-            [inputs.vectors, *earlier, states], match(texts, config.matching), subtrees if all_nodes else None, texts
-        )
+    def read_texts(self, words: WordValues, batch: Batch, packing: Packing, *, all_nodes: bool = False) -> Encoded:
+        fields = NodeFields(*pack_all(packing, batch.word_positions, batch.exact_match, batch.relation_ids))
+        vectors, inputs = self.inputs(words, fields, packing)
+        states = self.encoder(inputs, packing)
+        texts, subtrees = self.pooling(vectors, states[-1], fields.positions, packing, all_nodes=all_nodes)
+        return Encoded([inputs.vectors, *states], texts, match(texts, self.config.matching), subtrees)
 
     def embed(self, features: Tensor) -> Tensor:
         """The `pooler_output`."""
-        has_embedding = self.pooling and not self.config.pairs
+        has_embedding = isinstance(self.pooling, TextPooling) and not self.config.pairs
         return features[:, : self.config.sentence_size] / EMBEDDING_LENGTH if has_embedding else features
 
-    def word_positions(self, batch: Batch, forest: Forest) -> Tensor:
-        return forest.pack(batch.word_positions)
+    def word_positions(self, batch: Batch, packing: Packing) -> Tensor:
+        return packing.pack(batch.word_positions)
 
 
 class QuasiTreeForSequenceClassification(_TreePreTrainedModel, SentenceClassifier):
-    """Classes or a score for each row. For single texts, the same head also classifies every node's phrase."""
+    """Classes, several labels or a score for each row. For single texts, the head also classifies every node's phrase.
+
+    From a tagger's checkpoint, it gives the intents.
+    """
+
+    _keys_to_ignore_on_load_unexpected = [r"^span_head\."]
 
     def __init__(self, config: QuasiTreeConfig) -> None:
         super().__init__(config)
-        config.tags_words = False
+        if config.tags_words and config.intents and "O" in config.id2label.values():
+            config.update(heads_of(vars(config)).task.config_fields())
+        config.update({"tags_words": False, "intents": None})
         self.model = QuasiTreeModel(config)
         self.head = make_head(self.model.pooled_size, config)
-        self.linear_path = make_linear_path(config)
+        self.linear_path = make_linear_path(self.head)
         self.post_init()
 
     @can_return_tuple
@@ -212,6 +238,7 @@ class QuasiTreeForSequenceClassification(_TreePreTrainedModel, SentenceClassifie
         character_ids: Tensor | None = None,
         output_hidden_states: bool | None = None,
         output_attentions: bool | None = None,
+        shape_ids: Tensor | None = None,
     ) -> TreeClassifierOutput:
         """Takes what `QuasiTreeTokenizer` gives, and:
 
@@ -222,37 +249,49 @@ class QuasiTreeForSequenceClassification(_TreePreTrainedModel, SentenceClassifie
             output_node_logits: Whether to return `node_logits`. The linear path has no part in them.
         """
         batch = Batch(
-            *(input_ids, inputs_embeds, piece_ids, character_ids, attention_mask),
-            *(token_type_ids, exact_match, vocabulary_id, parents, word_positions, relation_ids),
+            input_ids=input_ids,
+            inputs_embeds=inputs_embeds,
+            piece_ids=piece_ids,
+            character_ids=character_ids,
+            attention_mask=attention_mask,
+            vocabulary_id=vocabulary_id,
+            parents=parents,
+            word_positions=word_positions,
+            token_type_ids=token_type_ids,
+            exact_match=exact_match,
+            relation_ids=relation_ids,
         )
-        self.model._check(batch)
-        forest, all_nodes = self.model.pack(batch), output_node_logits or node_labels is not None
+        all_nodes = output_node_logits or node_labels is not None
+        self.model._check(batch, all_nodes=all_nodes)
         if all_nodes and self.config.pairs:
             raise ValueError("A pair model has no logits or labels for single nodes.")
         if node_labels is not None:
             self.head.check_node_labels(node_labels, batch.parents)
 
-        words = batch.spelling(forest)
-        values = self.model.inputs.read_each_word_once(words, forest)
-        layers, features, subtrees, texts = self.model.read_texts(values, batch, forest, all_nodes=all_nodes)
-        logits, loss = self.head(features, labels, self._linear_logits(words, batch, forest))
-        logits, node_logits = self._for_copies(logits, texts, batch, forest), None
-        if subtrees is not None:
-            packed_labels = None if node_labels is None else forest.pack(node_labels.masked_fill(~forest.mask, -100))
-            by_node, node_loss = self.head(subtrees, packed_labels)
+        packing = self.model.pack(batch, all_nodes=all_nodes)
+        words = batch.spelling(packing)
+        encoded = self.model.read_texts(self.model.read_words(words), batch, packing, all_nodes=all_nodes)
+        logits, loss = self.classify(encoded, self._linear_logits(words, batch, packing), batch, packing, labels)
+
+        node_logits = None
+        if all_nodes:
+            packed_labels = (
+                None if node_labels is None else packing.pack(node_labels.masked_fill(~packing.mask, IGNORED))
+            )
+            by_node, node_loss = self.head(encoded.subtrees, packed_labels)
             if node_loss is not None:
                 loss = node_loss if loss is None else node_loss + self.config.text_loss_weight * loss
-            node_logits = forest.unpack(by_node) if output_node_logits else None
-        hidden_states = unpack_all(forest, layers) if self._wants_hidden_states(output_hidden_states) else None
+            node_logits = packing.unpack(by_node) if output_node_logits else None
+        hidden_states = self._hidden_states(encoded, packing, output_hidden_states)
         return TreeClassifierOutput(loss=loss, logits=logits, node_logits=node_logits, hidden_states=hidden_states)
 
     forward.__signature__ = inspect.signature(forward)  # A pipeline asks at every call. This saves it a twentieth.
 
 
-class QuasiTreeForTokenClassification(_TreePreTrainedModel):
+class QuasiTreeForTokenClassification(_TreePreTrainedModel, SentenceClassifier):
     """A tag for each word and, with `config.intents`, a class for the whole text. It starts from a base."""
 
-    _keys_to_ignore_on_load_unexpected = [r"^head\.(output|centres)", r"^linear_path\."]
+    _keys_to_ignore_on_load_unexpected = [r"^head\.", r"^linear_path\."]
 
     def __init__(self, config: QuasiTreeConfig) -> None:
         super().__init__(config)
@@ -260,7 +299,10 @@ class QuasiTreeForTokenClassification(_TreePreTrainedModel):
             raise ValueError("A tagger needs the shape of a base. Start from one, or from a model that did.")
         config.tags_words = True
         self.model = QuasiTreeModel(config)
-        self.head = TaggingHead(self.model.pooled_size, config)
+        self.span_head = SpanHead(self.model.pooled_size, config)
+        if config.intents:
+            self.head = make_head(self.model.pooled_size, config)
+            self.linear_path = make_linear_path(self.head)
         self.post_init()
 
     @can_return_tuple
@@ -290,37 +332,36 @@ class QuasiTreeForTokenClassification(_TreePreTrainedModel):
             first_piece_ids: What the tokenizer gives a pipeline in place of `input_ids`.
             valid_tags: Outside training, lift the logits of the likeliest valid tags, so that an `argmax` finds them.
         """
-        ids = input_ids if first_piece_ids is None else first_piece_ids
         batch = Batch(
-            *(ids, inputs_embeds, piece_ids, character_ids, attention_mask),
-            *(None, None, vocabulary_id, parents, word_positions),
+            input_ids=input_ids if first_piece_ids is None else first_piece_ids,
+            inputs_embeds=inputs_embeds,
+            piece_ids=piece_ids,
+            character_ids=character_ids,
+            attention_mask=attention_mask,
+            vocabulary_id=vocabulary_id,
+            parents=parents,
+            word_positions=word_positions,
         )
         self.model._check(batch)
-        forest = self.model.pack(batch)
-        layers, features, *_ = self.model.read_texts(
-            self.model.inputs.read_each_word_once(batch.spelling(forest), forest), batch, forest
-        )
-        by_word, intent_logits = self.head(layers[-1], features, *pack_all(forest, shape_ids), forest)
-        logits, losses = forest.unpack(by_word), []
-        if labels is not None:
-            losses.append(tagging_loss(logits, labels, forest.mask, self._tags()))
-        if intent_labels is not None and intent_logits is not None:
-            entropy = F.cross_entropy(intent_logits, intent_labels, reduction="sum")
-            losses.append(_INTENT_WEIGHT * entropy / (intent_labels >= 0).sum().clamp(min=1))
+        packing = self.model.pack(batch)
+        words = batch.spelling(packing)
+        encoded = self.model.read_texts(self.model.read_words(words), batch, packing)
+
+        (shapes,) = pack_all(packing, shape_ids)
+        logits = self.span_head(encoded.layers[-1], encoded.features, shapes, packing)
+        losses = [] if labels is None else [self.span_head.loss(logits, labels, packing.mask)]
+        if valid_tags and not self.training:
+            logits = self.span_head.lift_valid_tags(logits, packing.lengths)
+
+        intent_logits = None
+        if self.config.intents:
+            linear_logits = self._linear_logits(words, batch, packing)
+            intent_logits, intent_loss = self.classify(encoded, linear_logits, batch, packing, intent_labels)
+            if intent_loss is not None:
+                losses.append(_INTENT_WEIGHT * intent_loss)
         return TaggerOutput(
             loss=torch.stack(losses).sum() if losses else None,
-            logits=self._lift_valid_tags(logits, forest.lengths) if valid_tags and not self.training else logits,
+            logits=logits,
             intent_logits=intent_logits,
-            hidden_states=unpack_all(forest, layers) if self._wants_hidden_states(output_hidden_states) else None,
+            hidden_states=self._hidden_states(encoded, packing, output_hidden_states),
         )
-
-    def _tags(self) -> Tags:
-        return Tags.of([self.config.id2label[number] for number in range(self.config.num_labels)])
-
-    def _lift_valid_tags(self, logits: Tensor, lengths: Tensor) -> Tensor:
-        best = torch.from_numpy(self._tags().best(logits.detach().cpu().numpy(), lengths.cpu().numpy())).to(
-            logits.device
-        )
-        lift = logits.amax(2, keepdim=True) + 1e-3
-        is_overtaken = F.one_hot(best, logits.shape[2]).bool() & (logits.argmax(2) != best)[..., None]
-        return torch.where(is_overtaken, lift, logits)

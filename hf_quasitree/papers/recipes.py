@@ -4,35 +4,12 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from ..tasks.heads import KINDS
-
-TASKS = {
-    "sst": ("fine", "binary"),
-    "sick": ("entailment", "relatedness"),
-    "qqp": ("paraphrase",),
-    "custom": ("auto", *KINDS),
-}
-PIECES = "pieces:"
+PAPERS_TASKS = {"sst": ("fine", "binary"), "sick": ("entailment", "relatedness"), "qqp": ("paraphrase",)}
 
 
 class Recipe(NamedTuple):
     config: dict[str, Any]
     flags: dict[str, Any]
-
-
-_REFINEMENTS = {
-    ("qqp", "paraphrase", "best", "mcsm"): (
-        2,
-        Recipe({"embedding_dropout": 0.15, "hidden_dropout": 0.15}, {"num_train_epochs": 10}),
-    ),
-    ("sick", "entailment", "paper", "quasi"): (3, Recipe({"shared_dropout": True}, {"learning_rate": 0.01})),
-}
-"""Changes to a recipe, each with the format that brought it in. A run that began before goes on without it."""
-
-
-def are_pieces(vectors: str | None) -> bool:
-    """Whether this `--vectors` gives open word inputs: the packaged base's, or the pieces of a Hub encoder."""
-    return vectors == "base" or str(vectors).startswith(PIECES)
 
 
 def find_recipe(dataset: str, task: str, model: str | None, name: str, tree: str | None) -> Recipe:
@@ -46,12 +23,13 @@ def find_recipe(dataset: str, task: str, model: str | None, name: str, tree: str
         recipe = best_single_texts() if dataset == "sst" else best_tree_pairs(task)
     if task == "relatedness":
         recipe.config.update(score_bins=5)
+    if (dataset, name, model) == ("qqp", "best", "mcsm"):
+        recipe.config.update(embedding_dropout=0.15, hidden_dropout=0.15)
+        recipe.flags.update(num_train_epochs=10)
+    if (task, name, model) == ("entailment", "paper", "quasi"):
+        recipe.config.update(shared_dropout=True)
+        recipe.flags.update(learning_rate=0.01)
     return for_model(recipe, model, tree, pairs=dataset != "sst")
-
-
-def refine(recipe: Recipe, dataset: str, task: str, name: str, run_format: int) -> Recipe:
-    since, changes = _REFINEMENTS.get((dataset, task, name, recipe.flags["model"]), (0, Recipe({}, {})))
-    return Recipe(recipe.config | changes.config, recipe.flags | changes.flags) if run_format >= since else recipe
 
 
 def for_model(recipe: Recipe, model: str, tree: str | None, *, pairs: bool) -> Recipe:

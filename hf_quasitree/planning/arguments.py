@@ -5,6 +5,8 @@ from typing import Literal
 
 from ..data.arguments import DataArguments, flag
 
+PIECES = "pieces:"
+
 
 @dataclass(frozen=True)
 class ModelArguments:
@@ -36,15 +38,19 @@ class ModelArguments:
 
 
 @dataclass(frozen=True)
-class Asked:
-    """What the user, and any checkpoint or prepared folder, have decided before a recipe fills in the rest."""
+class Request:
+    """What the user's flags, and any checkpoint, prepared folder or resumed run, decide before a recipe is chosen."""
 
     model: ModelArguments
     data: DataArguments
     given: frozenset[str]
-    """The names of those flags."""
+    """The names of the flags that the user gave."""
     switched_on: frozenset[str]
-    """Those of them that are not false or empty."""
+    """Those of them whose value is not false or empty."""
     has_base_shape: bool | None
     """Whether the checkpoint, or the run that is resumed, has the shape of a base. None if there is neither."""
-    run_format: int
+
+
+def are_pieces(vectors: str | None) -> bool:
+    """Whether this `--vectors` gives open word inputs: the packaged base's, or the pieces of a Hub encoder."""
+    return vectors == "base" or str(vectors).startswith(PIECES)

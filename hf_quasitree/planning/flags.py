@@ -56,7 +56,8 @@ class FlagParser(HfArgumentParser):
             return value
         if name not in self.flags:
             similar = get_close_matches(name, self.flags, n=1)
-            self.error(f"There is no flag {name}" + (f". Did you mean {similar[0]}" if similar else ""))
+            hint = f". Did you mean {similar[0]}" if similar else ""
+            self.error(f"There is no flag {name}{hint}")
         action = self.flags[name]
         takes_objects = action.nargs == "+" or action.type not in (int, float, string_to_bool)
         if isinstance(value, Enum) or (takes_objects and not isinstance(value, str | Number | os.PathLike)):
@@ -95,6 +96,11 @@ class FlagParser(HfArgumentParser):
 
 def fields_for(kind: Any, values: Mapping[str, Any]) -> dict[str, Any]:
     return {each.name: values[each.name] for each in fields(kind) if each.name in values}
+
+
+def asks_for_steps(given: Mapping[str, Any]) -> bool:
+    """Whether a user who gave these flags cares about the `checkpoint-STEP` folders themselves."""
+    return not {"save_strategy", "save_steps", "save_total_limit"}.isdisjoint(given)
 
 
 def read_overrides(overrides: str | Mapping[str, Any]) -> dict[str, Any]:

@@ -157,6 +157,7 @@ def _facts(results: dict[str, Any]) -> dict[str, Any]:
         "Data": f"{data['name']}, {data['train_samples']:,} training examples",
         "Its licence": _DATA_LICENCES.get(data["name"], "not stated"),
         "Labels": ", ".join(data["label_names"]) or "a score",
+        **({"Intents": ", ".join(data["intents"])} if data.get("intents") else {}),
         **({"Teacher": _teaching(results["teacher"])} if "teacher" in results else {}),
         **({"Teacher": _COPIED.format(**results["copy_of"])} if "copy_of" in results else {}),
         "Recipe": model["recipe"] + (f", fine-tuned from {model['base_model']}" if "base_model" in model else ""),

@@ -36,7 +36,7 @@ def staged(folder: str | Path, repo: str, *, license: str | None = None, languag
             Path(folder),
             repo,
             pairs=checkpoint.pairs,
-            kind=checkpoint._task.kind if checkpoint._task else None,
+            kind=checkpoint.heads.kind if checkpoint._heads else None,
             license=license,
             language=language,
         )

@@ -30,5 +30,5 @@ class Reranker:
 
 def evidence(model: TextModel, pairs: Sequence[tuple[str, str]], retrieved: np.ndarray) -> np.ndarray:
     """`[pairs, 3]`: what `reranking` weighs."""
-    log_odds = model.task.log_odds(model._outputs(pairs, embed=False), 1)
+    log_odds = model.task.log_odds(model._outputs(pairs).logits, 1)
     return np.column_stack([retrieved, log_odds.clip(-12, 12), np.ones(len(pairs))])

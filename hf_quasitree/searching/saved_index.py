@@ -1,11 +1,12 @@
-"""An index's folder: what it holds, and how each of its formats is read."""
+"""An index's folder: what it holds, and how it is written and read."""
 
 from __future__ import annotations
 
 import json
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from ..migrations import upgrade_index
 from ..storage.folders import swapped_in
 from ..storage.markers import INDEX, whole_copy
 from .arguments import Id
@@ -60,17 +61,10 @@ def read_index(folder: Path) -> SavedIndex:
         fields = json.loads(path.read_bytes())
     except ValueError as error:
         raise OSError(f"{path} is damaged ({error}). Copy the index again.") from error
-    version = fields.pop("format_version")
-    if version > FORMAT_VERSION:
-        raise ValueError(f"{folder} has format_version {version}. Upgrade hf_quasitree.")
-    graph = (folder / _GRAPH).read_bytes()
-    contents, usable_graph = _from_format_1(fields, graph) if version == 1 else (Contents(**fields), graph)
+    if fields["format_version"] > FORMAT_VERSION:
+        raise ValueError(f"{folder} has format_version {fields['format_version']}. Upgrade hf_quasitree.")
+    fields, graph_serves = upgrade_index(fields, lambda texts: sorted(Boilerplate.of(texts).passages))
+    del fields["format_version"]
+    graph = (folder / _GRAPH).read_bytes() if graph_serves else None
     reranker = folder / _RERANKER if (folder / _RERANKER).is_dir() else None
-    return SavedIndex(contents, usable_graph, folder / _MODEL, reranker)
-
-
-def _from_format_1(fields: dict[str, Any], graph: bytes) -> tuple[Contents, bytes | None]:
-    """Format 1 described whole texts, so its graph serves only if they have no boilerplate."""
-    texts = {number: text for _, text, number in fields["rows"]}
-    passages = sorted(Boilerplate.of(list(texts.values())).passages)
-    return Contents(**fields, boilerplate=passages, changes=0), None if passages else graph
+    return SavedIndex(Contents(**fields), graph, folder / _MODEL, reranker)

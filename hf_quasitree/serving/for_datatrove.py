@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from ..tasks.task import Answer
 from .loading import load
 from .streams import Question
 
@@ -27,6 +28,7 @@ class QuasiTreeFilter(BaseFilter):
     Args:
         checkpoint: A folder or a Hub repo.
         keep_labels: Keep a document that is given one of these. A `(label, minimum)` asks for that probability instead.
+            A tagger's labels are its intents and the types of its spans.
         remove_labels: The same, to drop it. Give one of the two, or neither to keep all.
         save_labels_in_metadata: Whether each label's probability joins the document's metadata.
         exclusion_writer: Where the dropped documents go.
@@ -46,31 +48,42 @@ class QuasiTreeFilter(BaseFilter):
         super().__init__(exclusion_writer, batch_size)
         if keep_labels and remove_labels:
             raise ValueError("Give keep_labels or remove_labels, and not both.")
-        given: Any = keep_labels or remove_labels or []
-        is_one = isinstance(given, str) or (len(given) == 2 and isinstance(given[1], int | float))
-        self.minimums = dict((one, None) if isinstance(one, str) else one for one in ([given] if is_one else given))
-        self.checkpoint, self.keeps, self.save_labels_in_metadata = (
-            checkpoint,
-            bool(keep_labels),
-            save_labels_in_metadata,
-        )
+        self.checkpoint = checkpoint
+        self.minimums = _minimums(keep_labels or remove_labels or [])
+        self.keeps = bool(keep_labels)
+        self.save_labels_in_metadata = save_labels_in_metadata
 
     def filter(self, doc: Any) -> bool | tuple[bool, str]:
         return self.filter_batch([doc])[0]
 
     def filter_batch(self, batch: list[Any]) -> list[bool | tuple[bool, str]]:
         model = _load_once(self.checkpoint)
-        model.task.check_filter(list(self.minimums), None)
-        answers = Question(model, all_scores=True).ask([(document.text,) for document in batch])
+        model.heads.check_filter(list(self.minimums), None)
+        question = Question(model, all_scores=bool(model.labels))
+        answers = question.ask([(document.text,) for document in batch])
         verdicts: list[bool | tuple[bool, str]] = []
         for document, answer in zip(batch, answers, strict=True):
             if isinstance(answer, str):
                 verdicts.append((False, "unreadable"))
                 continue
-            scores, given = answer["all_scores"], model.task.given(answer)
-            document.metadata.update(scores if self.save_labels_in_metadata else {})
-            matches = (
-                name in given if least is None else scores[name] >= least for name, least in self.minimums.items()
-            )
-            verdicts.append(any(matches) == self.keeps)
+            if self.save_labels_in_metadata:
+                document.metadata.update(answer.get("all_scores", {}))
+            verdicts.append(self._matches(answer, model.heads.given(answer)) == self.keeps)
         return verdicts
+
+    def _matches(self, answer: Answer, given: list[str]) -> bool:
+        scores = [*answer.get("all_scores", {}).items()]
+        scores += [(entity["label"], entity["score"]) for entity in answer.get("entities", ())]
+        for name, least in self.minimums.items():
+            if least is None and name in given:
+                return True
+            if least is not None and any(label == name and score >= least for label, score in scores):
+                return True
+        return False
+
+
+def _minimums(labels: Any) -> dict[str, float | None]:
+    """For each label, its least score, or None if the label must be the one that is given."""
+    is_one_label = isinstance(labels, str) or (len(labels) == 2 and isinstance(labels[1], int | float))
+    listed = [labels] if is_one_label else labels
+    return dict((label, None) if isinstance(label, str) else label for label in listed)

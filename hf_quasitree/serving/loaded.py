@@ -26,7 +26,7 @@ class LoadedModel(TextModel):
         Their types are the same for every batch. A bad row gets an `error` and no answer. If the table has one of those
         names already, they all start with `predicted_`.
         """
-        self.task.check_min_score(min_score)
+        self.heads.check_min_score(min_score)
         table = getattr(table, "pa_table", table)  # `datasets` wraps it.
         if not hasattr(table, "append_column"):
             kind = type(table).__name__
@@ -34,7 +34,7 @@ class LoadedModel(TextModel):
         columns = [texts_of(table, name) for name in (text_column, text_pair_column)[: 1 + self.pairs]]
         chunks = ([column[start : start + CHUNK] for column in columns] for start in range(0, len(table), CHUNK))
         results = [result for chunk in chunks for result in self._answer_columns(chunk, min_score)]
-        return with_answers(table, self.task.answer_fields, results)
+        return with_answers(table, self.heads.answer_fields, results)
 
     def _answer_columns(self, columns: list[Any], min_score: float | None) -> list[Answer | str]:
         rows = zip(*(column.fill_null("").to_pylist() for column in columns), strict=True)

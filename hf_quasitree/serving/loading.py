@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
+import logging
+from contextlib import suppress
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 
+from ..engine.checkpoint import Checkpoint
 from ..engine.network import CACHE_BYTES
+from ..engine.support import why_not_compiled
 from ..text.tree import Tree
-from .checkpoints import find_checkpoint
+from .checkpoints import fetch_file, find_checkpoint
 from .loaded import LoadedModel
 from .with_engine import compiled_model
+
+logger = logging.getLogger(__name__)
 
 
 def load(
@@ -24,7 +31,7 @@ def load(
 
     Args:
         checkpoint: A folder or a Hub repo. None is the packaged sentiment model, and "base" the packaged English base.
-        device: By default the compiled engine on the CPU or, for a model that it lacks, a GPU if there is one.
+        device: By default the compiled engine on the CPU or, for a model that it lacks, torch on any GPU.
         parser: One to use in place of the checkpoint's.
         truncation: Whether to cut texts that pass the length limits, rather than raise a ValueError.
         cache_bytes: The memory in which the engine keeps words, for each thread that is predicting.
@@ -32,9 +39,13 @@ def load(
     if not (isinstance(cache_bytes, int) and cache_bytes >= 0):
         raise ValueError(f"cache_bytes is {cache_bytes!r}; it must be a whole number from 0, such as 64_000_000.")
     source = find_checkpoint(checkpoint)
-    may_compile = parser is None and str(device or "cpu") == "cpu"
-    if may_compile and (compiled := compiled_model(source, truncation, cache_bytes)):
-        return _warmed_up(compiled)
+    if parser is None and str(device or "cpu") == "cpu":
+        with suppress(FileNotFoundError):  # transformers will say which file is missing.
+            files = Checkpoint(source, partial(fetch_file, source))
+            lacking = why_not_compiled(files)
+            if not lacking:
+                return _warmed_up(compiled_model(files, truncation, cache_bytes))
+            _report_fallback(source, lacking)
     if not (find_spec("torch") and find_spec("transformers")):
         raise ImportError(f"The engine cannot run {source} as it was asked to. Run `pip install torch transformers`.")
     from .with_torch import TorchModel
@@ -42,9 +53,15 @@ def load(
     return _warmed_up(TorchModel.load(source, parser=parser, device=device, truncation=truncation))
 
 
+@cache
+def _report_fallback(source: str, lacking: str) -> None:
+    """Once in a process, however often the model is loaded."""
+    logger.warning(f"{source} runs on torch, which is slower, since the compiled engine does not support {lacking}.")
+
+
 def _warmed_up(model: LoadedModel) -> LoadedModel:
     """Loads the compiled code now: not in a first request, nor in a thread while another one forks."""
     word = Tree.from_heads(["a"], [0], ["root"], noun_chunks=[False])  # A tree needs no parser.
-    use = model.predict if model.labels else model.embed
+    use = model.predict if model._heads else model.embed
     use([(word,) * (1 + model.pairs)])
     return model

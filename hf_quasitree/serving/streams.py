@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 
 from ..data.cores import usable_cores
 from ..data.examples import Example, Text, around_errors
+from ..tasks.heads import Outputs
 from ..tasks.task import Answer
 from .text_model import CHUNK, TextModel, plain_text
 
@@ -59,17 +60,20 @@ class Question:
     def _answers(self, encoded: Any) -> Sequence[Any]:
         if not self.all_scores:
             return self.model._answer(encoded, self.min_score)
-        self.model.task.require_logits("--all_labels")
-        task, logits = self.model.task, self.model._compute(encoded)
-        answers: list[Answer] = task.answers(logits, self.min_score)
-        for answer, scores in zip(answers, task.probabilities(logits).tolist(), strict=True):
+        task = self.model.task
+        outputs = self.model._compute(encoded)
+        answers: list[Answer] = self.model.heads.answers(outputs, self.min_score)
+        for answer, scores in zip(answers, task.probabilities(outputs.logits).tolist(), strict=True):
             answer["all_scores"] = dict(zip(task.labels, scores, strict=True))
         return answers
 
 
-class ForLogits(Question):
+class ForOutputs(Question):
+    """Its answer for a row is that row's `Outputs`."""
+
     def _answers(self, encoded: Any) -> Sequence[Any]:
-        return list(self.model._compute(encoded))
+        logits, entities = self.model._compute(encoded)
+        return [Outputs(logits[row : row + 1], entities[row : row + 1]) for row in range(len(logits))]
 
 
 def chunks_of(examples: Iterable[Example]) -> Iterator[list[Example]]:
@@ -136,8 +140,8 @@ def answer(question: Question, chunks: Iterable[list[Example]], workers: int = 1
             ) from error
 
 
-def logits_of(model: TextModel, examples: Iterable[Example]) -> Iterator[Prediction]:
-    return chain.from_iterable(answer(ForLogits(model), chunks_of(examples)))
+def outputs_of(model: TextModel, examples: Iterable[Example]) -> Iterator[Prediction]:
+    return chain.from_iterable(answer(ForOutputs(model), chunks_of(examples)))
 
 
 def _usable(chunk: list[Example]) -> list[Sequence[Text]]:

@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from ..tasks.heads import Heads, Outputs
 from ..tasks.task import Answer, Task
-from ..text.padding import row_cost
 from ..text.parser import TextError
 from ..text.words import or_stand_in
 
@@ -30,24 +30,27 @@ class TextModel(ABC):
 
     pairs: bool
     """Whether the model compares two texts."""
-    _task: Task | None
-    """None for a base, which only embeds."""
+    _heads: Heads
     _tree: str | None = None
     """The kind of tree that it reads."""
     _has_thresholds = False
 
     @property
     def labels(self) -> list[str]:
-        """In the order of `predict_proba`'s columns."""
-        return list(self._task.labels) if self._task else []
+        """In the order of `predict_proba`'s columns. A tagger's are its intents."""
+        return list(self._heads.labels)
 
     @property
-    def task(self) -> Task:
-        if self._task is None:
+    def heads(self) -> Heads:
+        if not self._heads:
             raise ValueError(
                 "This checkpoint is a base, with no labels. Call embed, or train from it with --model_name_or_path."
             )
-        return self._task
+        return self._heads
+
+    @property
+    def task(self) -> Task:
+        return self.heads.task
 
     def predict(self, texts: Any, *, min_score: float | None = None) -> list[Answer]:
         """For each text `{"label": ..., "score": ...}`, or with several labels `{"labels": [...], "scores": [...]}`.
@@ -55,29 +58,34 @@ class TextModel(ABC):
         A tagger gives `{"entities": [{"start", "end", "label", "text", "score"}]}`, and any intent as above.
         A label whose score is below `min_score` becomes None or, where there are several, is left out.
         """
-        self.task.check_min_score(min_score)
+        self.heads.check_min_score(min_score)
         chunks = self._in_chunks(self._sides(texts), lambda model, rows: model._answer(rows, min_score))
         return [answer for answers in chunks for answer in answers]
 
     def predict_proba(self, texts: Any) -> np.ndarray:
-        """`[texts, labels]`. A model that predicts a score has one column, which holds that score."""
-        self.task.require_logits("predict_proba")
-        return self.task.probabilities(self._outputs(texts, embed=False))
+        """`[texts, labels]`, and for a tagger those of its intents. A model that predicts a score has one column."""
+        return self.task.probabilities(self._outputs(texts).logits)
 
     def embed(self, texts: Any) -> np.ndarray:
         """`[texts, width]`: one vector for each text or pair."""
-        return self._outputs(texts, embed=True)
+        sides = self._sides_with_words(texts)
+        if not sides[0]:
+            return self._embed(self._encode_one_word())[:0]
+        return np.concatenate(list(self._in_chunks(sides, lambda model, rows: model._embed(rows))))
 
     @abstractmethod
     def _encode(self, sides: Sequence[Sequence[Any]]) -> Any:
         """`sides` is one list of texts, or two for pairs. Only this step finds fault with a text, by a `TextError`."""
 
     @abstractmethod
-    def _compute(self, rows: Any, *, embed: bool = False) -> np.ndarray:
-        """The logits of what `_encode` gave, or its vectors."""
+    def _compute(self, rows: Any) -> Outputs:
+        """What the heads make of the rows that `_encode` gave."""
+
+    @abstractmethod
+    def _embed(self, rows: Any) -> np.ndarray: ...
 
     def _answer(self, rows: Any, min_score: float | None = None) -> list[Answer]:
-        return self.task.answers(self._compute(rows), min_score)
+        return self._heads.answers(self._compute(rows), min_score)
 
     def _for_this_process(self) -> TextModel:
         """The model, made fit for a process that may have been forked or be one of several workers."""
@@ -88,12 +96,19 @@ class TextModel(ABC):
         """Among how many a large file is worth sharing."""
         return 1
 
-    def _outputs(self, texts: Any, *, embed: bool) -> np.ndarray:
-        """A row for every text, even one with no words."""
-        sides = [list(map(or_stand_in, side)) for side in self._sides(texts)]
-        if not sides[0]:  # Only the model knows how wide its answer is.
-            return self._compute(self._encode([["a"]] * len(sides)), embed=embed)[:0]
-        return np.concatenate(list(self._in_chunks(sides, lambda model, rows: model._compute(rows, embed=embed))))
+    def _outputs(self, texts: Any) -> Outputs:
+        sides = self._sides_with_words(texts)
+        if not sides[0]:
+            return Outputs(self._compute(self._encode_one_word()).logits[:0])
+        return Outputs.join(list(self._in_chunks(sides, lambda model, rows: model._compute(rows))))
+
+    def _sides_with_words(self, texts: Any) -> list[list[Any]]:
+        """An array has a row for every text, so a text with no words gets a stand-in."""
+        return [list(map(or_stand_in, side)) for side in self._sides(texts)]
+
+    def _encode_one_word(self) -> Any:
+        """For no texts at all. Only the model knows how wide its empty answer must be."""
+        return self._encode([["a"], ["a"]] if self.pairs else [["a"]])
 
     def _in_chunks(self, sides: list[list[Any]], finish: Callable[[TextModel, Any], Output]) -> Iterator[Output]:
         model = self._for_this_process()
@@ -132,15 +147,6 @@ class TextModel(ABC):
         if wrong := [text for text in texts if not _is_text(text)]:
             raise ValueError(f"The text at index {index} is {wrong[0]!r:.40}, not a string. Drop or fill such rows.")
         return tuple(texts)
-
-
-def batches_by_length(lengths: np.ndarray, budget: int, *, pairs: bool = False) -> Iterator[np.ndarray]:
-    """The numbers of rows of similar length, whose `row_cost` is at most `budget` unless one row's is more."""
-    order, start = np.argsort(-lengths, kind="stable"), 0
-    while start < len(order):
-        size = max(1, budget // row_cost(lengths[order[start]], pairs))
-        yield order[start : start + size]
-        start += size
 
 
 def plain_text(index: int, text: Any) -> Any:

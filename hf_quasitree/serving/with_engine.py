@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..data.cores import usable_cores
 from ..data.examples import Text, as_string
+from ..encoder_names import CHAIN
 from ..engine.chain import ChainNetwork
 from ..engine.checkpoint import Checkpoint
 from ..engine.locating import Located, locate
@@ -19,32 +19,25 @@ from ..engine.tagger import TaggerNetwork
 from ..engine.trees import TreeNetwork, Trees
 from ..parsers.builtin import PARSER_FILE
 from ..parsers.registry import restore_parser, warn_of_change
+from ..tasks.heads import Outputs
 from ..tasks.task import Answer
 from ..text.parser import MAX_NODES
 from ..text.reader import TextReader, is_tree
 from .arrow_tables import as_strings
-from .checkpoints import fetch_file, turn_to_parse
+from .checkpoints import turn_to_parse
 from .loaded import LoadedModel
 
 LONGEST_BOOK = 2_000_000
 """In words."""
 
 
-def compiled_model(source: str, truncation: bool, cache_bytes: int) -> LoadedModel | None:
-    """None if the engine lacks this kind of model, or a file is missing, which transformers then explains."""
-    try:
-        checkpoint = Checkpoint(source, partial(fetch_file, source))
-        if TaggerNetwork.fits(checkpoint):
-            return TaggerModel(checkpoint, TaggerNetwork(checkpoint, cache_bytes), truncation)
-        if checkpoint.has(tags_words=True):
-            return None
-        if ChainNetwork.fits(checkpoint):
-            return ChainModel(checkpoint, ChainNetwork(checkpoint, cache_bytes), truncation)
-        if TreeNetwork.fits(checkpoint):
-            return EngineModel(checkpoint, TreeNetwork(checkpoint, cache_bytes), truncation)
-    except FileNotFoundError:
-        pass
-    return None
+def compiled_model(checkpoint: Checkpoint, truncation: bool, cache_bytes: int) -> LoadedModel:
+    """For a checkpoint that the engine supports."""
+    if checkpoint.config["encoder"] != CHAIN:
+        return EngineModel(checkpoint, TreeNetwork(checkpoint, cache_bytes), truncation)
+    if checkpoint.heads.spans:
+        return TaggerModel(checkpoint, TaggerNetwork(checkpoint, cache_bytes), truncation)
+    return ChainModel(checkpoint, ChainNetwork(checkpoint, cache_bytes), truncation)
 
 
 class EngineModel(LoadedModel):
@@ -54,9 +47,13 @@ class EngineModel(LoadedModel):
 
     def __init__(self, checkpoint: Checkpoint, network: Network, truncation: bool) -> None:
         settings = checkpoint.reading
-        self._task, self._tree, self._has_thresholds = checkpoint.task, settings["tree"], bool(network.thresholds.size)
-        self.network, self.truncation = network, truncation
-        self.limit, self.parser_version = settings["model_max_length"], settings["parser_version"]
+        self._heads = checkpoint.heads
+        self._tree = settings["tree"]
+        self._has_thresholds = bool(network.thresholds.size)
+        self.network = network
+        self.truncation = truncation
+        self.limit = settings["model_max_length"]
+        self.parser_version = settings["parser_version"]
         parser_file = checkpoint.fetch(PARSER_FILE) if settings["parser"] == "builtin" else None
         parser = restore_parser(settings["parser"], settings["language"], self.parser_version, parser_file)
         self.reader = TextReader(
@@ -74,11 +71,14 @@ class EngineModel(LoadedModel):
     def _useful_processes(self) -> int:
         return usable_cores()
 
-    def _compute(self, rows: Trees | Spelled, *, embed: bool = False) -> np.ndarray:
-        return self.network.compute(rows, embed=embed)
+    def _compute(self, rows: Any) -> Outputs:
+        return self.network.compute(rows)
 
-    def _answer(self, rows: Trees | Spelled, min_score: float | None = None) -> list[Answer]:
-        return self.task.quick_answers(self._compute(rows), min_score, likeliest)
+    def _embed(self, rows: Any) -> np.ndarray:
+        return self.network.embed(rows)
+
+    def _answer(self, rows: Any, min_score: float | None = None) -> list[Answer]:
+        return self._heads.answers(self._compute(rows), min_score, likeliest)
 
 
 class ChainModel(EngineModel):
@@ -86,7 +86,7 @@ class ChainModel(EngineModel):
 
     def __init__(self, checkpoint: Checkpoint, network: Network, truncation: bool) -> None:
         super().__init__(checkpoint, network, truncation)
-        reads_books = self.limit == MAX_NODES and not (truncation or checkpoint.has(tags_words=True))
+        reads_books = self.limit == MAX_NODES and not (truncation or checkpoint.heads.spans)
         self.splitter = Splitter(checkpoint.vocabulary, LONGEST_BOOK if reads_books else self.limit, truncation)
 
     def _encode(self, sides: Sequence[Sequence[Text]]) -> Spelled:
@@ -96,22 +96,35 @@ class ChainModel(EngineModel):
         trees = self.reader.trees(texts, limit=self.limit, truncate=self.truncation, allow_words=True)
         return self.splitter.take_words([tree.words for tree in trees])
 
-    def _compute(self, rows: Any, *, embed: bool = False) -> np.ndarray:
-        """A text that is longer than torch's limit is read in equal parts, and gets the mean of their outputs."""
-        if len(rows.spans) <= self.limit or (parts := -(-np.diff(rows.bounds) // self.limit)).max() <= 1:
-            return self.network.compute(rows, embed=embed)
-        edges = zip(rows.bounds, rows.bounds[1:], parts, strict=False)
-        starts = [np.linspace(first, last, count, endpoint=False).astype(np.int64) for first, last, count in edges]
-        outputs = self.network.compute(rows._replace(bounds=np.concatenate([*starts, rows.bounds[-1:]])), embed=embed)
-        means = (np.add.reduceat(outputs, parts.cumsum() - parts) / parts[:, None]).astype(np.float32)
-        return means / np.linalg.norm(means, axis=1, keepdims=True) if embed else means
+    def _compute(self, rows: Spelled) -> Outputs:
+        if self._has_a_book(rows):
+            return Outputs(self._mean_of_parts(rows, lambda parts: self.network.compute(parts).logits))
+        return self.network.compute(rows)
+
+    def _embed(self, rows: Spelled) -> np.ndarray:
+        if self._has_a_book(rows):
+            means = self._mean_of_parts(rows, self.network.embed)
+            return means / np.linalg.norm(means, axis=1, keepdims=True)
+        return self.network.embed(rows)
+
+    def _has_a_book(self, rows: Spelled) -> bool:
+        """Whether any text is longer than torch's limit."""
+        return len(rows.spans) > self.limit and np.diff(rows.bounds).max() > self.limit
+
+    def _mean_of_parts(self, rows: Spelled, compute: Callable[[Spelled], np.ndarray]) -> np.ndarray:
+        """Reads each text in equal parts that are within the limit, and gives the mean of their results."""
+        parts = -(-np.diff(rows.bounds) // self.limit)
+        texts = zip(rows.bounds, rows.bounds[1:], parts, strict=False)
+        starts = [np.linspace(first, last, count, endpoint=False).astype(np.int64) for first, last, count in texts]
+        results = compute(rows._replace(bounds=np.concatenate([*starts, rows.bounds[-1:]])))
+        return (np.add.reduceat(results, parts.cumsum() - parts) / parts[:, None]).astype(np.float32)
 
     def _answer_columns(self, columns: list[Any], min_score: float | None) -> list[Answer | str]:
         """The texts go from Arrow's buffer to the engine as one run of bytes, if that is all UTF-8.
 
         The kernels mark the ends of words and texts with bytes that UTF-8 lacks, and trust those marks.
         """
-        if self.task.reads_places or (texts := as_strings(columns[0])) is None:
+        if self._heads.spans or (texts := as_strings(columns[0])) is None:
             return super()._answer_columns(columns, min_score)
         words, problems = self.splitter.split_column(texts)
         answers = iter(self._answer(words, min_score) if len(words.bounds) > 1 else ())

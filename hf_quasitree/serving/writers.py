@@ -9,7 +9,8 @@ from typing import Any
 from ..data.examples import Example, as_string
 from ..formats.rows import Original, OutputRow
 from ..formats.writing import Layout, printable, row_writer
-from ..tasks.task import Task
+from ..tasks.heads import Heads
+from ..tasks.spans import marked
 from .arrow_tables import answer_types, free_prefix
 from .streams import Prediction
 
@@ -28,17 +29,17 @@ class Writer:
     """
 
     def __init__(
-        self, out: Any, form: str, task: Task, pairs: bool, kept: Layout | None = None, all_labels: bool = False
+        self, out: Any, form: str, heads: Heads, pairs: bool, kept: Layout | None = None, all_labels: bool = False
     ) -> None:
         self.out = out
         self.form = form
-        self.task = task
+        self.heads = heads
         self.keeps_columns = kept is not None
         layout = kept or Layout({name: name for name in ["text", "text_pair"][: 1 + pairs]})
         self._header = layout.header
-        self._all_scores = "all_scores" if "scores" in task.answer_fields else "scores"
-        classes = task.class_names if all_labels else ()
-        fields = [*task.answer_fields, *[self._all_scores] * all_labels, "error"]
+        self._all_scores = "all_scores" if "scores" in heads.answer_fields else "scores"
+        classes = heads.class_names if all_labels else ()
+        fields = [*heads.answer_fields, *[self._all_scores] * all_labels, "error"]
         self._prefix = free_prefix([*fields, *classes], self._header if kept else ())
         taken = [*self._header, *(self._prefix + name for name in fields)]
         class_prefix = free_prefix(classes, taken, self._prefix, "score_")
@@ -62,7 +63,7 @@ class Writer:
 
     def _added_columns(self) -> dict[str, Any]:
         """Their names, with their Arrow types if the form needs those."""
-        fields = [*self.task.answer_fields, "error"]
+        fields = [*self.heads.answer_fields, "error"]
         types = answer_types(fields) if self.form == "parquet" else dict.fromkeys(fields)
         *answers, error = ((self._prefix + name, kind) for name, kind in types.items())
         probabilities = ((name, "float64") for name in self._class_columns.values())
@@ -74,7 +75,7 @@ class Writer:
         return Original(dict(zip(self._header, map(as_string, example.texts), strict=False)))
 
     def _answer(self, prediction: Prediction) -> dict[str, Any]:
-        answer = _rounded(prediction.answer or dict.fromkeys(self.task.answer_fields))
+        answer = _rounded(prediction.answer or dict.fromkeys(self.heads.answer_fields))
         scores = answer.pop("all_scores", {})
         if scores and self.form == "jsonl":
             answer[self._all_scores] = scores
@@ -88,10 +89,10 @@ class Writer:
         return cells
 
     def _start_table(self) -> None:
-        self._fields = [name for name in self.task.answer_fields if name != "entities"]  # They are marked in the text.
+        self._fields = [name for name in self.heads.answer_fields if name != "entities"]  # They are marked in the text.
         titles = [*self._fields, *self._class_columns]
         labels_in_a_row = 2 if "labels" in self._fields else 1
-        label_width = max(map(len, [*titles[:1], "", *getattr(self.task, "intents", self.task.labels)]))
+        label_width = max(map(len, [*titles[:1], "", *self.heads.labels]))
         self._widths = [labels_in_a_row * label_width, labels_in_a_row * _SCORE_WIDTH]
         self._widths += [max(len(title), _SCORE_WIDTH) for title in titles[2:]]
         self._write_line(titles, list(self._header.values()))
@@ -105,8 +106,10 @@ class Writer:
             return
         values = [answer[name] for name in self._fields] + [answer["all_scores"][name] for name in self._class_columns]
         cells = [_joined(value, ".3f") or "-" for value in values]
-        marked = self.task.marked(text := as_string(example.texts[0]), answer)
-        self._write_line(cells, inputs if marked == text else [marked], is_cut=marked == text)
+        if answer.get("entities"):
+            self._write_line(cells, [marked(as_string(example.texts[0]), answer["entities"])], is_cut=False)
+        else:
+            self._write_line(cells, inputs)
 
     def _write_line(self, cells: Sequence[str], inputs: Sequence[Any], *, is_cut: bool = True) -> None:
         room = max(shutil.get_terminal_size().columns - sum(self._widths) - 2 * len(self._widths), 20)

@@ -1,1 +1,1 @@
-"""A class for each kind of label. It imports no torch, because an exported model carries a copy."""
+"""What each head predicts, and how its logits become answers. An export carries a copy, so it imports no torch."""

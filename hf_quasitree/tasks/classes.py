@@ -2,37 +2,46 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .task import Answer, Task
+from .task import Answer, Likeliest, Task
 
 LEAST_MARGIN = -4.0
 """Further out, the logits would be too flat for float32 to keep their order."""
 
 
 class Classes(Task):
-    """A row's label is its class's number. An answer is `{"label": ..., "score": ...}`."""
+    """A row's label is its class's number. An answer is `{"label": ..., "score": ...}`.
 
-    kind, problem_type, label_dtype = "classification", "single_label_classification", "int64"
+    A tagger's intents are classes too. Its rows need not have an intent, and those that lack one have a number below 0.
+    """
+
+    kind = "classification"
+    problem_type = "single_label_classification"
+    label_dtype = "int64"
+    has_one_class_a_row = True
 
     @property
     def is_binary(self) -> bool:
         return len(self.labels) == 2
 
     def apply_thresholds(self, logits: Any, thresholds: Any, library: ModuleType) -> Any:
-        """For two classes, whose log-odds are the difference of their logits."""
-        return super().apply_thresholds(logits - library.flip(logits, (1,)), thresholds, library) / 2
+        """Thresholds are only for two classes, whose log-odds are the difference of their logits."""
+        log_odds = logits - library.flip(logits, (1,))
+        return super().apply_thresholds(log_odds, thresholds, library) / 2
 
     def with_none(self, name: str) -> Classes:
         return Classes(tuple(dict.fromkeys([*self.labels, name])), name)
 
-    def doubt(self, logits: Any, margins: Any, library: ModuleType) -> Any:
-        """They flatten, which changes no label. Or else `none_label` rises, and passes the others at a margin of 0."""
+    def apply_off_topic(self, logits: Any, margins: Any, library: ModuleType) -> Any:
+        """With a `none_label`, its logit rises as the margin falls, and passes all others at a margin of 0.
+
+        Without one, all logits shrink toward 0. That lowers the score, and does not change the label.
+        """
         margins = margins.clip(min=LEAST_MARGIN)
         if self.none_label is None:
             return logits / (1 + library.exp(-margins))
@@ -55,16 +64,21 @@ class Classes(Task):
         probabilities = self.probabilities(logits)
         return self._answers(probabilities.argmax(axis=1), probabilities.max(axis=1), min_score)
 
-    def quick_answers(self, logits: np.ndarray, min_score: float | None, likeliest: Callable[..., Any]) -> list[Answer]:
+    def quick_answers(self, logits: np.ndarray, min_score: float | None, likeliest: Likeliest) -> list[Answer]:
         numbers, scores = likeliest(np.ascontiguousarray(logits, np.float32))
         return self._answers(numbers, scores, min_score)
 
     def _answers(self, numbers: np.ndarray, scores: np.ndarray, min_score: float | None) -> list[Answer]:
-        labels, least, best = self.labels, min_score or 0.0, zip(numbers.tolist(), scores.tolist(), strict=True)
+        labels = self.labels
+        least = min_score or 0.0
+        best = zip(numbers.tolist(), scores.tolist(), strict=True)
         return [{"label": labels[number] if score >= least else None, "score": score} for number, score in best]
 
     def target(self, labels: np.ndarray, output: int) -> np.ndarray:
         return labels == output
+
+    def is_known(self, labels: np.ndarray) -> np.ndarray:
+        return labels >= 0
 
     def class_sizes(self, labels: np.ndarray) -> np.ndarray:
         return np.bincount(labels, minlength=len(self.labels))

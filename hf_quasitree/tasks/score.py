@@ -19,21 +19,19 @@ class Score(Task):
     """The one logit is the score, and also its "probability". An answer is `{"label": "score", "score": 3.2}`."""
 
     labels: tuple[str, ...] = ("score",)
-    kind, problem_type, label_dtype = "regression", "regression", "float64"
+    kind = "regression"
+    problem_type = "regression"
+    label_dtype = "float64"
 
     @property
     def class_names(self) -> tuple[str, ...]:
         return ()
 
+    def fields_from_labels(self, labels: np.ndarray) -> dict[str, Any]:
+        return {"score_mean": float(labels.mean()), "score_deviation": float(labels.std()) or 1.0}
+
     def scale_and_offsets(self, config: Mapping[str, Any]) -> tuple[float, Any]:
         return config["score_deviation"], config["score_mean"]
-
-    def check_min_score(self, min_score: float | None) -> None:
-        if min_score is not None:
-            raise ValueError(
-                "min_score is for models that give labels, and this one gives a number. "
-                "Leave it out, or filter with --keep_labels score."
-            )
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
         return probabilities[:, 0]

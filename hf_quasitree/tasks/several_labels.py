@@ -13,11 +13,9 @@ from .task import Answer, Task
 class SeveralLabels(Task):
     """A row's label has 0.0 or 1.0 for each label. An answer is `{"labels": [...], "scores": [...]}`, best first."""
 
-    kind, problem_type = "multi_label", "multi_label_classification"
-
-    @property
-    def answer_fields(self) -> tuple[str, ...]:
-        return ("labels", "scores")
+    kind = "multi_label"
+    problem_type = "multi_label_classification"
+    answer_fields = ("labels", "scores")
 
     def only(self, output: int) -> list[float]:
         return [float(number == output) for number in range(len(self.labels))]

@@ -1,24 +1,25 @@
-"""Labels on runs of words, and perhaps an intent for the whole text."""
+"""Labels on runs of words. The head gives logits for each word's tag, and these become spans of characters."""
 
 from __future__ import annotations
 
 import json
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypedDict
 
 import numpy as np
 
+from ..text.batching import batches_by_length
 from ..text.padding import NodeRows
-from .classes import Classes
 from .tags import Found, Tags
-from .task import Answer, Task
+from .task import label_fields
+
+_WORDS_A_BATCH = 4096
 
 
 class Span(NamedTuple):
-    """In characters."""
+    """A labelled part of a text. `start` and `end` count characters."""
 
     start: int
     end: int
@@ -27,113 +28,110 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class Marks:
-    """A row's label."""
+    """A row's label in a tagger's data, as it was read."""
 
     spans: tuple[Span, ...]
     intent: str | None = None
 
 
+class Entity(TypedDict):
+    """A span that a model found, as `predict` gives it."""
+
+    start: int
+    end: int
+    label: str
+    text: str
+    score: float
+
+
+class TagLogits(NamedTuple):
+    """What the spans head made of one text."""
+
+    text: str
+    offsets: np.ndarray
+    """`[words, 2]`: where in the text each word starts and ends."""
+    logits: np.ndarray
+    """`[words, tags]`."""
+
+
 @dataclass(frozen=True)
-class Spans(Task):
-    """`labels` are the tags, such as O, B-date and I-date. A row's answer stands in for its logits.
+class Spans:
+    """What the spans head predicts."""
 
-    An answer is `{"entities": [{"start", "end", "label", "text", "score"}]}`, with an intent's "label" and "score".
-    """
+    labels: tuple[str, ...]
+    """The name of each logit: a tag, such as O, B-date or I-date."""
+    scale: float = 1.0
+    offset: float = 0.0
+    """A span's calibrated log-odds are its own times `scale`, plus `offset`."""
 
-    intents: tuple[str, ...] = ()
-    span_scale: float = 1.0
-    span_offset: float = 0.0
-    """The last two calibrate the log-odds of a span."""
-    kind, problem_type, label_dtype, reads_places = "token_classification", None, "object", True
+    kind: ClassVar[str] = "token_classification"
 
     @classmethod
-    def of(cls, types: Iterable[str], intents: Iterable[str]) -> Spans:
-        return cls(("O", *(f"{place}-{name}" for name in types for place in "BI")), intents=tuple(intents))
+    def of(cls, types: Iterable[str]) -> Spans:
+        return cls(("O", *(f"{place}-{name}" for name in types for place in "BI")))
 
     @cached_property
     def tags(self) -> Tags:
         return Tags.of(self.labels)
 
     @property
-    def class_names(self) -> tuple[str, ...]:
+    def types(self) -> tuple[str, ...]:
         return self.tags.type_names
 
-    @property
-    def answer_fields(self) -> tuple[str, ...]:
-        return ("label", "score", "entities") if self.intents else ("entities",)
-
     def config_fields(self) -> dict[str, Any]:
-        calibration = {"logit_scale": self.span_scale, "logit_offsets": [self.span_offset]}
-        return super().config_fields() | calibration | {"tags_words": True, "intents": list(self.intents)}
+        calibration = {"span_scale": self.scale, "span_offset": self.offset}
+        return {"tags_words": True, "problem_type": None, **label_fields(self.labels), **calibration}
 
-    def require_logits(self, use: str) -> None:
-        raise ValueError(f"{use} is for labels of whole texts, and this model labels words. Use predict alone.")
+    def decode(self, rows: Sequence[TagLogits]) -> list[list[Entity]]:
+        """Each text's likeliest valid spans."""
+        lengths = np.array([len(row.logits) for row in rows])
+        entities: dict[int, list[Entity]] = {}
+        for numbers in batches_by_length(lengths, _WORDS_A_BATCH):
+            batch = [rows[number] for number in numbers]
+            entities.update(zip(numbers.tolist(), self._decode_batch(batch, lengths[numbers]), strict=True))
+        return [entities[number] for number in range(len(rows))]
 
-    def collect(self, outputs: Mapping[str, np.ndarray], rows: NodeRows, numbers: np.ndarray) -> np.ndarray:
-        found = self.tags.find(outputs["logits"], rows.lengths[numbers])
-        offsets = rows.fields["offset_mapping"]
-        firsts = rows.starts[numbers][found.rows]
-        found = found._replace(starts=offsets[firsts + found.starts, 0], ends=offsets[firsts + found.ends - 1, 1])
-        return self.build([rows.texts[number] for number in numbers], found, outputs.get("intent_logits"))
-
-    def build(self, texts: Sequence[str], found: Found, intent_logits: np.ndarray | None) -> np.ndarray:
-        """An array of answers, from spans that are counted in characters."""
-        answers: list[Answer] = [{"entities": []} for _ in texts]
+    def entities(self, texts: Sequence[str], found: Found) -> list[list[Entity]]:
+        """Each text's spans, with calibrated scores. `found` counts characters."""
         chances = np.exp(found.log_chances.astype(float)).clip(1e-9, 1 - 1e-6)
-        scores = 1 / (1 + np.exp(-self.span_scale * np.log(chances / (1 - chances)) - self.span_offset))
-        names, columns = self.class_names, (column.tolist() for column in (*found[:4], scores))
+        log_odds = self.scale * np.log(chances / (1 - chances)) + self.offset
+        scores = 1 / (1 + np.exp(-log_odds))
+        types = self.types
+        entities: list[list[Entity]] = [[] for _ in texts]
+        columns = (column.tolist() for column in (found.rows, found.starts, found.ends, found.types, scores))
         for row, start, end, number, score in zip(*columns, strict=True):
-            entity = {"start": start, "end": end, "label": names[number], "text": texts[row][start:end], "score": score}
-            answers[row]["entities"].append(entity)
-        if self.intents and intent_logits is not None:
-            for answer, intent in zip(answers, Classes(self.intents).answers(intent_logits), strict=True):
-                answer.update(intent)
-        return np.array(answers, object)
+            text = texts[row][start:end]
+            entities[row].append({"start": start, "end": end, "label": types[number], "text": text, "score": score})
+        return entities
 
-    def probabilities(self, logits: Any) -> np.ndarray:
-        return np.asarray(logits, object).ravel()
+    def _decode_batch(self, rows: Sequence[TagLogits], lengths: np.ndarray) -> list[list[Entity]]:
+        is_word = np.arange(lengths.max()) < lengths[:, None]
+        logits = np.zeros((*is_word.shape, len(self.labels)), np.float32)
+        logits[is_word] = np.concatenate([row.logits for row in rows])
+        offsets = np.zeros((*is_word.shape, 2), np.int64)
+        offsets[is_word] = np.concatenate([row.offsets for row in rows])
 
-    def figures(self, logits: np.ndarray) -> np.ndarray:
-        scores = ([one["score"] for one in answer["entities"]] for answer in logits)
-        return np.column_stack([[sum(own) / (len(own) + 1) for own in scores], [one.get("score", 0) for one in logits]])
+        found = self.tags.find(logits, lengths)
+        starts = offsets[found.rows, found.starts, 0]
+        ends = offsets[found.rows, found.ends - 1, 1]
+        return self.entities([row.text for row in rows], found._replace(starts=starts, ends=ends))
 
-    def decide(self, probabilities: np.ndarray) -> np.ndarray:
-        spans = ([Span(one["start"], one["end"], one["label"]) for one in row["entities"]] for row in probabilities)
-        return np.array([Marks(tuple(own), row.get("label")) for own, row in zip(spans, probabilities, strict=True)])
 
-    def answers(self, logits: Any, min_score: float | None = None) -> list[Answer]:
-        """Below `min_score`, a span is left out and an intent is None."""
-        answers = list(logits)
-        for answer in answers if min_score else ():
-            answer["entities"] = [one for one in answer["entities"] if one["score"] >= min_score]
-            answer.update({"label": None} if answer.get("score", 1) < min_score else {})
-        return answers
+def tag_logits(rows: NodeRows, padded_logits: Iterable[np.ndarray]) -> list[TagLogits]:
+    """Joins each of the encoded `rows`, which have offsets, with its row of a padded batch of logits."""
+    offsets = np.split(rows.fields["offset_mapping"], rows.starts[1:])
+    joined = zip(rows.texts, offsets, padded_logits, strict=True)
+    return [TagLogits(text, own, logits[: len(own)]) for text, own, logits in joined]
 
-    @property
-    def answer_labels(self) -> tuple[str, ...]:
-        return self.intents + self.class_names
 
-    def given(self, answer: Answer) -> list[str]:
-        return list(filter(None, [answer.get("label"), *(one["label"] for one in answer["entities"])]))
+def spans_from_json(stored: str) -> tuple[Span, ...] | None:
+    """From a cell of an encoded split. None is for a row whose words are not labelled, such as an intent's name."""
+    spans = json.loads(stored)
+    return None if spans is None else tuple(Span(*span) for span in spans)
 
-    def marked(self, text: str, answer: Answer) -> str:
-        for one in reversed(answer["entities"] or ()):
-            text = f"{text[: one['start']]}[{one['text']}]({one['label']}){text[one['end'] :]}"
-        return text
 
-    def to_column(self, labels: np.ndarray) -> np.ndarray:
-        return np.array([json.dumps([marks.spans, marks.intent]) for marks in labels], object)
-
-    def from_column(self, column: Any) -> np.ndarray:
-        rows = map(json.loads, column)
-        return np.array([Marks(tuple(Span(*span) for span in spans), intent) for spans, intent in rows])
-
-    def class_sizes(self, labels: np.ndarray) -> np.ndarray:
-        counts = Counter(span.label for marks in labels for span in marks.spans)
-        return np.array([counts[name] for name in self.class_names])
-
-    def strata(self, labels: np.ndarray) -> np.ndarray:
-        return np.unique([marks.intent or str(bool(marks.spans)) for marks in labels], return_inverse=True)[1]
-
-    def names(self, label: Marks) -> list[str]:
-        return [label.intent] if label.intent else []
+def marked(text: str, entities: Sequence[Entity]) -> str:
+    """The text with its spans written in, as in "fly to [Rome](city)"."""
+    for entity in reversed(entities):
+        text = f"{text[: entity['start']]}[{entity['text']}]({entity['label']}){text[entity['end'] :]}"
+    return text

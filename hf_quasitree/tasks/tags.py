@@ -46,28 +46,46 @@ class Tags(NamedTuple):
 
     def best(self, logits: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         """Viterbi: `[rows, width]`, the valid tags with the highest sum of `[rows, width, tags]`."""
-        logits = logits * (np.arange(logits.shape[1]) < lengths[:, None])[..., None]
-        rows, tags, is_bound = np.arange(len(logits)), np.arange(len(self.types)), self.openers >= 0
-        sums, steps = np.where(is_bound, -np.inf, logits[:, 0].astype(float)), []
+        logits = logits * _is_word(logits, lengths)[..., None]
+        rows = np.arange(len(logits))
+        tags = np.arange(len(self.types))
+        needs_opener = self.openers >= 0
+
+        sums = np.where(needs_opener, -np.inf, logits[:, 0].astype(float))
+        steps = []
         for word in range(1, logits.shape[1]):
-            within = np.where(sums[:, self.openers] > sums, self.openers, tags)
-            steps.append(before := np.where(is_bound, within, sums.argmax(axis=1)[:, None]))
-            sums = sums[rows[:, None], before] + logits[:, word]
+            within_span = np.where(sums[:, self.openers] > sums, self.openers, tags)
+            previous = np.where(needs_opener, within_span, sums.argmax(axis=1)[:, None])
+            sums = sums[rows[:, None], previous] + logits[:, word]
+            steps.append(previous)
+
         path = [sums.argmax(axis=1)]
-        for before in reversed(steps):
-            path.append(before[rows, path[-1]])
+        for previous in reversed(steps):
+            path.append(previous[rows, path[-1]])
         return np.column_stack(path[::-1])
 
     def find(self, logits: np.ndarray, lengths: np.ndarray) -> Found:
         """The spans of the `best` tags, counted in words."""
-        tags, is_word = self.best(logits, lengths), np.arange(logits.shape[1]) < lengths[:, None]
-        chosen = np.take_along_axis(logits, tags[..., None], axis=2)[..., 0] - np.logaddexp.reduce(logits, axis=2)
-        sums = np.pad(chosen * is_word, ((0, 0), (1, 1))).cumsum(axis=1, dtype=float)
+        tags = self.best(logits, lengths)
+        is_word = _is_word(logits, lengths)
+        rows, starts, ends, types = self.spans(tags, is_word)
+
+        chosen = np.take_along_axis(logits, tags[..., None], axis=2)[..., 0]
+        log_chances = chosen - np.logaddexp.reduce(logits, axis=2)
+        sums = np.pad(log_chances * is_word, ((0, 0), (1, 1))).cumsum(axis=1, dtype=float)
+        return Found(rows, starts, ends, types, sums[rows, ends + 1] - sums[rows, starts])
+
+    def spans(self, tags: np.ndarray, is_word: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """The row, start, end and type of each span that `[rows, width]` of tags spell, counted in words."""
         types = np.where(is_word, self.types[tags], -1)
         goes_on = self.continues[tags[:, 1:]] & (types[:, 1:] == types[:, :-1])
         rows, starts = np.nonzero((types >= 0) & ~np.pad(goes_on, ((0, 0), (1, 0))))
-        ends = np.nonzero((types >= 0) & ~np.pad(goes_on, ((0, 0), (0, 1))))[1] + 1
-        return Found(rows, starts, ends, types[rows, starts], sums[rows, ends + 1] - sums[rows, starts])
+        _, lasts = np.nonzero((types >= 0) & ~np.pad(goes_on, ((0, 0), (0, 1))))
+        return rows, starts, lasts + 1, types[rows, starts]
+
+
+def _is_word(logits: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    return np.arange(logits.shape[1]) < lengths[:, None]
 
 
 def split_tag(tag: str) -> tuple[str | None, str | None]:

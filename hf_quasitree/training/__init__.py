@@ -1,1 +1,1 @@
-"""A whole run: its settings, recipe, starting model and output folder."""
+"""The runs behind `hf-quasitree train` and `distill`: each carries out a plan, from the data to a saved checkpoint."""

@@ -1,4 +1,4 @@
-"""`hf_quasitree.train`: `hf-quasitree train custom` for data that is already in Python."""
+"""The way into training, both for `hf_quasitree.train` in Python and for the command `hf-quasitree train`."""
 
 from __future__ import annotations
 
@@ -8,9 +8,11 @@ from typing import Any
 
 from ..data.custom import labelled_splits
 from ..messages import shown_messages
-from ..planning.plan import flag_parser, make_settings
+from ..planning.planner import flag_parser, make_plan
+from .hooks import Hooks
+from .output import Results
 from .run import run
-from .teachers_copy import copy_teacher, is_asked_for
+from .teachers_copy import asks_for_a_copy, copy_teacher
 
 
 def train(
@@ -37,23 +39,16 @@ def train(
     Returns:
         What `all_results.json` holds: the `eval_*` and `test_*` metrics, `baselines`, and the run's settings.
     """
-    if labels is not None and not _are_bare_texts(data):
-        flags["labels"] = labels
+    if labels is not None and _are_bare_texts(data):
+        data = _with_labels(data, labels)
     elif labels is not None:
-        if len(labels) != len(data):
-            raise ValueError(f"There are {len(data):,} examples and {len(labels):,} labels. Give one label for each.")
-        texts = (example if isinstance(example, tuple) else (example,) for example in data)
-        data = [
-            {**dict(zip(("text", "text_pair"), t, strict=False)), "label": y}
-            for t, y in zip(texts, labels, strict=True)
-        ]
-    splits = labelled_splits(data) if isinstance(data, Mapping) else {} if data is None else {"train": data}
-    if data is not None and "train" not in splits:
-        raise ValueError("data is a mapping with no train split. Give a DatasetDict, or make a DataFrame of it.")
+        flags["labels"] = labels
+    splits = _splits_of(data)
     splits.update({name: rows for name, rows in (("validation", validation), ("test", test)) if rows is not None})
-    if isinstance(data, str | os.PathLike) and len(splits) == 1:  # Which may also be a folder or a Hub data set.
-        flags["data"], splits = data, {}
-    if callbacks:  # They may watch dev, so it is held out even from few rows.
+    if isinstance(data, str | os.PathLike) and len(splits) == 1:  # A path alone may also be a folder or a Hub data set.
+        flags["data"] = data
+        splits = {}
+    if callbacks:  # Callbacks may watch dev, so a dev split is held out even from few rows.
         flags.setdefault("eval_strategy", "epoch")
     with shown_messages():
         return train_with("custom", flag_parser("custom").read_values(flags), splits, callbacks)
@@ -61,17 +56,42 @@ def train(
 
 def train_with(
     dataset: str, given: dict[str, Any], splits: Mapping[str, Any] | None = None, callbacks: Sequence[Any] = ()
-) -> dict[str, Any]:
-    """`given` has the flags, checked."""
+) -> Results:
+    """Chooses the kind of run, and runs it. `given` has the user's flags, as `FlagParser` reads them."""
     if dataset == "reranker":
         from .reranker import train_reranker
 
         return train_reranker(given)
-    if dataset == "custom" and not splits and is_asked_for(given):
+    if dataset == "custom" and not splits and asks_for_a_copy(given):
         return copy_teacher(given, callbacks)
-    return run(make_settings(dataset, given, splits), callbacks=callbacks)
+    return run(make_plan(dataset, given, splits), Hooks(callbacks=callbacks))
 
 
 def _are_bare_texts(data: Any) -> bool:
-    is_table = data is None or isinstance(data, str | os.PathLike | Mapping) or hasattr(data, "features")
-    return not (is_table or hasattr(data, "iterrows") or isinstance(next(iter(data), None), Mapping))
+    """Whether `data` is a list of texts, pairs or trees, and not a table or a list of records."""
+    if data is None or isinstance(data, str | os.PathLike | Mapping):
+        return False
+    if hasattr(data, "features") or hasattr(data, "iterrows"):
+        return False
+    return not isinstance(next(iter(data), None), Mapping)
+
+
+def _with_labels(examples: Sequence[Any], labels: Sequence[Any]) -> list[dict[str, Any]]:
+    if len(labels) != len(examples):
+        raise ValueError(f"There are {len(examples):,} examples and {len(labels):,} labels. Give one label for each.")
+    records = []
+    for example, label in zip(examples, labels, strict=True):
+        texts = example if isinstance(example, tuple) else (example,)
+        records.append({**dict(zip(("text", "text_pair"), texts, strict=False)), "label": label})
+    return records
+
+
+def _splits_of(data: Any) -> dict[str, Any]:
+    if data is None:
+        return {}
+    if not isinstance(data, Mapping):
+        return {"train": data}
+    splits = labelled_splits(data)
+    if "train" not in splits:
+        raise ValueError("data is a mapping with no train split. Give a DatasetDict, or make a DataFrame of it.")
+    return splits

@@ -1,4 +1,4 @@
-"""A whole run of `hf-quasitree distill`: read the text, ask the teacher, train, and leave a base with its card."""
+"""`hf-quasitree distill`: training a new base to give a sentence encoder's embeddings, and saving it with its card."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from ..data.languages import detect_language
 from ..data.prepared_corpus import portable
 from ..data.rare_words import RareWords
 from ..distillation.bases import (
+    BASE,
     SCHEDULE,
     TABLE_RATE,
     base_from_tables,
@@ -27,28 +28,25 @@ from ..distillation.bases import (
 )
 from ..distillation.pieces import count_words
 from ..distillation.teachers import EncoderTeacher
+from ..encoder_names import CHAIN, as_tree_encoder, name_encoder
 from ..formats.text_files import TextFile
 from ..loop.devices import device_flags
-from ..loop.resuming import earlier_recipe, format_of_run
 from ..loop.table_rows import freeze_rare_rows
 from ..messages import no_library_bars, say
 from ..models.modeling_quasitree import QuasiTreeModel
 from ..models.tokenization_quasitree import QuasiTreeTokenizer
-from ..packaged import FORMAT_VERSION
-from ..planning.flags import FlagParser, fields_for, read_overrides
+from ..planning.flags import FlagParser, asks_for_steps, fields_for, read_overrides
+from ..planning.saved_plan import FIXED_FLAGS, SavedPlan
 from ..publishing.base_cards import make_base_card
 from ..serving.with_torch import TorchModel
 from ..text.words import is_blank
-from .output import Output, asks_for_steps
+from .output import Output, Results
 
 logger = logging.getLogger(__name__)
 
 _FEWEST_TEXTS = 20
 _MOST_HELD_OUT = 2000
-_FIXED_FLAGS = (
-    *("learning_rate", "embedding_learning_rate", "per_device_train_batch_size", "seed", "weight_decay"),
-    *("pieces", "keep_rare_words"),
-)
+_DEFAULTS = {**SCHEDULE, "eval_strategy": "epoch", "save_strategy": "epoch", "save_total_limit": 1}
 
 
 @dataclass
@@ -68,99 +66,99 @@ class DistillArguments:
     overwrite_output_dir: bool = flag(False, "Replace the checkpoints in --output_dir.")
 
 
-def distill(argv: Sequence[str]) -> dict[str, Any]:
-    """Returns what `all_results.json` holds."""
-    flags, training, keep_steps = _read_flags(argv)
-    with Output(training, overwrite=flags.overwrite_output_dir, keep_steps=keep_steps) as output:
-        return _distill(flags, training, output)
-
-
-def _distill(flags: DistillArguments, training: TrainingArguments, output: Output) -> dict[str, Any]:
-    texts = _read_texts(flags)
-    language, held_out = flags.language or detect_language(texts[:300]), min(len(texts) // 10, _MOST_HELD_OUT)
-    logger.info(f"{len(texts):,} distinct texts in the language {language!r}, of which {held_out:,} are held out.")
-
-    with no_library_bars():
-        set_seed(training.seed)
-        shape, _ = earlier_recipe(training.resume_from_checkpoint, training.output_dir)
-        teacher = EncoderTeacher(str(flags.teacher), device=training.device, bf16=training.bf16)
-        with training.main_process_first(desc="asking the teacher"):  # The others then find the answers in the cache.
-            if not flags.keep_rare_words:
-                rare = RareWords(texts[held_out:], teacher.pieces.__contains__, language)
-                texts[held_out:] = [rare.hide([text])[0] for text in texts[held_out:]]
-            to_learn = texts if flags.keep_rare_words else texts[held_out:]
-            model, tokenizer = _starting_base(flags, training, teacher, to_learn, language, shape)
-            vectors = teacher.answers(texts)
-        if not flags.keep_rare_words:
-            freeze_rare_rows(model, counted_texts(to_learn, tokenizer), training.device)
-        trainer = distillation_trainer(
-            model, tokenizer, texts, vectors, training, held_out=held_out, table_rate=flags.embedding_learning_rate
-        )
-        fixed = {f"--{name}": (vars(training) | vars(flags))[name] for name in _FIXED_FLAGS}
-        record = {
-            "--teacher": portable(teacher.name),
-            "the training rows": cache_key(texts),
-            "format": 2 if shape else FORMAT_VERSION,
-            **fixed,
-        }
-        results = output.train(trainer, record)
-        results.update(
-            eval_cosine=_mean_cosine(TorchModel(model.eval(), tokenizer, True), texts[:held_out], vectors[:held_out]),
-            teacher=portable(teacher.name),
-            files=[Path(file).name for file in flags.text or ()],
-            language=language,
-            texts=len(texts),
-            held_out=held_out,
-            parameters=model.num_parameters(),
-        )
-        if training.should_save:
-            output.save(trainer, make_base_card(results), results)
-            cosine = results["eval_cosine"]
-            say(f"Cosine with the teacher on held-out text: {cosine:.3f}\nThe base is in {output.folder}.")
-    output.publish_if_asked(trainer)
+def distill(argv: Sequence[str]) -> Results:
+    """Takes the command's arguments. Returns what `all_results.json` holds."""
+    given = _read_flags(argv)
+    resumed = SavedPlan.to_resume(given.get("resume_from_checkpoint"), given["output_dir"])
+    values = _DEFAULTS | device_flags(given) | (resumed.flags if resumed else {}) | given
+    flags = DistillArguments(**fields_for(DistillArguments, values))
+    training = TrainingArguments(**fields_for(TrainingArguments, values))
+    fields = as_tree_encoder(resumed.config if resumed else BASE) | read_overrides(flags.config_overrides)
+    output = Output(training, overwrite=flags.overwrite_output_dir, keep_steps=asks_for_steps(given))
+    with output:
+        with no_library_bars():
+            results = _distill(flags, training, name_encoder(fields, CHAIN), output)
+        output.publish_if_asked()
     return results
 
 
-def _starting_base(
+def _distill(flags: DistillArguments, training: TrainingArguments, config: dict[str, Any], output: Output) -> Results:
+    texts = _read_texts(flags)
+    language = flags.language or detect_language(texts[:300])
+    held_out = min(len(texts) // 10, _MOST_HELD_OUT)
+    logger.info(f"{len(texts):,} distinct texts in the language {language!r}, of which {held_out:,} are held out.")
+
+    set_seed(training.seed)
+    teacher = EncoderTeacher(str(flags.teacher), device=training.device, bf16=training.bf16)
+    with training.main_process_first(desc="asking the teacher"):  # The other processes then find it in the cache.
+        if not flags.keep_rare_words:
+            rare = RareWords(texts[held_out:], teacher.pieces.__contains__, language)
+            texts[held_out:] = [rare.hide([text])[0] for text in texts[held_out:]]
+        to_learn = texts if flags.keep_rare_words else texts[held_out:]
+        model, tokenizer = _untrained_base(flags, training, config, teacher, to_learn, language)
+        vectors = teacher.answers(texts)
+    if not flags.keep_rare_words:
+        freeze_rare_rows(model, counted_texts(to_learn, tokenizer), training.device)
+
+    trainer = distillation_trainer(
+        model, tokenizer, texts, vectors, training, held_out=held_out, table_rate=flags.embedding_learning_rate
+    )
+    resolved = vars(training) | vars(flags)
+    plan = SavedPlan(
+        has_base_shape=True,
+        flags={name: resolved[name] for name in (*FIXED_FLAGS, "num_train_epochs") if name in resolved},
+        config=config,
+        checks={"--teacher": portable(teacher.name), "the training rows": cache_key(texts)},
+    )
+    results = output.train(trainer, plan)
+
+    cosine = _mean_cosine(TorchModel(model.eval(), tokenizer, truncation=True), texts[:held_out], vectors[:held_out])
+    results.update(
+        eval_cosine=cosine,
+        teacher=portable(teacher.name),
+        files=[Path(file).name for file in flags.text or ()],
+        language=language,
+        texts=len(texts),
+        held_out=held_out,
+        parameters=model.num_parameters(),
+    )
+    if training.should_save:
+        output.save(trainer, make_base_card(results), results)
+        say(f"Cosine with the teacher on held-out text: {cosine:.3f}\nThe base is in {output.folder}.")
+    return results
+
+
+def _untrained_base(
     flags: DistillArguments,
     training: TrainingArguments,
+    config: dict[str, Any],
     teacher: EncoderTeacher,
     texts: Sequence[str],
     language: str,
-    shape: dict[str, Any],
 ) -> tuple[QuasiTreeModel, QuasiTreeTokenizer]:
-    overrides = shape | read_overrides(flags.config_overrides)
+    """Its vocabulary and tables come from the teacher or, with `--tables_from`, from another base of that teacher."""
     if not flags.tables_from:
         words = count_words(texts, keep_rare_words=flags.keep_rare_words)
         tokenizer = base_tokenizer(teacher, words, training, language=language, pieces=flags.pieces)
-        return new_base(teacher, tokenizer, words, **overrides), tokenizer
+        return new_base(teacher, tokenizer, words, config), tokenizer
     earlier = TorchModel.load(flags.tables_from, device="cpu")
     if not earlier.is_base or earlier.model.config.sentence_size != teacher.config.hidden_size:
         raise ValueError(f"{flags.tables_from} is not a base of {teacher.name}. Leave out --tables_from.")
-    return base_from_tables(earlier.model, **overrides), earlier.tokenizer
+    return base_from_tables(earlier.model, config), earlier.tokenizer
 
 
 def _mean_cosine(student: TorchModel, texts: Sequence[str], vectors: np.ndarray) -> float:
-    embeddings, vectors = student._compute(student._encode([texts]), embed=True), vectors.astype(np.float32)
-    return float(np.mean((embeddings * vectors).sum(1) / np.linalg.norm(vectors, axis=1)))
+    """Between the student's embeddings of the texts and the teacher's `vectors`."""
+    vectors = vectors.astype(np.float32)
+    return float(np.mean((student.embed(texts) * vectors).sum(1) / np.linalg.norm(vectors, axis=1)))
 
 
-def _read_flags(argv: Sequence[str]) -> tuple[DistillArguments, TrainingArguments, bool]:
+def _read_flags(argv: Sequence[str]) -> dict[str, Any]:
     parser = FlagParser((DistillArguments, TrainingArguments), "hf-quasitree distill")
     given = parser.read_command_line(argv)
     if missing := [name for name in ("teacher", "text", "output_dir") if name not in given]:
         parser.error(f"--{missing[0]} is needed")
-    defaults = {
-        **SCHEDULE,
-        **device_flags(given),
-        "eval_strategy": "epoch",
-        "save_strategy": "epoch",
-        "save_total_limit": 1,
-    }
-    if format_of_run(given.get("resume_from_checkpoint"), given["output_dir"]) < FORMAT_VERSION:
-        defaults["keep_rare_words"] = True
-    flags, training = (kind(**fields_for(kind, defaults | given)) for kind in (DistillArguments, TrainingArguments))
-    return flags, training, asks_for_steps(given)
+    return given
 
 
 def _read_texts(flags: DistillArguments) -> list[str]:

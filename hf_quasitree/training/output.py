@@ -1,50 +1,65 @@
-"""A run's output folder, from the check before any work to the published checkpoint."""
+"""A run's output folder: checking and locking it, saving steps and the finished model in it, and publishing that."""
 
 from __future__ import annotations
 
 import json
 import logging
 import shutil
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
 from huggingface_hub import ModelCard
-from transformers import PrinterCallback, ProgressCallback
+from transformers import PrinterCallback, ProgressCallback, TrainingArguments
 
-from ..configuration.base import own_fields
+from ..data.prepared_corpus import PreparedCorpus
 from ..evaluation.report import REPORT_FILES, write_report
 from ..evaluation.review import Review
-from ..loop.resuming import RunRecord, find_resume, saved_steps
+from ..loop.progress import Progress
+from ..loop.resuming import find_resume, saved_steps
+from ..loop.trainer import QuasiTreeTrainer
 from ..messages import say
 from ..models.processing_quasitree import QuasiTreeProcessor
+from ..planning.saved_plan import RunRecord, SavedPlan
 from ..publishing.uploads import publish
 from ..storage.folders import PREPARED_FILES, RESULTS, files_to_write, holds_model, locked, our_files, swapped_in
 from ..storage.markers import MANIFEST
-from .summary import Progress
 
 logger = logging.getLogger(__name__)
 
+Results = dict[str, Any]
+"""The contents of `all_results.json`, which `train` also returns."""
+
 
 class Output:
-    """A context in which the run alone writes its folder. It refuses one where the run would destroy something.
+    """A context manager that locks the folder for this run. It raises on entry if the run would destroy files.
 
     Args:
-        training: The run's `TrainingArguments`.
-        overwrite: Whether an earlier run's files may go. Other files never do.
-        prepare_only: Whether the run leaves prepared data and not a model.
-        data: Where its data is, which may be this very folder.
-        keep_steps: Whether the `checkpoint-STEP` folders stay once the run is finished.
+        training: Its `output_dir` is the folder.
+        overwrite: Whether an earlier run's files may be replaced. Files that are not ours never are.
+        keep_steps: Whether the `checkpoint-STEP` folders stay once the run has finished.
+        prepare_only: Whether the run will save prepared data, and not a model.
+        data: The value of `--data`. It may be this very folder, whose prepared data is then kept.
     """
 
     def __init__(
-        self, training: Any, *, overwrite: bool, keep_steps: bool, prepare_only: bool = False, data: str | None = None
+        self,
+        training: TrainingArguments,
+        *,
+        overwrite: bool,
+        keep_steps: bool,
+        prepare_only: bool = False,
+        data: str | None = None,
     ) -> None:
-        self.training, self.folder = training, Path(training.output_dir)
-        self.overwrite, self.keep_steps, self.prepare_only = overwrite, keep_steps, prepare_only
+        self.training = training
+        self.folder = Path(training.output_dir)
+        self.overwrite = overwrite
+        self.keep_steps = keep_steps
+        self.prepare_only = prepare_only
         holds_data = data is not None and Path(data).resolve() == self.folder.resolve() and not prepare_only
         self.kept = PREPARED_FILES if holds_data else set()
+        self.repo: str | None = None
 
     def __enter__(self) -> Output:
         if self.folder.is_file():
@@ -62,29 +77,31 @@ class Output:
     def __exit__(self, *_: object) -> None:
         self._lock.close()
 
-    def train(self, trainer: Any, record: Mapping[str, Any]) -> dict[str, Any]:
-        """Train or resume, with one progress bar. `record` has what a resume must not change, beside the config."""
-        fixed, config = RunRecord(record), trainer.model.config
-        if checkpoint := find_resume(self.training.resume_from_checkpoint, self.training):
-            fields = {name: getattr(config, name) for name in own_fields(config) if name != "format_version"}
-            fixed.check(Path(checkpoint), fields)
-            logger.info(f"Resuming from {checkpoint}.")
+    def train(self, trainer: QuasiTreeTrainer, plan: SavedPlan) -> Results:
+        """Runs the training loop, and saves the plan with each step. It resumes only a step that has the same plan."""
+        step = find_resume(self.training.resume_from_checkpoint, self.training)
+        if step:
+            plan.refuse_other_run(Path(step), trainer.model.config)
+            logger.info(f"Resuming from {step}.")
         elif self.training.should_save:
             self._clear_steps()
-        for stock in (PrinterCallback, ProgressCallback):
-            trainer.remove_callback(stock)
-        with closing(Progress()) as progress:  # After an error too, so that its message gets a line of its own.
-            for callback in (fixed, progress):
-                trainer.add_callback(callback)
-            return dict(trainer.train(resume_from_checkpoint=checkpoint).metrics)
+        trainer.remove_callback(PrinterCallback)
+        trainer.remove_callback(ProgressCallback)
+        trainer.add_callback(RunRecord(plan.as_record()))
+        with closing(Progress()) as progress:  # It closes after an error too, whose message then has its own line.
+            trainer.add_callback(progress)
+            return dict(trainer.train(resume_from_checkpoint=step).metrics)
 
-    def save_prepared(self, prepared: Any) -> None:
+    def save_prepared(self, prepared: PreparedCorpus) -> None:
+        if not self.training.should_save:
+            return
         with swapped_in(self.folder, outdated=self._our_files()) as stage:
             prepared.save(stage)
         self._clear_steps()
+        logger.info(f"Prepared. Train with the same flags and --data {self.folder}.")
 
-    def save(self, trainer: Any, card: ModelCard, results: Mapping[str, Any], review: Review | None = None) -> None:
-        """With a `review`, also the report, which quotes the data and so is never published."""
+    def save(self, trainer: QuasiTreeTrainer, card: ModelCard, results: Results, review: Review | None = None) -> None:
+        """Saves the finished model, whole or not at all. With a `review`, it also writes the report."""
         with swapped_in(self.folder, outdated=self._our_files() - self.kept) as stage:
             trainer.model.save_pretrained(stage)
             QuasiTreeProcessor(trainer.processing_class).save_pretrained(stage)
@@ -94,18 +111,24 @@ class Output:
                 write_report(review, stage / REPORT_FILES[0], self.folder.resolve().name)
         if not self.keep_steps:
             self._clear_steps()
-
-    def publish_if_asked(self, trainer: Any) -> None:
         if self.training.push_to_hub and trainer.is_world_process_zero():
-            access = {"token": self.training.hub_token, "revision": self.training.hub_revision}
-            say(f"Published to {publish(self.folder, trainer.hub_model_id, **access).repo_url}")
+            self.repo = trainer.hub_model_id
+
+    def publish_if_asked(self) -> None:
+        """Uploads what `save` saved, if `--push_to_hub` was given. The report quotes the data, so it stays here."""
+        if self.repo:
+            published = publish(
+                self.folder, self.repo, token=self.training.hub_token, revision=self.training.hub_revision
+            )
+            say(f"Published to {published.repo_url}")
 
     def _our_files(self) -> set[str]:
         names = our_files(self.folder)
-        return names | set(REPORT_FILES if RESULTS in names else ())
+        return names | set(REPORT_FILES) if RESULTS in names else names
 
     def _refuse_others_files(self, needed: Collection[str]) -> None:
-        taken = [path for name in {*needed} - self._our_files() if (path := self.folder / name).exists()]
+        not_ours = [self.folder / name for name in {*needed} - self._our_files()]
+        taken = [path for path in not_ours if path.exists()]
         taken += [step for step in saved_steps(self.folder) if any(step.glob("[!.]*")) and not our_files(step)]
         if taken:
             raise FileExistsError(
@@ -114,7 +137,8 @@ class Output:
             )
 
     def _refuse_earlier_run(self, *, may_hold_data: bool) -> None:
-        steps, resume = saved_steps(self.folder), self.training.resume_from_checkpoint
+        steps = saved_steps(self.folder)
+        resume = self.training.resume_from_checkpoint
         was_cut_off = resume and steps and not (self.folder / RESULTS).exists()
         if holds_model(self.folder) and not was_cut_off:
             problem = "holds a finished checkpoint. Choose another --output_dir"
@@ -129,8 +153,3 @@ class Output:
     def _clear_steps(self) -> None:
         for step in saved_steps(self.folder):
             shutil.rmtree(step)
-
-
-def asks_for_steps(given: Collection[str]) -> bool:
-    """Whether a user who gave these flags cares about the `checkpoint-STEP` folders themselves."""
-    return not {"save_strategy", "save_steps", "save_total_limit"}.isdisjoint(given)

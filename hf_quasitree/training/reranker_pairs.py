@@ -1,4 +1,4 @@
-"""From labelled pairs to what a reranker must learn: near misses, copies, and that order matters."""
+"""Further pairs for a reranker to train on: near misses from an Index, copies, and pairs that differ in word order."""
 
 from __future__ import annotations
 
@@ -15,15 +15,21 @@ from ..data.privacy import shared_parts
 from ..searching.index import Index
 from ..searching.reranker import SHORTLIST
 
-Pair = tuple[str, str, bool]
-
 _NEAR_MISSES = 2
-_COPIES_SHARE, _ORDER_SHARE, _MOST_ORDER_LESSONS = 0.03, 0.25, 4000
+_COPIES_SHARE = 0.03
+_ORDER_SHARE = 0.25
+_MOST_ORDER_PAIRS = 4000
 _DIRECTED = (
     *("from {} to {}", "{} to {}", "{} into {}", "{} better than {}", "{} cheaper than {}", "{} before {}"),
     *("{} instead of {}", "switch from {} to {}", "convert {} to {}", "replace {} with {}", "travel from {} to {}"),
 )
 _UNDIRECTED = ("{} and {}", "{} or {}", "between {} and {}", "{} vs {}")
+
+
+class Pair(NamedTuple):
+    first: str
+    second: str
+    are_same: bool
 
 
 class Questions(NamedTuple):
@@ -40,11 +46,12 @@ class Questions(NamedTuple):
         return cls(list(numbers), connected_components(graph, directed=False)[1])
 
     def with_duplicates(self) -> np.ndarray:
+        """The numbers of the texts that have a known duplicate."""
         return np.flatnonzero(np.bincount(self.groups)[self.groups] > 1)
 
 
 class Shortlists(NamedTuple):
-    """An entry for each hit of some queries, in order, without the query itself."""
+    """What an Index found for some queries. Each field has an entry for each hit, and a query's hits are together."""
 
     queries: np.ndarray
     pairs: list[tuple[str, str]]
@@ -53,7 +60,7 @@ class Shortlists(NamedTuple):
 
     @classmethod
     def of(cls, index: Index, questions: Questions, queries: np.ndarray) -> Shortlists:
-        """The ids in `index` are the numbers of the `questions`."""
+        """Searches for the texts whose numbers are `queries`, and leaves out exact copies. Ids are those numbers."""
         texts, groups = questions
         found = zip(queries, index.search([texts[query] for query in queries], SHORTLIST + 1), strict=True)
         hits = [(query, hit["id"], hit["score"]) for query, own in found for hit in own if hit["score"] < 1]
@@ -62,7 +69,7 @@ class Shortlists(NamedTuple):
         return cls(owners, pairs, scores, groups[owners] == groups[others])
 
     def first_is_right(self, scores: np.ndarray) -> np.ndarray:
-        """For each query."""
+        """For each query, whether the hit with the highest of these scores is a known duplicate."""
         order = np.lexsort((-scores, self.queries))
         return self.are_same[order[np.unique(self.queries[order], return_index=True)[1]]]
 
@@ -70,39 +77,46 @@ class Shortlists(NamedTuple):
         """Each query's best hits that are not known to be its duplicates."""
         taken: Counter[int] = Counter()
         for query, pair, are_same in zip(self.queries.tolist(), self.pairs, self.are_same, strict=True):
-            taken[query] += not are_same
-            if not are_same and taken[query] <= _NEAR_MISSES:
-                yield *pair, False
+            if not are_same and taken[query] < _NEAR_MISSES:
+                taken[query] += 1
+                yield Pair(*pair, False)
 
 
 def copies(texts: Sequence[str], pairs: int, random: Random) -> Iterator[Pair]:
-    """With and without their last mark, since an exact copy needs no teaching."""
+    """Texts paired with themselves, half of them without their final punctuation. They add 3% to so many `pairs`."""
     for text in random.choices(texts, k=round(_COPIES_SHARE * pairs)):
-        yield text, random.choice((text, text.rstrip("?.!") or text)), True
+        yield Pair(text, random.choice((text, text.rstrip("?.!") or text)), True)
 
 
-def order_lessons(texts: Sequence[str], pairs: int, random: Random) -> Iterator[Pair]:
-    """English phrases around two of the texts' words, after a text's opening. Swapping them changes only some.
+def word_order_pairs(texts: Sequence[str], pairs: int, random: Random) -> Iterator[Pair]:
+    """Made-up English pairs which teach that "A to B" differs from "B to A", while "A and B" equals "B and A".
 
-    These pairs are new texts, and would count as such toward the three that a table's row needs. So they hold only
-    words and openings that three of the user's texts share.
+    The privacy rule lets a model learn a word once three texts have it, and these pairs would count among the three. So
+    they are made only of words and openings that three of the user's own texts share.
     """
     counts = Counter(word for text in texts for word in _long_words(text))
     most_uses = max(10, len(texts) // 200)
     words = sorted(word for word in shared_parts(texts, _long_words) if counts[word] <= most_uses)
     shared_openings = shared_parts(texts, _openings)
-    for text in random.choices(texts, k=min(round(_ORDER_SHARE * pairs), _MOST_ORDER_LESSONS) if len(words) > 1 else 0):
+    if len(words) < 2:
+        return
+    for text in random.choices(texts, k=min(round(_ORDER_SHARE * pairs), _MOST_ORDER_PAIRS)):
         first, second = random.sample(words, 2)
         opening = random.choice([opening for opening in _openings(text) if opening in shared_openings])
         ending = random.choice(("", "?", "?"))
-        phrase, kind = random.choice(_DIRECTED), random.random()
-        if kind < 0.6:
-            one, other = phrase.format(first, second), phrase.format(second, first)
-        elif kind < 0.75:
-            one, other = ((phrase := random.choice(_UNDIRECTED)).format(first, second), phrase.format(second, first))
-        else:
-            one, other = phrase.format(first, second), phrase.format(first, second) + random.choice((" now", " please"))
-        yield f"{opening} {one}{ending}".strip(), f"{opening} {other}{ending}".strip(), kind >= 0.6
+        one, other, are_same = _two_phrases(first, second, random)
+        yield Pair(f"{opening} {one}{ending}".strip(), f"{opening} {other}{ending}".strip(), are_same)
+
+
+def _two_phrases(first: str, second: str, random: Random) -> Pair:
+    phrase = random.choice(_DIRECTED)
+    chance = random.random()
+    if chance < 0.6:
+        return Pair(phrase.format(first, second), phrase.format(second, first), False)
+    if chance < 0.75:
+        phrase = random.choice(_UNDIRECTED)
+        return Pair(phrase.format(first, second), phrase.format(second, first), True)
+    return Pair(phrase.format(first, second), phrase.format(first, second) + random.choice((" now", " please")), True)
 
 
 def _long_words(text: str) -> set[str]:
@@ -110,6 +124,6 @@ def _long_words(text: str) -> set[str]:
 
 
 def _openings(text: str) -> list[str]:
-    """Its first words, from none to five."""
+    """The text's beginnings, of zero to five words."""
     words = text.split()
     return [" ".join(words[:length]) for length in range(6)]

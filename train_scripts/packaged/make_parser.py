@@ -15,9 +15,9 @@ from hf_quasitree.packaged import packaged_checkpoint
 from hf_quasitree.papers.parser_training import agreement, train_parser
 from hf_quasitree.parsers.builtin import PARSER_FILE
 from hf_quasitree.parsers.spacy_parser import SpacyParser
-from hf_quasitree.planning.plan import Settings
+from hf_quasitree.planning.planner import plan_from_command_line
 from hf_quasitree.text.special_tokens import SPECIAL_TOKENS
-from hf_quasitree.training.run import prepare_data
+from hf_quasitree.training.run import choose_run, prepare_data
 
 DATA = "--vectors=spacy:en_core_web_lg --vector_words=7000 --inference_parser=balanced"
 
@@ -32,7 +32,7 @@ def main() -> None:
     flags = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     flags.add_argument("--data", type=Path, required=True)
     sst = flags.parse_args().data
-    prepared = prepare_data(Settings.from_command_line("sst", [f"--data={sst}", *DATA.split()]))
+    prepared = prepare_data(choose_run(plan_from_command_line("sst", [f"--data={sst}", *DATA.split()])))
     words = prepared.tokenizer.convert_ids_to_tokens(range(len(SPECIAL_TOKENS), len(prepared.tokenizer)))
     lessons = [tree for trees in teachers(sst / "train.txt") for tree in trees]
     parser = train_parser(lessons, "en", words, prepared.vectors)

@@ -5,19 +5,20 @@ from __future__ import annotations
 import logging
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, ClassVar
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from ...formats.annotations.label_studio import standing_annotations
 from ...formats.rows import Table, as_number, column_key
 from ...tasks.classes import Classes
-from ...tasks.heads import make_task, task_of
+from ...tasks.heads import UNKNOWN_INTENT, Heads, Labels
 from ...tasks.score import Score
 from ...tasks.several_labels import SeveralLabels
-from ...tasks.spans import Marks, Spans
+from ...tasks.spans import Marks, Span, Spans
 from ...tasks.task import Task
+from ...text.padding import IGNORED
 from ..arguments import ReadingArguments
 from ..columns import CLASS_NAMES, SCORE_NAMES, Wanted, known_names
 from ..examples import BadRows, Example
@@ -35,12 +36,16 @@ class LabelReader(ABC):
     wanted: ClassVar[Wanted]
 
     @abstractmethod
-    def task(self, counts: Counter[Written], column: LabelColumn) -> Task:
-        """From how often each label occurs in training."""
+    def heads(self, counts: Counter[Written], column: LabelColumn) -> Heads:
+        """The heads that can learn these labels. `counts` says how often each occurs in training."""
 
     @abstractmethod
-    def values(self, labels: Collection[Written], task: Task, column: LabelColumn) -> dict[Written, Any]:
-        """For each label, its value in the task, or the text of its problem, or None if it marks an unlabelled row."""
+    def values(self, labels: Collection[Written], heads: Heads, column: LabelColumn) -> dict[Written, Any]:
+        """For each label, its value, or the text of its problem, or None if it marks an unlabelled row."""
+
+    def as_labels(self, values: Sequence[Any], heads: Heads) -> Labels:
+        """Sorts some rows' values by the head that they are for."""
+        return Labels(np.array(values, heads.task.label_dtype))
 
     def reshape(self, table: Table, arguments: ReadingArguments) -> Table:
         """The table with this kind of label in a column."""
@@ -62,20 +67,20 @@ class _Names(LabelReader):
 
     makes: ClassVar[type[Task]]
 
-    def task(self, counts: Counter[Written], column: LabelColumn) -> Task:
+    def heads(self, counts: Counter[Written], column: LabelColumn) -> Heads:
         texts = _texts(counts)
         mark = self._mark(texts, column, column.classes)
         names = name_lists(counts, mark, set(map(label_key, column.classes)) or never_apart(texts, mark))
         sizes: Counter[str] = Counter()
         for label, count in counts.items():
             sizes.update(dict.fromkeys(names[label], count))
-        return self.makes(tuple(column.classes) or name_classes(sizes, counts.total(), column.source))
+        return Heads(self.makes(tuple(column.classes) or name_classes(sizes, counts.total(), column.source)))
 
-    def values(self, labels: Collection[Written], task: Task, column: LabelColumn) -> dict[Written, Any]:
+    def values(self, labels: Collection[Written], heads: Heads, column: LabelColumn) -> dict[Written, Any]:
+        task = heads.task
         mark = self._mark(_texts(labels), column, task.labels)
         names = name_lists(labels, mark, set(map(label_key, task.labels)))
         numbers = class_numbers({label_key(name) for listed in names.values() for name in listed}, task, column)
-        choices = ", ".join(task.labels[:20]) + ", ..." * (len(task.labels) > 20)
 
         def value(listed: list[str]) -> Any:
             found = [numbers.get(label_key(name)) for name in listed]
@@ -84,7 +89,7 @@ class _Names(LabelReader):
             if found == [None] and is_placeholder(listed[0], task.labels):
                 return None
             if None in found:
-                return f'label "{listed[found.index(None)][:80]}" is not one of {choices}'
+                return _not_one_of(listed[found.index(None)], task.labels)
             return self._value(found, task, column)
 
         return {label: value(names[label]) for label in labels}
@@ -99,7 +104,8 @@ class _Names(LabelReader):
 
 
 class _Classes(_Names):
-    makes, wanted = Classes, Wanted(CLASS_NAMES)
+    makes = Classes
+    wanted = Wanted(CLASS_NAMES)
 
     def check_guess(self, texts: np.ndarray, codes: np.ndarray, column: LabelColumn) -> None:
         refuse_contradictions(texts, codes, column)
@@ -121,7 +127,8 @@ class _Classes(_Names):
 
 
 class _SeveralLabels(_Names):
-    makes, wanted = SeveralLabels, Wanted(CLASS_NAMES, several=True)
+    makes = SeveralLabels
+    wanted = Wanted(CLASS_NAMES, several=True)
 
     def merge_copies(self, texts: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Where each row has just one label, a text's first row gets those of all its rows."""
@@ -143,17 +150,24 @@ class _SeveralLabels(_Names):
 class _Score(LabelReader):
     wanted = Wanted((*SCORE_NAMES, "label"), several=False)
 
-    def task(self, counts: Counter[Written], column: LabelColumn) -> Task:
+    def heads(self, counts: Counter[Written], column: LabelColumn) -> Heads:
         check_commas(_texts(counts), column)
-        return Score()
+        return Heads(Score())
 
-    def values(self, labels: Collection[Written], task: Task, column: LabelColumn) -> dict[Written, Any]:
+    def values(self, labels: Collection[Written], heads: Heads, column: LabelColumn) -> dict[Written, Any]:
         def value(label: Written) -> float | str:
             if (number := as_number(label)) is not None:
                 return number
             return f'label "{label}" is not a number' if label else f"there is no {column.name}"
 
         return {label: value(label) for label in labels}
+
+
+class _IntentAndSpans(NamedTuple):
+    """The value of a tagger's label."""
+
+    intent: int
+    spans: tuple[Span, ...]
 
 
 class _Spans(LabelReader):
@@ -167,35 +181,46 @@ class _Spans(LabelReader):
             "columns tokens and ner_tags, spans with start, end and label, or marks such as [Friday](date)."
         )
 
-    def task(self, counts: Counter[Any], column: LabelColumn) -> Task:
-        rows = list(counts.elements())
-        if not (types := commonest_spellings(span.label for marks in rows for span in marks.spans)):
+    def heads(self, counts: Counter[Any], column: LabelColumn) -> Heads:
+        rows: list[Marks] = list(counts.elements())
+        types = commonest_spellings(span.label for marks in rows for span in marks.spans)
+        if not types:
             raise ValueError(f"{column.source} has no span to learn from. Give rows that have some.")
         written = [marks.intent for marks in rows if marks.intent]
         names = set(written)
         placeholders = {name for name in names if is_placeholder(name, names)}
-        intents = commonest_spellings(name for name in written if name not in placeholders)
-        return Spans.of(sorted(types.values()), sorted(intents.values()) if len(intents) > 1 else ())
+        found = commonest_spellings(name for name in written if name not in placeholders)
+        intents = tuple(column.classes or sorted(found.values()))
+        return Heads(Classes(intents) if len(intents) > 1 else None, Spans.of(sorted(types.values())))
 
-    def values(self, labels: Collection[Any], task: Any, column: LabelColumn) -> dict[Written, Any]:
-        """A type or an intent that the task lacks stays, and counts as missed. A role that it lacks is dropped."""
-        types = commonest_spellings(task.class_names)
-        intents = commonest_spellings(task.intents)
+    def values(self, labels: Collection[Any], heads: Heads, column: LabelColumn) -> dict[Written, Any]:
+        """A type or an intent that the model lacks counts as missed, unless `--labels` listed the intents.
+
+        A role that the model lacks is dropped from its type.
+        """
+        assert heads.spans is not None
+        types = commonest_spellings(heads.spans.types)
+        intents = {label_key(name): number for number, name in enumerate(heads.labels)}
 
         def type_name(label: str) -> str:
             without_role = label.partition(ROLE_MARK)[0]
             return types.get(label_key(label)) or types.get(label_key(without_role), label)
 
-        def intent_name(label: str | None) -> str | None:
+        def intent_number(label: str | None) -> int:
             if not (label and intents):
-                return None
-            return intents.get(label_key(label), None if is_placeholder(label, task.intents) else label)
+                return IGNORED
+            return intents.get(label_key(label), IGNORED if is_placeholder(label, heads.labels) else UNKNOWN_INTENT)
 
-        def value(marks: Marks) -> Marks:
-            spans = tuple(span._replace(label=type_name(span.label)) for span in marks.spans)
-            return Marks(spans, intent_name(marks.intent))
+        def value(marks: Marks) -> _IntentAndSpans | str:
+            intent = intent_number(marks.intent)
+            if intent == UNKNOWN_INTENT and column.classes:
+                return _not_one_of(str(marks.intent), heads.labels)
+            return _IntentAndSpans(intent, tuple(span._replace(label=type_name(span.label)) for span in marks.spans))
 
         return {marks: value(marks) for marks in labels}
+
+    def as_labels(self, values: Sequence[_IntentAndSpans], heads: Heads) -> Labels:
+        return Labels(np.array([value.intent for value in values], np.int64), [value.spans for value in values])
 
 
 READERS: dict[str, LabelReader] = {
@@ -224,6 +249,12 @@ def reshaped(table: Table, arguments: ReadingArguments, kind: str) -> Table:
     return span_table(table, arguments, is_wanted=False) or table
 
 
+def has_labels_on_words(table: Table, arguments: ReadingArguments) -> bool:
+    table = submitted_annotations(table, arguments, Spans.kind) or table
+    table = sentence_table(table, arguments, True) or table
+    return bool(span_table(table, arguments, is_wanted=True))
+
+
 def wanted_columns(kind: str, label_separator: str | None = None) -> Wanted:
     """`kind` is a task's, or "auto"."""
     if kind != "auto":
@@ -231,9 +262,10 @@ def wanted_columns(kind: str, label_separator: str | None = None) -> Wanted:
     return _SeveralLabels.wanted if label_separator else Wanted(CLASS_NAMES + SCORE_NAMES, is_guess=True)
 
 
-def choose_task(counts: Counter[Written], column: LabelColumn, kind: str) -> Task:
-    """The task of the training labels. `kind` is the user's choice, or "auto"."""
-    texts, lists = _texts(counts), [label for label in counts if not isinstance(label, str)]
+def choose_heads(counts: Counter[Written], column: LabelColumn, kind: str) -> Heads:
+    """The heads for the training labels. `kind` is the user's choice, or "auto"."""
+    texts = _texts(counts)
+    lists = [label for label in counts if not isinstance(label, str)]
     if not (texts or any(lists)):
         raise ValueError(f"{column.source} has no rows to train on. Give a table or trees with labels.")
     if any(isinstance(label, Marks) for label in lists):
@@ -242,20 +274,12 @@ def choose_task(counts: Counter[Written], column: LabelColumn, kind: str) -> Tas
         kind = SeveralLabels.kind
     elif kind == "auto":
         kind = Score.kind if are_scores(texts, counts.total(), column) else Classes.kind
-    return READERS[kind].task(counts, column)
+    return READERS[kind].heads(counts, column)
 
 
-def task_of_prepared(facts: Mapping[str, Any]) -> Task:
-    """Before format 3, prepared data had only the names of its labels."""
-    if "task_fields" in facts:
-        return task_of(facts["task_fields"])
-    unnamed = SeveralLabels if facts.get("multi_label") else Classes if facts["label_names"] else Score
-    return make_task(unnamed.kind, facts["label_names"])
-
-
-def with_values(examples: Sequence[Example], task: Task, column: LabelColumn, bad_rows: BadRows) -> list[Example]:
+def with_values(examples: Sequence[Example], heads: Heads, column: LabelColumn, bad_rows: BadRows) -> list[Example]:
     """The examples that have a label, with its value in place of its text."""
-    values = READERS[task.kind].values({example.label for example in examples}, task, column)
+    values = READERS[heads.kind].values({example.label for example in examples}, heads, column)
     for example in examples:
         if isinstance(problem := values[example.label], str):
             bad_rows.report(example.place, problem)
@@ -271,6 +295,11 @@ def report_unlabelled(rows: Iterable[tuple[str, Written]]) -> None:
         places[label_text(label if isinstance(label, str) else label[0])].append(place)
     for name, own in places.items():
         logger.warning(f"{len(own):,} row(s) have the label {name}, and are left out as unlabelled. First: {own[0]}.")
+
+
+def _not_one_of(label: str, names: Sequence[str]) -> str:
+    shown = [*names[:20], "..."] if len(names) > 20 else names
+    return f'label "{label[:80]}" is not one of {", ".join(shown)}'
 
 
 def _texts(labels: Collection[Written]) -> set[str]:
