@@ -10,7 +10,6 @@ from collections import Counter, deque
 from collections.abc import Collection, Iterator
 from itertools import islice
 from statistics import mode
-from typing import Any
 
 from .rows import SAMPLE, as_number, column_key
 from .text_files import LONGEST_LINE, Lines, TextFile
@@ -20,13 +19,17 @@ logger = logging.getLogger(__name__)
 Cells = Iterator[tuple[int, list[str], str]]
 """For each row, the number of its first line, its cells, and any problem."""
 ONE_COLUMN = "\x1f"
+"""The delimiter of a file with a single column: a character that texts do not contain."""
 DELIMITERS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars", ONE_COLUMN: "one column"}
-_SEP_LINE = re.compile(r'"?sep=(.)"?\s*[\r\n]', re.IGNORECASE)  # Excel's own way to name the delimiter.
+_SEP_LINE = re.compile(r'"?sep=(.)"?\s*[\r\n]', re.IGNORECASE)  # Excel names the delimiter in such a first line.
 _BAD_QUOTES = 'the quotes do not pair up (a quote inside a cell is written "")'
 
 
 def find_delimiter(file: TextFile, known: Collection[str]) -> str:
-    """CleverCSV's choice. Left to choose the quotes too, it cuts at tabs inside quoted cells."""
+    """The delimiter that a `sep=` line names, or else the one that CleverCSV scores best.
+
+    CleverCSV is told the quote character. Left to choose that too, it cuts at tabs inside quoted cells.
+    """
     from clevercsv.consistency import ConsistencyDetector
     from clevercsv.dialect import SimpleDialect
 
@@ -43,17 +46,22 @@ def read_cells(file: TextFile, delimiter: str) -> Cells:
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
     quoted = delimiter not in ("\t", ONE_COLUMN) or _uses_quoting(file, delimiter)
     spaced = delimiter != "\t" and _has_spaces_before_quotes(file, delimiter)
-    lines = islice(file.raw_lines(), bool(_SEP_LINE.match(file.head)), None)
-    has_warned = False
+    lines = file.raw_lines()
+    if _SEP_LINE.match(file.head):
+        lines = islice(lines, 1, None)
+    warns = True
     for number, cells, text in _cut(lines, delimiter, quoted, spaced):
-        if cells and not has_warned and _looks_like_rows(text, delimiter, len(cells)):
-            has_warned = len(cells) == 1  # In a lone column, any text of several lines looks like that.
+        if cells is None:
+            yield number, text.rstrip("\r\n").split(delimiter), file.problem(text) or _BAD_QUOTES
+            continue
+        if cells and warns and _looks_like_rows(text, delimiter, len(cells)):
+            # In a lone column, any text of several lines looks like rows, so one warning is enough there.
+            warns = len(cells) > 1
             logger.warning(
                 f"{file.path}, line {number}: a quoted cell holds what look like {len(text.splitlines())} rows. "
                 "If they are rows, remove the stray quotes at its start and end."
             )
-        problem = file.problem(text) or (_BAD_QUOTES if cells is None else "")
-        yield number, text.rstrip("\r\n").split(delimiter) if cells is None else cells, problem
+        yield number, cells, file.problem(text)
 
 
 def _cut(
@@ -64,15 +72,22 @@ def _cut(
     put_back: deque[tuple[int, str]] = deque()
 
     def next_line() -> str | None:
-        if (numbered := put_back.popleft() if put_back else next(lines, None)) is None:
+        numbered = put_back.popleft() if put_back else next(lines, None)
+        if numbered is None:
             return None
         taken.append(numbered)
         return numbered[1]
 
-    dialect: dict[str, Any] = {"delimiter": delimiter, "quoting": csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE}
     while True:
+        reader = csv.reader(
+            iter(next_line, None),
+            delimiter=delimiter,
+            quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+            skipinitialspace=spaced,
+            strict=True,
+        )
         try:
-            for cells in csv.reader(iter(next_line, None), strict=True, skipinitialspace=spaced, **dialect):
+            for cells in reader:
                 yield taken[0][0], cells, "".join([line for _, line in taken])
                 taken.clear()
             return
@@ -83,15 +98,18 @@ def _cut(
 
 
 def _is_punctuation(delimiter: str, head: str, known: Collection[str]) -> bool:
-    """Whether the file is one column of texts, in some of which this mark occurs."""
+    """Whether the file is one column of texts, in some of which the supposed delimiter occurs."""
     lines = enumerate(io.StringIO(head, newline=""))
-    rows = [cells for _, cells, _ in islice(_cut(lines, delimiter, delimiter != "\t"), SAMPLE) if cells]
+    rows = [cells for _, cells, _ in islice(_cut(lines, delimiter, quoted=delimiter != "\t"), SAMPLE) if cells]
     if delimiter == ONE_COLUMN or not rows:
         return False
-    if any(len(cells) > 1 and set(map(column_key, cells)) & set(known) for cells in rows[:5]):
+    has_wide_header = any(len(cells) > 1 and set(map(column_key, cells)) & set(known) for cells in rows[:5])
+    if has_wide_header:
         return False
-    if len(rows[0]) == 1 and column_key(rows[0][0]) in known and "".join(head.splitlines()[1:2]):
-        return True  # With a blank line below it, that would be a title.
+    starts_with_one_name = len(rows[0]) == 1 and column_key(rows[0][0]) in known
+    has_second_line = any(head.splitlines()[1:2])
+    if starts_with_one_name and has_second_line:  # Above a blank line, the name would be a title and no header.
+        return True
     wide = [cells for cells in rows if len(cells) > 1]
     if 2 * len(wide) < len(rows):
         return True
@@ -114,22 +132,28 @@ def _has_spaces_before_quotes(file: TextFile, delimiter: str) -> bool:
 
 
 def _uses_quoting(file: TextFile, delimiter: str) -> bool:
-    """Many TSV files have no quoting. Quotes are syntax only if they pair up throughout, and merge no whole rows."""
+    """Whether quotes are syntax, as in many TSV files they are not. They must pair up, and merge no whole rows."""
     if not any('"' in line for _, line in file.raw_lines()):
         return False
-    quoted, bare = (
-        Counter(len(cells or ()) for _, cells, _ in _cut(file.raw_lines(), delimiter, way) if cells != [])
-        for way in (True, False)
-    )
-    if quoted[0]:
+    quoted = _count_widths(file, delimiter, quoted=True)
+    bare = _count_widths(file, delimiter, quoted=False)
+    has_unpaired_quotes = quoted[0] > 0
+    if has_unpaired_quotes:
         return False
     width = mode(quoted.elements())
-    merges_rows = bare.total() > quoted.total() and bare.total() - bare[width] <= quoted.total() - quoted[width]
+    quoted_misfits = quoted.total() - quoted[width]
+    bare_misfits = bare.total() - bare[width]
+    merges_rows = bare.total() > quoted.total() and bare_misfits <= quoted_misfits
     return width == 1 or not merges_rows
+
+
+def _count_widths(file: TextFile, delimiter: str, *, quoted: bool) -> Counter[int]:
+    """How many rows have each number of cells. A row whose quotes do not pair up has 0, and a blank line is no row."""
+    return Counter(len(cells or ()) for _, cells, _ in _cut(file.raw_lines(), delimiter, quoted) if cells != [])
 
 
 def _looks_like_rows(text: str, delimiter: str, width: int) -> bool:
     """Whether every line of a row could be a row itself. A comma with a space after it is punctuation."""
-    lines = text.split("\n")[:-1] if text.endswith("\n") else text.split("\n")
+    lines = text.removesuffix("\n").split("\n")
     counts = (line.count(delimiter) - line.count(f"{delimiter} ") for line in lines if line.strip())
     return len(lines) > 1 and min(counts) >= width - 1

@@ -58,6 +58,7 @@ def _load(file: TextFile, notation: str) -> Any:
 
 
 def _with_each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """An object's fields. `json` alone would silently keep the last of two values for one key."""
     fields: dict[str, Any] = {}
     for key, value in pairs:
         if key in fields and fields[key] != value:
@@ -67,7 +68,7 @@ def _with_each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _as_record(item: Any) -> Any:
-    """A row may also be a bare text, or a text and its annotations, as spaCy's examples are."""
+    """A row as a record. It may be written as a bare text, or as spaCy writes it: a text and its annotations."""
     match item:
         case str(text):
             return {"text": text}

@@ -23,8 +23,9 @@ def read_parent_pointers(path: Path) -> Iterator[Row]:
         raise ValueError(f"{path} holds parent pointers, but their words are missing. Put {stem}.toks beside it.")
     binary = "cparents" in path.name
     relations = None if binary else find_file(path.parent, f"{stem}.rels")
-    files = [path, tokens, *filter(None, [relations])]
-    for number, lines in enumerate(zip_longest(*(TextFile.open(file).lines() for file in files), fillvalue=(0, "")), 1):
+    files = [path, tokens, relations] if relations else [path, tokens]
+    side_by_side = zip_longest(*(TextFile.open(file).lines() for file in files), fillvalue=(0, ""))
+    for number, lines in enumerate(side_by_side, 1):
         columns = [_FIELD.findall(line) for _, line in lines]
         if any(columns):
             yield tree_row(f"{path}, line {number}", _build, columns, [file.name for file in files], binary)
@@ -34,9 +35,12 @@ def _build(columns: list[list[str]], names: list[str], binary: bool) -> Tree:
     pointers, words, *relations = columns
     if wrong := next((field for field in pointers if not re.fullmatch("[0-9]{1,9}", field)), None):
         raise ValueError(f"{wrong[:40]!r} is not a parent. Use node numbers from 1, and 0 for the root.")
-    parents, words = list(map(int, pointers)), list(map(unescape, words))
-    if len(parents) == 2 * len(words) - 1 and (binary or len(words) > 1):
-        positions = [*range(1, len(words) + 1), *[0] * (len(words) - 1)]
+    parents = list(map(int, pointers))
+    words = list(map(unescape, words))
+    is_constituency = len(parents) == 2 * len(words) - 1 and (binary or len(words) > 1)
+    if is_constituency:
+        inner_nodes = len(words) - 1
+        positions = list(range(1, len(words) + 1)) + [0] * inner_nodes
         return Tree(words, parents, positions, kind="constituency")
     if binary or len(set(map(len, columns))) > 1:
         counts = ", ".join(f"{len(column)} in {name}" for column, name in zip(columns, names, strict=True))

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import groupby, islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -57,7 +57,8 @@ def infer_schema(source: str, records: Iterable[Mapping[str, Any]]) -> pa.Schema
         for name in dict.fromkeys(name for record in batch for name in record):
             with _explained_misfit(source, name):
                 found = _exact_array([record.get(name) for record in batch]).type
-                types[name] = _unify([pa.schema({name: kind}) for kind in (types.get(name, found), found)])[0].type
+                earlier = types.get(name, found)
+                types[name] = _unify([pa.schema({name: earlier}), pa.schema({name: found})]).field(0).type
     for name, kind in types.items():
         with _explained_misfit(source, name):  # Arrow has types that Parquet lacks, such as a record with no fields.
             pq.ParquetWriter(pa.MockOutputStream(), pa.schema({name: kind})).close()
@@ -78,7 +79,7 @@ def common_schema(schemas: Sequence[pa.Schema]) -> pa.Schema:
 class ParquetRows:
     """A `RowWriter`. `schema` is that of the rows' own columns, and `added` has the types of the others."""
 
-    def __init__(self, out: Any, schema: pa.Schema, added: Mapping[str, Any]) -> None:
+    def __init__(self, out: IO[bytes], schema: pa.Schema, added: Mapping[str, pa.DataType | str]) -> None:
         self._own = schema
         self._added = pa.schema(added)
         self._schema = pa.schema([*self._own, *self._added], schema.metadata)
@@ -99,9 +100,10 @@ class ParquetRows:
             self._write_row_group()
 
     def _batch(self, rows: list[OutputRow]) -> pa.RecordBatch:
-        """The rows all come from one Arrow batch, or none of them does."""
+        """The rows as a batch of the output. They must all come from one Arrow batch, or else none from any."""
         place = f"{rows[0].place} or a later one"
-        if (source := rows[0].original.batch) is None:
+        source = rows[0].original.batch
+        if source is None:
             own = _columns(place, self._own, [row.original.cells for row in rows])
         else:
             taken = pa.concat_batches([source.slice(row.original.number, 1) for row in rows])
@@ -126,7 +128,7 @@ def _python_values(column: pa.Array) -> list[Any]:
 
 
 def _python_value(cell: pa.Scalar) -> Any:
-    """A string that is not UTF-8 gives its bytes. Any other value that Python cannot hold stays an Arrow scalar."""
+    """The cell's value. A string that is not UTF-8 gives bytes, and what else Python cannot hold stays a scalar."""
     try:
         return cell.as_py()
     except (ValueError, OverflowError):
@@ -149,7 +151,10 @@ def _cast_column(place: str, batch: pa.RecordBatch, field: pa.Field) -> pa.Array
 
 
 def _exact_array(values: list[Any], kind: pa.DataType | None = None) -> pa.Array:
-    """Arrow would silently make a number of `true`, or a list of letters of a string, to fit it in with the others."""
+    """An array of exactly these values, or else a ValueError.
+
+    Arrow would silently make a number of `true`, or a list of letters of a string, to fit it in with the others.
+    """
     array = pa.array(values, kind)
     if array.type != pa.string() and not _is_same(values, array.to_pylist()):
         raise ValueError("its values are of different types")
@@ -157,7 +162,7 @@ def _exact_array(values: list[Any], kind: pa.DataType | None = None) -> pa.Array
 
 
 def _is_same(value: Any, stored: Any) -> bool:
-    """A record in Parquet has every field of the other rows' records too, as a null."""
+    """Whether a value was stored unchanged. A stored record may also have other rows' fields, as nulls."""
     if isinstance(value, dict):
         return isinstance(stored, dict) and all(_is_same(inner, stored.get(name)) for name, inner in value.items())
     if isinstance(value, list):

@@ -14,23 +14,27 @@ from .text_files import Lines, TextFile
 logger = logging.getLogger(__name__)
 
 _FASTTEXT_LABELS = re.compile(r"(?<![^\s,;|])(__label__\S+?)(?:\s*,)?(?:\s+|$)")
-"""A run of labels with no space in it, and what parts it from the text."""
+"""A run of labels with no space in it, and what separates it from the text."""
 _LEADING_LABELS = re.compile(r"\s*__label__[^\s,;|]+([,;|]__label__[^\s,;|]+)*,?(\s|$)")
 _LABELLED = {"text": "text", "label": "label"}
 
 
 def table_of_lines(file: TextFile, lines: Lines, pairs: bool) -> Table:
-    """A text a line, or two with a tab between. Blank lines at the very end are no rows. Nothing is read ahead."""
-    names = ["text", "text_pair"][: 1 + pairs]
+    """A table with a text for each line, or a pair with a tab between.
+
+    Blank lines at the very end are no rows. Nothing is read ahead.
+    """
+    names = ["text", "text_pair"] if pairs else ["text"]
 
     def rows() -> Iterator[Row]:
-        given = 0
+        last_filled = 0
         for number, line in lines:
             if not line.strip():
                 continue
-            for blank in range(given + 1, number):
+            for blank in range(last_filled + 1, number):
                 yield Row(f"{file.path}, line {blank}", {}, "the line is blank. Remove it.")
-            given, problem = number, file.problem(line)
+            last_filled = number
+            problem = file.problem(line)
             texts = [text.strip() for text in line.split("\t")] if pairs else [line.rstrip()]
             if len(texts) != len(names):
                 problem = f"this model compares two texts, and the line has {len(texts)}. Put one tab between them."
@@ -42,13 +46,13 @@ def table_of_lines(file: TextFile, lines: Lines, pairs: bool) -> Table:
 
 
 def holds_fasttext(file: TextFile) -> bool:
-    """Whether most of its first lines have a label."""
+    """Whether most of the file's first lines have a label."""
     lines = _first_lines(file)
     return 2 * sum(bool(_FASTTEXT_LABELS.search(line)) for line in lines) > len(lines)
 
 
 def leading_labels(file: TextFile) -> list[bool]:
-    """For each of its first lines, whether it starts with labels and then a space. The list is never empty."""
+    """For each of the file's first lines, whether it starts with labels and then a space. The list is never empty."""
     return [bool(_LEADING_LABELS.match(line)) for line in _first_lines(file)] or [False]
 
 
@@ -58,7 +62,7 @@ def _first_lines(file: TextFile) -> list[str]:
 
 
 def fasttext_labels(text: str) -> list[str]:
-    """Labels may follow each other with a space, a mark or nothing between them."""
+    """The labels in a line. They may follow each other with a space, a mark or nothing between them."""
     names = (name for run in _FASTTEXT_LABELS.findall(text) for name in re.split("[,;|]?__label__", run))
     return list(filter(None, names))
 
@@ -73,8 +77,9 @@ def fasttext_table(file: TextFile) -> Table:
 
 
 def visible_files(folder: Path, hidden: tuple[str, ...] = (".", "__MACOSX")) -> list[Path]:
-    """Those at any depth, in order, each by its path inside the folder. No part of a path starts with one of `hidden`.
+    """The folder's files at any depth, in order, each by its path inside the folder.
 
+    Files and folders whose names start with one of `hidden` are left out.
     Linked folders are read too, and a folder that several paths lead to is entered once.
     """
     files: list[Path] = []
@@ -96,10 +101,12 @@ def _raise(error: OSError) -> None:
 
 
 def folder_table(folder: Path, encoding: str | None) -> Table:
-    """A text a file. Its label is the name of the folder, just inside `folder`, that it lies in."""
+    """A table with a text for each file. Its label is the name of the folder, just inside `folder`, that it lies in."""
     files = visible_files(folder)
     texts = [path for path in files if path.suffix.lower() in ("", ".txt", ".text", ".md", ".eml")]
-    texts = [path for path in texts if len(path.parts) > 1] or texts  # Beside the classes lie notes and licences.
+    in_class_folders = [path for path in texts if len(path.parts) > 1]
+    if in_class_folders:  # The files beside the classes' folders are notes and licences.
+        texts = in_class_folders
     if not texts:
         raise FileNotFoundError(f"{folder} holds no .txt files. Name a file, or a folder with a folder for each class.")
     if others := sorted(set(files) - set(texts)):
@@ -108,7 +115,8 @@ def folder_table(folder: Path, encoding: str | None) -> Table:
     def row(path: Path) -> Row:
         file = TextFile.open(folder / path, encoding)
         text = "".join(line for _, line in file.raw_lines()).strip()
-        cells = {"file": path.as_posix(), "text": text, "label": path.parts[0] if len(path.parts) > 1 else None}
+        label = path.parts[0] if len(path.parts) > 1 else None
+        cells = {"file": path.as_posix(), "text": text, "label": label}
         return Row(str(file.path), cells, file.problem(text))
 
     return Table(str(folder), "a text a file", {"file": "file", **_LABELLED}, map(row, texts), is_fixed=True)

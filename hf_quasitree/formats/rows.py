@@ -9,11 +9,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..text.tree import Tree
 from ..text.words import nfkc, split_sentences
 from .structures import nested_fields
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 SAMPLE = 200
 """The number of rows that a guess about a table rests on."""
@@ -24,14 +27,15 @@ class Original(NamedTuple):
     """A row as its file has it, which is how an output gives it back."""
 
     cells: Mapping[str, Any]
-    """By the keys of `Table.header`."""
+    """The cells, by the keys of `Table.header`."""
     json_line: str = ""
-    """Its line, if it comes from JSON Lines."""
+    """The row's line, if it comes from JSON Lines."""
     is_unread: bool = False
     """Whether that line is no JSON object, and so has no cells of its own."""
-    batch: Any = None
-    """If it comes from Parquet, the Arrow batch in which it is the row with this `number`."""
+    batch: pa.RecordBatch | None = None
+    """The Arrow batch that holds the row, if it comes from Parquet."""
     number: int = 0
+    """The row's position in that batch."""
 
 
 class OutputRow(NamedTuple):
@@ -44,18 +48,18 @@ class OutputRow(NamedTuple):
 class Row(NamedTuple):
     place: str
     cells: dict[str, Any]
-    """By `column_keys`. A tree of a file of trees is the cell "text"."""
+    """The cells, by `column_keys`. In a file of trees, the tree is the cell "text"."""
     problem: str = ""
     """Why the row cannot be used, so that the caller can choose between stopping and going on."""
     original: Original | None = None
-    """None if the cells are all that the file has to say."""
+    """The row as its file has it, or None if `cells` has all of it."""
 
     @property
     def is_empty(self) -> bool:
         return not self.problem and not any(map(is_filled, self.cells.values()))
 
     def cell(self, key: str) -> Any:
-        """The key `data.text` names a field of a record, and `subject,body` several texts, which are joined."""
+        """A cell's value. The key `data.text` names a record's field, and `subject,body` texts that are joined."""
         if key in self.cells:
             return without_nan(self.cells[key])
         if "," in key:
@@ -75,7 +79,7 @@ class Table:
 
     source: str
     form: str
-    """How it was read, as in "UTF-8, commas"."""
+    """How the table was read, as in "UTF-8, commas"."""
     columns: dict[str, str]
     """Each column's name, by the key that `column_keys` gives it."""
     rows: Iterator[Row]
@@ -88,7 +92,7 @@ class Table:
     """For each `ClassLabel` column, the names that its numbers stand for."""
     header: dict[str, str] = field(default_factory=dict)
     """The columns of the rows' originals: every name exactly as written, by one of the `distinct_names`."""
-    schema: Any = None
+    schema: pa.Schema | None = None
     """The Arrow schema of a Parquet file."""
 
     @cached_property
@@ -100,9 +104,12 @@ class Table:
 
     @cached_property
     def nested_keys(self) -> list[str]:
-        """Those of the fields of records in the first rows' cells."""
-        cells = (keyed for row in self.sample for keyed in row.cells.items())
-        return list({f"{key}.{column_key(name)}": 0 for key, cell in cells for name, _ in nested_fields(cell)})
+        """The keys, such as `data.text`, of the fields of any records in the first rows' cells."""
+        keys = []
+        for row in self.sample:
+            for key, cell in row.cells.items():
+                keys += [f"{key}.{column_key(name)}" for name, _ in nested_fields(cell)]
+        return list(dict.fromkeys(keys))
 
 
 class NoRowsError(ValueError):
@@ -114,6 +121,7 @@ class NoRowsError(ValueError):
 
 
 def tree_row(place: str, build: Callable[..., Tree], *arguments: Any, **options: Any) -> Row:
+    """A row with the tree that `build` makes, or with its ValueError as the problem."""
     try:
         return Row(place, {"text": build(*arguments, **options)})
     except ValueError as error:
@@ -127,7 +135,7 @@ def harmless(name: str) -> str:
 
 
 def column_key(name: str) -> str:
-    """Headers and labels match whatever their letter case, spacing and Unicode form."""
+    """The key by which headers and labels match, whatever their letter case, spacing and Unicode form."""
     return harmless(nfkc(name).lower()).replace(" ", "_")
 
 
@@ -138,7 +146,7 @@ def column_keys(names: Sequence[str]) -> list[str]:
 
 
 def distinct_names(names: Sequence[str]) -> list[str]:
-    """A column whose name is blank, or is that of an earlier one, is called after its place, as in `column3`."""
+    """The names, with each blank or repeated one replaced by a name for its position, such as `column3`."""
     written = set(names)
     distinct: dict[str, None] = {}
     for position, name in enumerate(names, 1):
@@ -151,7 +159,7 @@ def distinct_names(names: Sequence[str]) -> list[str]:
 
 
 def without_nan(cell: Any) -> Any:
-    """NaN is how pandas writes an empty cell. Only Parquet tells the two apart."""
+    """The cell, or None for NaN, which is how pandas writes an empty cell. Only Parquet tells the two apart."""
     return None if isinstance(cell, float) and math.isnan(cell) else cell
 
 
@@ -160,7 +168,7 @@ def is_filled(cell: Any) -> bool:
 
 
 def as_number(cell: Any) -> float | None:
-    """A finite number, with a decimal point or comma."""
+    """The finite number that a cell spells, with a decimal point or comma, or else None."""
     text = nfkc(str(cell)).replace(",", ".").replace("\N{MINUS SIGN}", "-")
     try:
         number = float(text)
@@ -170,10 +178,13 @@ def as_number(cell: Any) -> float | None:
 
 
 def count_words(text: str) -> int:
-    """Up to about 20, and without numbers and marks. In a script without spaces, each character is a word."""
+    """The number of words, up to about 20, not counting numbers and marks.
+
+    In a script without spaces, each character is a word.
+    """
     return sum(word[0].isalpha() for sentence in split_sentences(text, 20) for word in sentence.words)
 
 
 def is_sentence(text: str) -> bool:
-    """Whether this is too long for a name."""
+    """Whether the text is too long for a name."""
     return count_words(text) >= (4 if " " in text.strip() else 6)

@@ -13,16 +13,23 @@ _NUMPY_ITEM = re.compile(r"'([^']*)'|(-?[\d.]+)")
 
 
 def structure(cell: Any) -> Any:
-    """A string in the notation of JSON, Python or NumPy, or such as `[a, b]`, becomes lists and dicts of strings."""
+    """The list or mapping that a cell holds, or else the cell itself.
+
+    A string in the notation of JSON, Python or NumPy, or such as `[a, b]`, becomes lists and dicts of strings.
+    """
     if isinstance(cell, tuple | set):
         return list(cell)
-    is_printed = isinstance(cell, str) and cell.strip()[:1] + cell.strip()[-1:] in ("[]", "{}")
-    return _parse(cell.strip()) if is_printed else cell
+    if not isinstance(cell, str):
+        return cell
+    text = cell.strip()
+    is_printed = text[:1] + text[-1:] in ("[]", "{}")
+    return _parse(text) if is_printed else cell
 
 
 def nested_fields(cell: Any) -> Iterator[tuple[str, Any]]:
     """A record's fields, and those of the records in them, under names such as `data.text`."""
-    if isinstance(record := structure(cell), Mapping):
+    record = structure(cell)
+    if isinstance(record, Mapping):
         for name, value in record.items():
             yield str(name), value
             yield from ((f"{name}.{inner}", found) for inner, found in nested_fields(value))

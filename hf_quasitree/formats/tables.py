@@ -28,7 +28,7 @@ Originals = Iterator[tuple[str, Original, str]]
 
 
 def has_suffix(path: Path, suffixes: Collection[str] = TABLE_SUFFIXES) -> bool:
-    """Anywhere in its name, as in rows.csv.gz."""
+    """Whether one of the suffixes is anywhere in the file's name, as .csv is in rows.csv.gz."""
     return any(suffix.lower() in suffixes for suffix in path.suffixes)
 
 
@@ -39,19 +39,22 @@ def read_table(
 
     `known` has the keys of the columns that the caller expects, which help to find the header.
     """
-    source, encoding = str(file.path), file.encoding_name
-    if (is_yaml := has_suffix(file.path, _YAML_SUFFIXES)) or _is_json_document(file):
+    source = str(file.path)
+    encoding = file.encoding_name
+    is_yaml = has_suffix(file.path, _YAML_SUFFIXES)
+    if is_yaml or _is_json_document(file):
         notation = "YAML" if is_yaml else "JSON"
         return table_of_records(source, document_rows(file, notation), f"{encoding}, {notation}")
     if _JSON_LINES.match(file.head) or has_suffix(file.path, _JSON_SUFFIXES):
         return _table_of_originals(source, f"{encoding}, JSON Lines", _json_lines(file))
     delimiter = delimiter or find_delimiter(file, known)
-    form = f"{encoding}, {DELIMITERS.get(delimiter) or f'cut at {delimiter!r}'}"
+    delimiter_name = DELIMITERS.get(delimiter, f"cut at {delimiter!r}")
+    form = f"{encoding}, {delimiter_name}"
     return table_of_cells(source, form, "line", read_cells(file, delimiter), header, known)
 
 
 def read_binary_table(path: Path, header: bool | None, known: Collection[str]) -> Table | None:
-    """None for a file that is neither Parquet nor a workbook."""
+    """The table of a Parquet file or a workbook, or None for any other file."""
     refuse_pipe(path)
     with path.open("rb") as file:
         magic = file.read(4)
@@ -59,32 +62,35 @@ def read_binary_table(path: Path, header: bool | None, known: Collection[str]) -
         return _parquet_table(path)
     if magic == b"\xd0\xcf\x11\xe0":
         raise ValueError(f"{path} is an old or password-protected workbook. Save it as plain xlsx or CSV.")
-    return (
-        table_of_cells(str(path), "xlsx", "row", read_sheet(path, known), header, known) if is_workbook(path) else None
-    )
+    if is_workbook(path):
+        return table_of_cells(str(path), "xlsx", "row", read_sheet(path, known), header, known)
+    return None
 
 
 def holds_json(file: TextFile) -> bool:
-    return bool(_JSON_LINES.match(file.head) or (JSON_DOCUMENT.match(file.head) and "{" in file.head[:100]))
+    if _JSON_LINES.match(file.head):
+        return True
+    return bool(JSON_DOCUMENT.match(file.head)) and "{" in file.head[:100]
 
 
 def holds_json_lines(path: Path) -> bool:
-    """For a file whose name says only that it is JSON."""
+    """Whether a file whose name says only that it is JSON holds JSON Lines."""
     return path.is_file() and not _is_json_document(TextFile(path))
 
 
 def _is_json_document(file: TextFile) -> bool:
-    """One line with a list of objects in it could be either. Its name then decides."""
+    """Whether the file is one document. A single line with a list of objects may be JSON Lines, so the name decides."""
     is_named_lines = has_suffix(file.path, _JSON_LINES_SUFFIXES) and _JSON_LINES.match(file.head)
     return bool(JSON_DOCUMENT.match(file.head)) and not is_named_lines
 
 
 def table_of_records(source: str, records: Any, form: str = "", features: Any = None) -> Table:
-    """From mappings, a DataFrame or a `Dataset`."""
+    """A table from mappings, a DataFrame or a `Dataset`."""
     if hasattr(records, "iterrows"):
         records = records.astype(object).where(records.notna(), None).to_dict("records")
     elif hasattr(records, "features"):
-        features, records = records.features, records.with_format(None)
+        features = records.features
+        records = records.with_format(None)
     originals = (_original(f"{source}, row {number}", record) for number, record in enumerate(records, 1))
     table = _table_of_originals(source, form, originals)
     kinds = {name: getattr(kind, "feature", kind) for name, kind in (features or {}).items()}
@@ -103,7 +109,10 @@ def _by_key(table: Table, by_name: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _table_of_originals(source: str, form: str, originals: Originals, **declared: Any) -> Table:
-    """Its columns grow as its rows are read. `declared` has the `header` and `schema` of a file that states them."""
+    """A table whose columns grow as its rows are read.
+
+    `declared` has the `header` and `schema` of a file that states them.
+    """
     table = Table(source, form, {}, iter(()), may_gain_columns=not declared, **declared)
     keys: dict[Any, str] = {}
     orders_seen: set[tuple[Any, ...]] = set()
@@ -122,7 +131,8 @@ def _table_of_originals(source: str, form: str, originals: Originals, **declared
             del table.columns[key]
 
     def row(place: str, original: Original, problem: str) -> Row:
-        if (names := tuple(original.cells)) not in orders_seen:
+        names = tuple(original.cells)
+        if names not in orders_seen:
             add_columns(names)
             if len(orders_seen) < _REMEMBERED_ORDERS:
                 orders_seen.add(names)
@@ -137,11 +147,13 @@ def _table_of_originals(source: str, form: str, originals: Originals, **declared
 
 
 def _plain(value: Any) -> Any:
-    """Tensors and arrays become Python's values, and bytes a string if they are UTF-8."""
+    """The value in Python's own types. Tensors and arrays become lists, and bytes a string if they are UTF-8."""
     if type(value) in (str, int):
         return value
-    if isinstance(value, bytes) and "\ufffd" not in (text := value.decode(errors="replace")):
-        return text
+    if isinstance(value, bytes):
+        text = value.decode(errors="replace")
+        if "\ufffd" not in text:
+            return text
     return without_nan(value.tolist() if hasattr(value, "tolist") else value)
 
 
@@ -157,10 +169,12 @@ def _parquet_table(path: Path) -> Table:
 
 def _json_lines(file: TextFile) -> Originals:
     for number, raw_line in file.raw_lines():
-        if not (line := raw_line.strip()):
+        line = raw_line.strip()
+        if not line:
             continue
         record = None
-        if not (problem := file.problem(raw_line)):
+        problem = file.problem(raw_line)
+        if not problem:
             try:
                 record = json.loads(line)
             except (ValueError, RecursionError):

@@ -18,7 +18,7 @@ from functools import cached_property, partial
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TextIO
+from typing import IO, Any, TextIO
 
 Lines = Iterator[tuple[int, str]]
 LONGEST_LINE = 2**24
@@ -33,12 +33,12 @@ COMPRESSIONS: dict[str, Callable[[Any], Any]] = {
     ".xz": partial(lzma.LZMAFile, mode="wb"),
 }
 """For each ending of a name, how to compress what is written to a stream."""
-_ZSTD_MAGIC = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")  # A frame, or a skippable one as from pzstd.
+_ZSTD_MAGIC = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")  # pzstd starts with a skippable frame.
 _BZIP2_MAGIC = re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)")
 _PYTHON_CODECS = {"Shift_JIS": "cp932", "EUC-KR": "cp949", "Big5": "cp950"}
 """chardetng uses the web's names, which stand for Windows' larger character sets."""
 _POUND_SIGN = re.compile(rb"(?<![\x80-\xff])\xa3(?![A-Za-z\x80-\xff])")
-"""It is left out of what chardetng sees, which would take the £ of a price for the Polish letter Ł."""
+"""The £ of a price is hidden from chardetng, which would take it for the Polish letter Ł."""
 
 
 @dataclass
@@ -51,7 +51,7 @@ class TextFile:
 
     @classmethod
     def open(cls, path: str | Path, encoding: str | None = None) -> TextFile:
-        """With no `encoding`, a file is Unicode unless most of what lies beyond ASCII is not UTF-8."""
+        """Without an `encoding`, the file is taken for Unicode unless most of its non-ASCII bytes are not UTF-8."""
         import chardetng_py
 
         path = Path(path)
@@ -59,15 +59,18 @@ class TextFile:
         if encoding:
             return cls(path, encoding)
         with _open(path) as stream:
-            unicode_form = json.detect_encoding(stream.read(4))  # By a byte order mark, or the zeros of UTF-16.
-        if unicode_form != "utf-8" or _is_mostly_utf8(sample := _beyond_ascii(path)):
+            unicode_form = json.detect_encoding(stream.read(4))  # It goes by a byte order mark, or UTF-16's zeros.
+        if unicode_form != "utf-8":
             return cls(path, unicode_form)
+        sample = _beyond_ascii(path)
+        if _is_mostly_utf8(sample):
+            return cls(path, "utf-8")
         code_page = chardetng_py.detect(_POUND_SIGN.sub(b"", sample))
         return cls(path, _PYTHON_CODECS.get(code_page, code_page), is_detected=True)
 
     @property
     def encoding_name(self) -> str:
-        """As the user is told it. Code pages can be too alike to tell apart in a few words."""
+        """The encoding as messages name it. A guess says so, since code pages can be too alike in a few words."""
         name = self.encoding.upper().removesuffix("-SIG")
         return f"{name} (a guess, which --encoding overrides)" if self.is_detected else name
 
@@ -95,7 +98,7 @@ class TextFile:
             yield number, line.rstrip("\r\n")
 
     def problem(self, text: str, *, is_whole: bool = False) -> str:
-        """Why this text of the file is garbled or, unless it `is_whole`, may have been cut off."""
+        """Why this text from the file is garbled or, unless it `is_whole`, may have been cut off, if either is so."""
         if len(text) >= LONGEST_LINE and not is_whole:
             return LINE_TOO_LONG
         if text.isascii() and "\0" not in text:
@@ -105,7 +108,8 @@ class TextFile:
             return f"there is a NUL character, so this is not {name} text. Remove it, or check --encoding."
         if _UNDECODED.search(text):
             return f"this is not {name} text. Save the file as UTF-8, or name its encoding with --encoding."
-        if self.is_detected and name.startswith("WINDOWS") and _is_mostly_utf8(text.encode(self.encoding, "replace")):
+        is_guessed_code_page = self.is_detected and name.startswith("WINDOWS")
+        if is_guessed_code_page and _is_mostly_utf8(text.encode(self.encoding, "replace")):
             return f"this is UTF-8, and other lines are {name}. Save the file as UTF-8, or pass --encoding utf-8."
         return ""
 
@@ -119,7 +123,10 @@ def check_encoding(name: str) -> str:
 
 
 def numbered_lines(stream: TextIO) -> Lines:
-    """Of a line that is too long, only the start. Any line may have a byte order mark, since files get joined."""
+    """The stream's lines with their numbers. A line that is too long gives only its start.
+
+    A byte order mark is removed from any line, since files get joined.
+    """
     for number, line in enumerate(iter(lambda: stream.readline(LONGEST_LINE), ""), 1):
         rest = line
         while len(rest) == LONGEST_LINE and not rest.endswith("\n"):
@@ -128,7 +135,7 @@ def numbered_lines(stream: TextIO) -> Lines:
 
 
 def refuse_pipe(path: Path) -> None:
-    """For readers that look at a file's start before they read it, which would lose that part of a pipe."""
+    """Refuses a pipe, since a reader that first looks at a file's start would lose that part of it."""
     if is_pipe(path):
         raise ValueError(f"{path} is a pipe, which can be read only once. Save it to a file first.")
 
@@ -147,20 +154,27 @@ def _beyond_ascii(path: Path) -> bytes:
     """The first blocks that are not plain ASCII. They may lie anywhere, and they alone tell encodings apart."""
     found = bytearray()
     with _open(path) as stream:
-        while len(found) < _HEAD and (block := stream.read(1024) + stream.readline(_HEAD)):
+        while len(found) < _HEAD:
+            block = stream.read(1024) + stream.readline(_HEAD)
+            if not block:
+                break
             if not block.isascii():
                 found += block
     return bytes(found)
 
 
 def _is_mostly_utf8(content: bytes) -> bool:
-    """Detectors take UTF-8 with one stray byte for a code page, and are as sure of that as of a real one."""
+    """Whether at least half of the non-ASCII runs are valid UTF-8.
+
+    Detectors take UTF-8 with one stray byte for a code page, and are as sure of that as of a real one.
+    """
     runs = re.findall(rb"[\x80-\xff]+", content)
     return 2 * sum("\ufffd" in run.decode(errors="replace") for run in runs) <= len(runs)
 
 
 @contextmanager
-def _open(path: Path) -> Iterator[Any]:
+def _open(path: Path) -> Iterator[IO[bytes]]:
+    """The file's bytes, decompressed if they start with the magic number of a compression."""
     try:
         with ExitStack() as stack:
             stream: Any = stack.enter_context(path.open("rb"))
@@ -178,7 +192,7 @@ def _open(path: Path) -> Iterator[Any]:
                 stream = stack.enter_context(archive.open(_only_member(path, archive)))
             yield stream
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
-        if getattr(error, "errno", None):  # It is the system's, and not a decompressor's.
+        if getattr(error, "errno", None):  # The error is the system's, and not a decompressor's.
             raise
         raise ValueError(f"{path}: the file is damaged ({error}). Fetch or save it again.") from error
     except UnicodeError as error:
@@ -186,8 +200,8 @@ def _open(path: Path) -> Iterator[Any]:
 
 
 @contextmanager
-def _open_zstd(stream: Any) -> Iterator[Any]:
-    """It allows the longest window that there is, as `zstd --long=31` needs."""
+def _open_zstd(stream: IO[bytes]) -> Iterator[IO[bytes]]:
+    """Decompresses with the longest window allowed, which files from `zstd --long=31` need."""
     zstd = _zstd()
     window = zstd.DecompressionParameter.window_log_max
     _, longest = window.bounds()

@@ -62,20 +62,25 @@ def write_trees(trees: Iterable[Tree], path: str | Path) -> None:
 
 
 def holds_trees(file: TextFile) -> bool:
-    """Stricter than `tree_format`, for files that may hold texts: "(Sigh) not again" and "42" are no trees."""
-    if tree_format(file) == "pointers":
+    """Whether a file that may hold texts holds trees.
+
+    The test is stricter than `tree_format`: "(Sigh) not again" and "42" are no trees.
+    """
+    found = tree_format(file)
+    if found == "pointers":
         return "parents" in file.path.name
-    line = _first_content_line(file)[1]
-    return tree_format(file) == "conllu" or bool(_NESTED.match(line))
+    _, line = _first_content_line(file)
+    return found == "conllu" or bool(_NESTED.match(line))
 
 
 def tree_format(file: TextFile) -> str | None:
-    line = _first_content_line(file)[1]
+    _, line = _first_content_line(file)
     return next((name for name, pattern in _FIRST_LINES.items() if pattern.match(line)), None)
 
 
 def _first_content_line(file: TextFile) -> tuple[int, str]:
-    lines = enumerate(re.split("\r\n|\r|\n", file.head), 1)
-    return next(
-        ((n, line) for n, line in lines if line.strip() and not line.lstrip().startswith(("#", "*x*"))), (0, "")
-    )
+    """The number and text of the first line that is neither blank nor a comment, or `(0, "")` if there is none."""
+    for number, line in enumerate(re.split("\r\n|\r|\n", file.head), 1):
+        if line.strip() and not line.lstrip().startswith(("#", "*x*")):
+            return number, line
+    return 0, ""

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .text_files import TextFile
+from .text_files import Lines, TextFile
 
 _HEADER = re.compile(r"([0-9]{1,12}) ([0-9]{1,6})")
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
@@ -20,22 +20,26 @@ def read_vectors(path: str | Path, wanted: Callable[[str], bool]) -> Iterator[tu
     # word2vec cuts long words in the middle of a character, so stray bytes are no reason to stop.
     file = TextFile.open(path)
     spaced = ((number, line.replace("\t", " ").rstrip(" \r\n")) for number, line in file.raw_lines())
-    lines = ((number, line) for number, line in spaced if line)
+    lines: Lines = ((number, line) for number, line in spaced if line)
     number, first = next(lines, (1, ""))
     if header := _HEADER.fullmatch(first):
         expected_rows, width = map(int, header.groups())
         _refuse_binary(file)
     else:
-        expected_rows, width = 0, len(list(takewhile(_NUMBER.fullmatch, reversed(first.split(" ")[1:]))))
-        lines = chain([(number, first)], lines)  # type: ignore[assignment]
+        expected_rows = 0
+        _, *fields = first.split(" ")
+        width = len(list(takewhile(_NUMBER.fullmatch, reversed(fields))))
+        lines = chain([(number, first)], lines)
     if not width:
         raise ValueError(f"{path}, line {number}: this is not a word followed by numbers. Give vectors in text format.")
     rows = 0
-    for rows, (number, line) in enumerate(lines, 1):  # noqa: B007
+    for number, line in lines:
+        rows += 1
         extra = line.count(" ") - width
         *pieces, numbers = line.split(" ", max(extra, 0) + 1)
         # A word may hold spaces, as ". . ." does in GloVe 840B. But a fraction there is one number too many.
-        if extra < 0 or (extra and "." in pieces[-1] and _NUMBER.fullmatch(pieces[-1])):
+        has_too_many = extra > 0 and "." in pieces[-1] and _NUMBER.fullmatch(pieces[-1])
+        if extra < 0 or has_too_many:
             raise ValueError(
                 f"{path}, line {number}: there are {width + extra} numbers, not {width}. Fix or remove the line."
             )
@@ -50,8 +54,10 @@ def read_vectors(path: str | Path, wanted: Callable[[str], bool]) -> Iterator[tu
 
 
 def _refuse_binary(file: TextFile) -> None:
-    """Both forms of word2vec start with the same header, and then a word and a space."""
-    numbers = file.head.partition("\n")[2].partition(" ")[2][:8]
+    """Binary word2vec starts like the text form, with a header, a word and a space. Only the numbers differ."""
+    _, _, first_row = file.head.partition("\n")
+    _, _, after_word = first_row.partition(" ")
+    numbers = after_word[:8]
     if not numbers.isascii() or not "".join(numbers.split()).isprintable():
         raise ValueError(
             f"{file.path} is binary word2vec. Save it as text, as gensim does with "

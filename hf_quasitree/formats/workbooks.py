@@ -16,9 +16,9 @@ logger = logging.getLogger(__name__)
 
 
 def is_workbook(path: str | Path) -> bool:
-    return ".xlsx" in map(str.lower, Path(path).suffixes) or (
-        zipfile.is_zipfile(path) and zipfile.Path(path, "xl/workbook.xml").exists()
-    )
+    if ".xlsx" in map(str.lower, Path(path).suffixes):
+        return True
+    return zipfile.is_zipfile(path) and zipfile.Path(path, "xl/workbook.xml").exists()
 
 
 def read_sheet(path: str | Path, known: Collection[str]) -> Cells:
@@ -33,25 +33,31 @@ def read_sheet(path: str | Path, known: Collection[str]) -> Cells:
         try:
             sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
             filled = [sheet for sheet in sheets if next(_rows(sheet), None)]
-            chosen = next(filter(holds_table, filled), (filled or sheets)[0])
+            first = filled[0] if filled else sheets[0]
+            chosen = next(filter(holds_table, filled), first)
             if others := ", ".join(sheet.title for sheet in filled if sheet is not chosen):
                 logger.warning(f"{path}: reading only the sheet {chosen.title}, and not {others}.")
             yield from _rows(chosen)
-        except Exception as error:  # openpyxl lets through those of its zip and XML readers, of many kinds.
+        except Exception as error:  # openpyxl lets through the many kinds of error of its zip and XML readers.
             raise ValueError(f"{path}: the workbook is damaged ({error}). Save it again, as xlsx or CSV.") from error
 
 
 def _rows(sheet: Any) -> Cells:
-    """Down to the last filled one. A carriage return may be written as _x000D_, and an emoji as two such halves."""
+    """The sheet's rows, from the first filled one to the last."""
     from openpyxl.utils.escape import unescape
 
-    sheet.reset_dimensions()  # Some programs save wrong ones, which would cut rows off.
-    width = last = 0
+    sheet.reset_dimensions()  # Some programs save wrong dimensions, which would cut rows off.
+    width = 0
+    last_filled = 0
     for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
-        halves = ("" if cell is None else unescape(str(cell)) for cell in row)
-        cells = [cell.encode("utf-16", "surrogatepass").decode("utf-16", "replace") for cell in halves]
-        if any(map(str.strip, cells)):
-            width = max(width, len(row))
-            yield from ((empty, [""] * width, "") for empty in range(last + 1, number) if last)
-            yield number, cells + [""] * (width - len(cells)), ""
-            last = number
+        # A carriage return may be written as _x000D_, and an emoji as two such escapes, which UTF-16 joins again.
+        unescaped = ("" if cell is None else unescape(str(cell)) for cell in row)
+        cells = [cell.encode("utf-16", "surrogatepass").decode("utf-16", "replace") for cell in unescaped]
+        if not any(map(str.strip, cells)):
+            continue
+        width = max(width, len(row))
+        if last_filled:
+            for empty in range(last_filled + 1, number):
+                yield empty, [""] * width, ""
+        yield number, cells + [""] * (width - len(cells)), ""
+        last_filled = number

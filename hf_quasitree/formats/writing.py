@@ -13,10 +13,13 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import IO, TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from .rows import OutputRow, without_nan
 from .text_files import COMPRESSIONS
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 FORMS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".csv": "csv", ".tsv": "tsv", ".parquet": "parquet"}
 _NUMBER = re.compile(r"[-+]?[0-9]*[.,]?[0-9]+([eE][-+]?[0-9]+)?")
@@ -26,22 +29,22 @@ class Layout(NamedTuple):
     """The columns that an output takes over from its inputs."""
 
     header: Mapping[str, str]
-    """As `Table.header`."""
-    schema: Any = None
-    """Their Arrow schema, if the output is Parquet."""
+    """The columns' names, as in `Table.header`."""
+    schema: pa.Schema | None = None
+    """The columns' Arrow schema, if the output is Parquet."""
     unshared: Sequence[str] = ()
-    """Those that some of the inputs lack. Their rows get a null there."""
+    """The columns that some of the inputs lack. The rows of those inputs get a null there."""
 
 
 class RowWriter(Protocol):
     def write(self, rows: Sequence[OutputRow]) -> None: ...
 
     def close(self) -> None:
-        """The output is whole only after this."""
+        """The output is whole only after this call."""
 
 
 def row_writer(out: Any, form: str, layout: Layout, added: Mapping[str, Any]) -> RowWriter:
-    """`added` names the columns that follow the layout's. Only Parquet needs the Arrow types that it gives them."""
+    """A writer of this form. `added` has the columns after the layout's, with Arrow types that only Parquet needs."""
     if form == "parquet":
         from .parquet import ParquetRows
 
@@ -53,24 +56,29 @@ def row_writer(out: Any, form: str, layout: Layout, added: Mapping[str, Any]) ->
 
 def split_compression(path: Path) -> tuple[Path, str]:
     """The path without an ending such as .gz, and that ending if it has one."""
-    return (path.with_suffix(""), path.suffix) if path.suffix.lower() in COMPRESSIONS else (path, "")
+    if path.suffix.lower() in COMPRESSIONS:
+        return path.with_suffix(""), path.suffix
+    return path, ""
 
 
 def form_of(path: Path) -> str | None:
-    """As its name says. None if no form of that name can be written."""
+    """The form that a file's name asks for, or None if no such form can be written."""
     plain, compression = split_compression(path)
     form = FORMS.get(plain.suffix.lower())
     return None if form == "parquet" and compression else form
 
 
 def check_name(output: Path) -> None:
-    """For a name that the user chose. Whoever chooses a plain .json expects one document, and not JSON Lines."""
+    """Refuses a name that the user chose if it asks for no form that can be written.
+
+    Whoever chooses a plain .json expects one document, and not JSON Lines.
+    """
     if not form_of(output) or output.suffix.lower() == ".json":
         raise ValueError(f"{output} must end in .parquet, or in .jsonl, .csv or .tsv with any .gz or .zst after that.")
 
 
 def refuse_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
-    """However the paths are spelled or linked."""
+    """Refuses an output that is one of the inputs, however the paths are spelled or linked."""
     read = {_identity(path) for path in inputs}
     for output in outputs:
         if output.exists() and _identity(output) in read:
@@ -101,20 +109,20 @@ def whole_file(path: Path, before_renaming: Callable[[Path], None] | None = None
 
 
 def printable(text: str) -> str:
-    """With no control characters, which a terminal would obey and XML would refuse."""
+    """The text with spaces for its control characters, which a terminal would obey and XML would refuse."""
     return "".join(character if character.isprintable() or character == "\u200d" else " " for character in text)
 
 
 def spreadsheet_cell(cell: Any) -> Any:
-    """A spreadsheet would run such a cell as a formula. The apostrophe tells it not to. A number is no formula."""
+    """The cell, after an apostrophe if a spreadsheet would otherwise run it as a formula. A number is no formula."""
     is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{cell}" if is_formula and not _NUMBER.fullmatch(cell.strip()) else cell
 
 
 class _JsonRows:
-    """A row that came from JSON Lines keeps its line, letter for letter, except on a terminal."""
+    """Writes JSON Lines. A row that came from JSON Lines keeps its line, letter for letter, except on a terminal."""
 
-    def __init__(self, out: Any, unshared: Sequence[str]) -> None:
+    def __init__(self, out: IO[str], unshared: Sequence[str]) -> None:
         self._out = out
         self._unshared = unshared
         self._keeps_lines = not out.isatty()
@@ -143,7 +151,7 @@ class _JsonRows:
 
 
 class _DelimitedRows:
-    def __init__(self, out: Any, delimiter: str, header: Mapping[str, str], added: Sequence[str]) -> None:
+    def __init__(self, out: IO[str], delimiter: str, header: Mapping[str, str], added: Sequence[str]) -> None:
         self._out = out
         self._delimiter = delimiter
         self._keys = [*header, *added]
@@ -159,23 +167,23 @@ class _DelimitedRows:
         pass
 
     def _write_line(self, cells: Mapping[Any, Any], place: str) -> None:
-        """`csv` quotes a cell for the line ends that it writes, so it is given both."""
         buffer = io.StringIO()
         try:
+            # `csv` quotes only for the characters of its own line end, so that stays CR LF and is replaced below.
             csv.writer(buffer, delimiter=self._delimiter).writerow(map(_as_csv_cell, cells.values()))
         except ValueError:
             raise _misfit(place, "CSV", cells, _as_csv_cell) from None
-        except csv.Error as error:  # Before Python 3.11, it cannot write a NUL.
+        except csv.Error as error:  # Before Python 3.11, `csv` cannot write a NUL.
             raise ValueError(f"{place}: CSV cannot hold this row ({error}). Write JSON Lines.") from error
         line = buffer.getvalue().removesuffix("\r\n")
         self._out.write(f"{printable(line) if self._out.isatty() else line}\n")
 
 
 def _as_text(value: Any) -> str:
-    """For values of Parquet that JSON and CSV have no type for, such as times, decimals and bytes."""
+    """The text for a value of Parquet that JSON and CSV have no type for, such as a time, a decimal or bytes."""
     if isinstance(value, bytes):
         return value.decode()
-    if hasattr(value, "as_py"):  # An Arrow scalar, which Python has no type for either.
+    if hasattr(value, "as_py"):  # The value is an Arrow scalar, since Python has no type for it either.
         try:
             return str(value.cast("string").as_py())
         except NotImplementedError as error:
@@ -187,7 +195,7 @@ _encode_json = json.JSONEncoder(allow_nan=False, default=_as_text).encode
 
 
 def _as_json(value: Any) -> str:
-    """JSON has neither NaN nor infinity. NaN stands for a missing number, and so is null."""
+    """The value as JSON, which has neither NaN nor infinity. NaN stands for a missing number, and so becomes null."""
     try:
         return _encode_json(value)
     except ValueError:
@@ -228,6 +236,6 @@ def _misfit(place: str, form: str, cells: Mapping[Any, Any], convert: Callable[[
 
 
 def _identity(path: Path) -> tuple[int, int] | Path:
-    """Some file systems do not number their files."""
+    """What tells a file from all others: its inode or, where the file system has none, its resolved path."""
     status = path.stat()
     return (status.st_dev, status.st_ino) if status.st_ino else path.resolve()

@@ -45,8 +45,9 @@ def _row(path: Path, encoding: str | None) -> Row:
 
 
 def _fragments(span: re.Match[str]) -> Iterator[dict[str, Any]]:
-    """A span with gaps becomes a span for each of its parts."""
+    """A record for each part of a span. Only a span with gaps has several."""
     places = span["places"].split(";")
     for place in places:
         start, end = place.split()
-        yield {"start": start, "end": end, "label": span["label"], "text": span["words"] if len(places) == 1 else None}
+        words = span["words"] if len(places) == 1 else None
+        yield {"start": start, "end": end, "label": span["label"], "text": words}

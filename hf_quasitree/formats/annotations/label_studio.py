@@ -22,7 +22,7 @@ _NO_LABELS = (
 
 
 def standing_annotations(table: Table, column: str | None, named: Collection[str]) -> Table | None:
-    """The table with a row for each annotation that stands, or None if it is no export of Label Studio.
+    """The table with a row for each submitted annotation, or None if it is no export of Label Studio.
 
     The rows of one task follow each other and have the same place.
 
@@ -44,7 +44,10 @@ def standing_annotations(table: Table, column: str | None, named: Collection[str
 
 
 def _column_of_annotations(table: Table, keys: Sequence[str]) -> str | None:
-    """In the full JSON export, a row is a task and one of its cells lists the annotations. The first may have none."""
+    """The column that lists a task's annotations in the full JSON export, where a row is a task.
+
+    The first tasks may all have none, and then the other columns show that the table is such an export.
+    """
     if table.is_fixed:
         return None
     for key in keys:
@@ -57,7 +60,7 @@ def _column_of_annotations(table: Table, keys: Sequence[str]) -> str | None:
 
 
 def _is_flat_export(table: Table) -> bool:
-    """In JSON-MIN and CSV, a row is an annotation, or a task that has none. So it is in what cloud storage gets."""
+    """Whether a row is an annotation, or a task that has none, as in JSON-MIN, CSV and exports to cloud storage."""
     return any(names <= table.columns.keys() for names in ({"annotation_id", "annotator"}, {"result", "was_cancelled"}))
 
 
@@ -69,6 +72,7 @@ def _annotations_in(cell: Any) -> list[Mapping[str, Any]]:
 
 
 def _stands(annotation: Mapping[str, Any]) -> bool:
+    """Whether the annotation was submitted, and neither skipped nor rejected."""
     is_cancelled = any(str(annotation.get(name)).lower() in ("true", "1") for name in ("was_cancelled", "skipped"))
     return not is_cancelled and annotation.get("last_action") != "rejected"
 
@@ -96,7 +100,12 @@ def _flat_tasks(rows: Iterable[Row]) -> Iterator[list[Row]]:
         is_annotated = "annotation_id" not in row.cells or is_filled(row.cell("annotation_id"))
         return bool(row.problem) or row.is_empty or (is_annotated and _stands(row.cells))
 
-    for _, group in groupby(rows, key=lambda row: row.place if row.problem else row.cell("id") or row.place):
+    def task_id(row: Row) -> Any:
+        if row.problem:
+            return row.place
+        return row.cell("id") or row.place
+
+    for _, group in groupby(rows, key=task_id):
         standing = list(filter(stands, group))
         yield [row._replace(place=standing[0].place) for row in standing]
 
@@ -105,8 +114,10 @@ def _without_unannotated(tasks: Iterable[list[Row]], source: str) -> Iterator[Ro
     annotated = 0
     left_out = 0
     for rows in tasks:
-        annotated += bool(rows)
-        left_out += not rows
+        if rows:
+            annotated += 1
+        else:
+            left_out += 1
         yield from rows
     if left_out and not annotated:
         raise ValueError(

@@ -27,8 +27,9 @@ _COLUMNS = ("text", "intent", "annotated")
 
 
 def has_marks(text: str) -> bool:
-    """Whether it has a mark that cannot be a link in Markdown, as `[the docs](docs.md)` can."""
-    return any("." not in (mark["type"] or "") and " " not in (mark["type"] or "") for mark in _MARK.finditer(text))
+    """Whether the text has a mark that cannot be a link in Markdown, as `[the docs](docs.md)` can."""
+    types = (mark["type"] or "" for mark in _MARK.finditer(text))
+    return any("." not in kind and " " not in kind for kind in types)
 
 
 def unmark(marked: str) -> tuple[str, list[dict[str, Any]]]:
@@ -46,7 +47,7 @@ def unmark(marked: str) -> tuple[str, list[dict[str, Any]]]:
 
 
 def yaml_records(entries: list[Any]) -> Iterator[dict[str, Any]]:
-    """Each intent has its examples in one block or in a list. Synonyms and patterns are no examples."""
+    """A record for each example, which an intent has in one block or in a list. Synonyms and patterns give none."""
     for entry in entries:
         if not (isinstance(entry, dict) and "intent" in entry):
             continue
@@ -81,11 +82,12 @@ def markdown_table(file: TextFile) -> Table:
 
 
 def _record(marked: str, intent: Any) -> dict[str, Any]:
-    return {"text": unmark(marked)[0], "intent": intent, "annotated": marked}
+    text, _ = unmark(marked)
+    return {"text": text, "intent": intent, "annotated": marked}
 
 
 def _fields(mark: re.Match[str]) -> dict[str, Any]:
-    """Where words have several entities, the first is theirs."""
+    """The `entity` and any other fields of a mark. If the mark lists several entities, the first is taken."""
     if not mark["fields"]:
         return {"entity": mark["slot"] or mark["type"]}
     fields = structure(mark["fields"])

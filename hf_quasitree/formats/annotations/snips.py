@@ -15,7 +15,7 @@ def are_utterances(records: list[Any]) -> bool:
 
 
 def snips_records(lists: Mapping[str, list[Any]]) -> Iterator[dict[str, Any]]:
-    """`lists` has the utterances under their path in the file, which is `NAME` or `intents.NAME.utterances`."""
+    """A record for each utterance. `lists` has them by their path in the file: `NAME` or `intents.NAME.utterances`."""
     for path, utterances in lists.items():
         intent = path.removeprefix("intents.").removesuffix(".utterances")
         for utterance in utterances:

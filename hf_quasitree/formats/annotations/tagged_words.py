@@ -19,18 +19,19 @@ _SEQUENCE_FILES = {"text": "seq.in", "tags": "seq.out", "intent": "label"}
 
 
 def are_tags(cells: Sequence[Any]) -> bool:
-    """Whether nearly all are tags such as O and B-date. Names such as E-mail and U-turn alone are not."""
+    """Whether nearly all cells are tags such as O and B-date. Names such as E-mail and U-turn alone are no tags."""
     tags = [cell.strip() for cell in cells if isinstance(cell, str) and TAG.fullmatch(cell.strip())]
-    places = {tag[0] for tag in tags}
-    return len(tags) > 0.9 * len(cells) and ("O" in places or {"B", "I"} <= places)
+    prefixes = {tag[0] for tag in tags}
+    return len(tags) > 0.9 * len(cells) and ("O" in prefixes or {"B", "I"} <= prefixes)
 
 
 def are_words(cells: Sequence[Any]) -> bool:
+    """Whether nearly all cells are single words."""
     return sum(" " in str(cell).strip() for cell in cells) <= 0.1 * len(cells)
 
 
 def holds_tagged_columns(file: TextFile) -> bool:
-    """Whether its lines have a word and a tag, with tabs or spaces between them, and it is no table with a header."""
+    """Whether the file's lines have a word and a tag, with tabs or spaces between them, and no header above them."""
     lines = _first_lines(file)
     rows = list(map(_cells, lines))
     if not rows or ("\t" in lines[0] and _is_header(rows[0])):
@@ -38,7 +39,8 @@ def holds_tagged_columns(file: TextFile) -> bool:
     width = median_low(map(len, rows))
     columns = list(zip(*(cells for cells in rows if len(cells) == width), strict=True))
     has_commas = all(re.search("[,;]", line) and "\t" not in line for line in lines)
-    if has_commas or len(columns[0]) <= 0.9 * len(rows) or not are_words(columns[0]):
+    has_ragged_rows = len(columns[0]) <= 0.9 * len(rows)
+    if has_commas or has_ragged_rows or not are_words(columns[0]):
         return False
     sentences = re.split(r"\n\s*\n", file.head.strip())
     has_bare_tags = len(sentences) > 1 and any(2 * column.count("O") > len(column) for column in columns[1:])
@@ -53,7 +55,8 @@ def column_table(file: TextFile) -> Table:
     def rows() -> Iterator[Row]:
         for number, line in file.raw_lines():
             cells = _cells(line)
-            if line.strip() and not _is_note(line) and not (number == 1 and _is_header(cells)):
+            is_header = number == 1 and _is_header(cells)
+            if line.strip() and not _is_note(line) and not is_header:
                 yield Row(f"{file.path}, line {number}", dict(zip(keys, cells, strict=False)), file.problem(line))
 
     form = f"{file.encoding_name}, a word a line"
@@ -61,7 +64,10 @@ def column_table(file: TextFile) -> Table:
 
 
 def sequence_table(folder: Path, encoding: str | None) -> Table | None:
-    """Line for line, `seq.in` has the words, any `seq.out` their tags, and any `label` the intent."""
+    """The table of a folder with a `seq.in` file, or else None.
+
+    Line for line, `seq.in` has the words, any `seq.out` their tags, and any `label` the intent.
+    """
     paths = {key: path for key, name in _SEQUENCE_FILES.items() if (path := find_file(folder, name))}
     if "text" not in paths:
         return None
@@ -83,7 +89,7 @@ def sequence_table(folder: Path, encoding: str | None) -> Table | None:
 
 def _first_lines(file: TextFile) -> list[str]:
     lines = [line for line in file.head.splitlines()[:2000] if line.strip() and not _is_note(line)]
-    return lines[:-1] if len(lines) > 50 else lines  # The last may be cut off.
+    return lines[:-1] if len(lines) > 50 else lines  # The last line may be cut off.
 
 
 def _cells(line: str) -> list[str]:
@@ -98,7 +104,7 @@ def _is_header(cells: list[str]) -> bool:
 
 
 def _is_note(line: str) -> bool:
-    """A comment or the start of a document. A hashtag with its tag is neither."""
+    """Whether the line is a comment or the start of a document. A hashtag with its tag is neither."""
     if not line.startswith("#"):
         return line.startswith("-DOCSTART-")
     return " = " in line or not any(map(TAG.fullmatch, _cells(line)[1:]))

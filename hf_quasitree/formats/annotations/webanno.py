@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..rows import Row, Table, column_key
 from ..text_files import TextFile
@@ -16,16 +16,27 @@ _VALUE = re.compile(r"(?P<label>(?:\\.|[^|\[\\])+)(?:\[(?P<number>\d+)\])?")
 _ESCAPES = {"t": "\t", "r": "\r", "n": "\n", "f": "\f"}
 
 
+class _Feature(NamedTuple):
+    """A feature of a layer of spans."""
+
+    layer: str
+    name: str
+
+    @property
+    def column(self) -> str:
+        return f"{self.layer.rpartition('.')[2]}_{self.name}"
+
+
 def holds_webanno(file: TextFile) -> bool:
     return file.head.startswith("#FORMAT=WebAnno TSV 3")
 
 
 def webanno_table(file: TextFile) -> Table:
-    """Each feature of a layer of spans is a column, such as `NamedEntity_value`. The likeliest one is first."""
-    features = [
-        (layer["layer"], feature) for layer in _LAYER.finditer(file.head) for feature in layer["features"].split("|")
-    ]
-    keys = [column_key(_column_name(*feature)) for feature in features]
+    """A row for each sentence, with a column such as `NamedEntity_value` for each feature. The likeliest is first."""
+    features = []
+    for layer in _LAYER.finditer(file.head):
+        features += [_Feature(layer["layer"], name) for name in layer["features"].split("|")]
+    keys = [column_key(feature.column) for feature in features]
 
     def rows() -> Iterator[Row]:
         for _, group in groupby(file.lines(), key=lambda numbered: bool(numbered[1].strip())):
@@ -33,19 +44,15 @@ def webanno_table(file: TextFile) -> Table:
             if lines:
                 yield _sentence(file, lines, keys)
 
-    names = ["text", *(_column_name(*feature) for feature in sorted(features, key=_rank))]
+    names = ["text", *(feature.column for feature in sorted(features, key=_rank))]
     return Table(str(file.path), f"{file.encoding_name}, WebAnno", {column_key(name): name for name in names}, rows())
 
 
-def _column_name(layer: str, feature: str) -> str:
-    return f"{layer.rpartition('.')[2]}_{feature}"
-
-
-def _rank(layer_and_feature: tuple[str, str]) -> tuple[bool, bool]:
+def _rank(feature: _Feature) -> tuple[bool, bool]:
     """Named entities and a project's own layers come before those of grammar, and a value comes before an id."""
-    layer, feature = layer_and_feature
-    is_grammar = layer.startswith(("de.tudarmstadt.", "org.dkpro.")) and not layer.endswith(".NamedEntity")
-    return is_grammar, feature != "value"
+    is_built_in = feature.layer.startswith(("de.tudarmstadt.", "org.dkpro."))
+    is_grammar = is_built_in and not feature.layer.endswith(".NamedEntity")
+    return is_grammar, feature.name != "value"
 
 
 def _sentence(file: TextFile, lines: list[tuple[int, str]], keys: Sequence[str]) -> Row:
@@ -63,13 +70,15 @@ def _sentence(file: TextFile, lines: list[tuple[int, str]], keys: Sequence[str])
 
 
 def _spans(words: list[re.Match[str]], column: int) -> list[dict[str, Any]]:
-    """The words of one span share a number, as in `date[2]`. The file counts offsets from the start of the document."""
+    """The spans in one column of a sentence. The words of one span share a number, as in `date[2]`."""
     spans: dict[Any, dict[str, Any]] = {}
     for word in words:
         cells = word["cells"].split("\t")
         if column >= len(cells) or cells[column] == "_":
             continue
-        start, end = (int(word[edge]) - int(words[0]["start"]) for edge in ("start", "end"))
+        sentence_start = int(words[0]["start"])  # The file counts offsets from the start of the document.
+        start = int(word["start"]) - sentence_start
+        end = int(word["end"]) - sentence_start
         for value in _VALUE.finditer(cells[column]):
             label = "" if value["label"] == "*" else _unescape(value["label"])
             span = spans.setdefault(value["number"] or (start, label), {"start": start, "label": label})
