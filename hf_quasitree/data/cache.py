@@ -24,7 +24,7 @@ from .cores import usable_cores
 BATCH = 1000
 _FORKS = sys.platform == "linux"
 _FORMAT = 3
-"""Raised whenever the same input would be cached differently."""
+"""The version of the cache. Raise it whenever the same input would be cached differently."""
 
 
 def cache_folder() -> Path:
@@ -52,8 +52,8 @@ def cached_map(
 ) -> datasets.Dataset:
     """Map batches and their row numbers, with `key` in place of the hash that `datasets` would guess."""
     if not workers:
-        repaid = len(dataset) // (5 * BATCH)
-        workers = min(repaid, _safe_workers()) if repaid > 1 else 1
+        worth_starting = len(dataset) // (5 * BATCH)  # A worker repays its start only if it gets several batches.
+        workers = min(worth_starting, _safe_workers()) if worth_starting > 1 else 1
     map_batches = partial(
         dataset.map,
         batched=True,
@@ -78,10 +78,13 @@ def cached_map(
 
 
 def _safe_workers() -> int:
-    """A worker that is not forked runs the main script again. Our commands allow for that; a user's script may not."""
-    if not (_FORKS and multiprocess.get_start_method() == "fork") and "hf_quasitree.cli" not in sys.modules:
-        return 1
-    return usable_cores()
+    """The most workers that may be started.
+
+    A worker that is not forked runs the main script again. Our commands allow for that, but a user's script may not.
+    """
+    are_forked = _FORKS and multiprocess.get_start_method() == "fork"
+    is_our_command = "hf_quasitree.cli" in sys.modules
+    return usable_cores() if are_forked or is_our_command else 1
 
 
 def _on_one_thread(function: Callable[..., Any], *arguments: Any) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
@@ -22,16 +23,16 @@ _PIECES = 32
 
 class Example(NamedTuple):
     place: str
-    """Its file and line."""
+    """The example's file and line."""
     texts: tuple[Text, ...]
     label: Any = None
-    """As it was written, until `labels` has given it its value for a task."""
+    """The label as it was written, until `labels` has given it its value for a task."""
     phrases: Sequence[tuple[int, int, int]] = ()
     """The start, end and class of each labelled run of words."""
     problem: str = ""
-    """Why it cannot be used. Training and scoring stop or skip it; `predict` passes it through."""
+    """Why the example cannot be used. Training and scoring stop or skip it; `predict` passes it through."""
     cells: Mapping[str, Any] | None = None
-    """Those of the row that it came from."""
+    """The cells of the row that the example came from."""
     original: Original | None = None
     """That row as its file has it, for a command that writes it out again."""
 
@@ -44,10 +45,11 @@ class BadRows:
     count: int = field(default=0, init=False)
 
     def report(self, place: str, problem: str) -> None:
-        """A problem that ends in a full stop has its own remedy."""
-        has_remedy = problem.endswith(".")
+        """Raises ValueError for a bad row, or logs that it is skipped."""
         if not self.skip:
-            raise ValueError(f"{place}: {problem}{' Or' if has_remedy else '. Fix the row, or'} pass --skip_bad_rows.")
+            has_remedy = problem.endswith(".")  # Only a problem that says its own remedy ends in a full stop.
+            advice = " Or" if has_remedy else ". Fix the row, or"
+            raise ValueError(f"{place}: {problem}{advice} pass --skip_bad_rows.")
         self.count += 1
         logger.warning(f"{place}: {problem.removesuffix('.')}. Row skipped.")
 
@@ -60,7 +62,9 @@ class BadRows:
 
 
 def as_string(text: Text) -> str:
-    return text if isinstance(text, str) else " ".join(text if isinstance(text, list) else text.words)
+    if isinstance(text, str):
+        return text
+    return " ".join(text if isinstance(text, list) else text.words)
 
 
 def around_errors(
@@ -77,12 +81,17 @@ def around_errors(
 def _problems(
     function: Callable[[Sequence[Input]], Any], rows: Sequence[Input], first: int
 ) -> Iterator[tuple[int, str]]:
-    """A batch that failed is cut into many pieces, so a row is tried only a few times however many others are bad."""
-    size = -(-len(rows) // _PIECES)
+    """The number and problem of each bad row in a batch that failed. `first` is the number of its first row.
+
+    The batch is cut into many pieces, so a row is tried only a few times however many others are bad.
+    """
+    size = math.ceil(len(rows) / _PIECES)
     for start in range(0, len(rows), size):
+        piece = rows[start : start + size]
         try:
-            function(piece := rows[start : start + size])
+            function(piece)
         except TextError as error:
-            yield from (
-                _problems(function, piece, first + start) if size > 1 else [(first + start, error.for_command_line())]
-            )
+            if size > 1:
+                yield from _problems(function, piece, first + start)
+            else:
+                yield first + start, error.for_command_line()

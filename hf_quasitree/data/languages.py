@@ -34,19 +34,23 @@ def detect_language(texts: Sequence[str]) -> str:
 def foreign_language(texts: Sequence[str]) -> str | None:
     """The language of texts that are clearly not English. Jargon and a few odd words pass for English."""
     text = " ".join(text[:300] for text in texts)
-    if has_latin_letters(text) and (len(text.split()) < _FEWEST_WORDS or _english_share(text) >= 0.7):
-        return None
-    return None if (found := detect_language(texts)) == "en" else found
+    if has_latin_letters(text):
+        is_too_short = len(text.split()) < _FEWEST_WORDS
+        if is_too_short or _english_share(text) >= 0.7:
+            return None
+    found = detect_language(texts)
+    return None if found == "en" else found
 
 
 def has_latin_letters(text: str) -> bool:
-    """Whether at least half of its letters are."""
+    """Whether at least half of the text's letters are Latin."""
     return text.isascii() or 2 * len(regex.findall(r"\p{Latin}", text)) >= sum(map(str.isalpha, text))
 
 
 def _english_share(text: str) -> float:
-    """Of its words, by the base's vocabulary. A few words are too few for n-grams to tell their language."""
-    known, words = _english_words(), [word for word in spellings(text) if word.isalpha()]
+    """The share of the text's words that the base's vocabulary has. This works on texts too short for n-grams."""
+    known = _english_words()
+    words = [word for word in spellings(text) if word.isalpha()]
     return sum(word in known for word in words) / len(words) if words else 1.0
 
 
@@ -57,8 +61,11 @@ def _english_words() -> frozenset[str]:
 
 
 def warn_if_not_english(texts: Sequence[str], english_flags: Sequence[str]) -> None:
-    """`english_flags` are those whose value serves English only."""
-    if english_flags and (found := detect_language(texts)) != "en":
+    """Warns if the texts are in another language, and there are flags whose values serve English only."""
+    if not english_flags:
+        return
+    found = detect_language(texts)
+    if found != "en":
         logger.warning(
             f"WARNING: the texts read as {found!r}, but English is the language of {' and '.join(english_flags)}, so "
             f"the model will be poor. Pass --language {found}, with a parser and vectors for it."

@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import regex
 
@@ -17,10 +17,16 @@ from ..text.tree import Tree
 from ..text.words import distinct_spellings, normalize, spellings_of_run, split_sentences
 from .privacy import shared_parts
 
-_RAREST_PUBLIC = 3e-7  # As a share of a language's words. English has some 50,000 that are commoner.
-_LETTERS = regex.compile(r"[\p{L}\p{M}\u200c\u200d]+")  # With the vowel signs and joiners of Indic scripts.
+if TYPE_CHECKING:
+    from datasets import Dataset
+
+_RAREST_PUBLIC = 3e-7
+"""The least share of a language's words that a public word has. English has some 50,000 that are commoner."""
+_LETTERS = regex.compile(r"[\p{L}\p{M}\u200c\u200d]+")  # Indic scripts need the vowel signs and the joiners.
 _SPACES = re.compile(r"(\s+)")
-_FIRST_STAND_IN, _STAND_INS = 0xE000, 6400  # Unicode's characters for private use, which no vocabulary has.
+# The stand-ins are Unicode's characters for private use, which no vocabulary has.
+_FIRST_STAND_IN = 0xE000
+_STAND_INS = 6400
 
 
 class RareWords:
@@ -33,20 +39,30 @@ class RareWords:
         self, texts: Iterable[str], is_public: Callable[[str], bool], language: str, public_texts: Iterable[str] = ()
     ) -> None:
         self.common = shared_parts(texts, distinct_spellings).union(*map(distinct_spellings, public_texts))
-        self.is_public, self.language = is_public, language
-        self._plain_runs: set[str] = set()  # Those between spaces that are known to hide nothing.
+        self.is_public = is_public
+        self.language = language
+        self._plain_runs: set[str] = set()
+        """The runs of characters between spaces that are known to have no word to hide."""
 
     def hides(self, word: str) -> bool:
-        """A lone character tells nothing. A longer number may be a secret, even if a vocabulary has it."""
+        """Whether a word is hidden.
+
+        A lone character tells nothing. A number of three digits or more may be a secret, even if a vocabulary has it.
+        """
         spelling = normalize(word, lower=True)
         if spelling in self.common or sum(map(str.isalnum, spelling)) < 2:
             return False
         if sum(map(str.isdigit, spelling)) > 2:
             return True
-        return not (self.is_public(spelling) or all(_is_ordinary(part, self.language) for part in spelling.split("-")))
+        if self.is_public(spelling):
+            return False
+        return not all(_is_ordinary(part, self.language) for part in spelling.split("-"))
 
     def hide(self, row: Sequence[Any]) -> list[Any]:
-        """A row's strings, lists of words or trees. A word has one stand-in throughout, so a pair's matches stay."""
+        """A row's strings, lists of words or trees, with stand-ins for the hidden words.
+
+        A word has one stand-in throughout the row, so the words that a pair's texts share still match.
+        """
         stand_ins: dict[str, str] = {}
 
         def shown(word: str) -> str:
@@ -68,15 +84,17 @@ class RareWords:
             done = 0
             for words, offsets in split_sentences(run):
                 for word, (start, end) in zip(words, offsets or (), strict=True):
-                    if (stand_in := shown(word)) != word:
-                        parts += run[done:start], stand_in
+                    stand_in = shown(word)
+                    if stand_in != word:
+                        parts += [run[done:start], stand_in]
                         done = end
             return "".join([*parts, run[done:]])
 
         return list(map(in_text, row))
 
     def _hides_in(self, run: str) -> bool:
-        if not (hides := any(map(self.hides, spellings_of_run(run)))):
+        hides = any(map(self.hides, spellings_of_run(run)))
+        if not hides:
             self._plain_runs.add(run)
         return hides
 
@@ -91,17 +109,21 @@ def _is_ordinary(word: str, language: str) -> bool:
 
 @cache
 def ordinary_words(language: str) -> dict[str, float]:
-    """Each with its share of the language, the commonest first. wordfreq may list it by another code: `nb` for `no`."""
+    """The ordinary words of a language, each with its share of the language, the commonest first."""
     import langcodes
     import wordfreq
 
-    is_code = langcodes.tag_is_valid(language)
-    listed = is_code and langcodes.closest_supported_match(language, list(wordfreq.available_languages()))
-    shares = wordfreq.get_frequency_dict(listed) if listed else {}
+    if not langcodes.tag_is_valid(language):
+        return {}
+    # wordfreq may list the language by another code, such as `nb` for `no`.
+    listed = langcodes.closest_supported_match(language, list(wordfreq.available_languages()))
+    if not listed:
+        return {}
+    shares = wordfreq.get_frequency_dict(listed)
     return {word: share for word, share in shares.items() if share >= _RAREST_PUBLIC and _LETTERS.fullmatch(word)}
 
 
-def texts_to_learn(split: Any) -> list[list[str]]:
+def texts_to_learn(split: Dataset) -> list[list[str]]:
     """An encoded split's rows of texts, with the rare words hidden if it was prepared so."""
     name = "public_texts" if "public_texts" in split.column_names else "texts"
     return split.with_format("arrow")[name][:].to_pylist()

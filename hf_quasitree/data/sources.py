@@ -25,24 +25,25 @@ class Source(NamedTuple):
     """A data set that has been found, and is still to be read."""
 
     name: str
-    """With no local folder in it."""
+    """The name to show, with no local folder in it."""
     splits: Mapping[str, Iterable[Example]]
     task: Task | str
     """The task, or else its kind or "auto", for the labels to tell the rest."""
     label_column: LabelColumn
     is_published: bool = True
-    """Whether it is a paper's data set, whose splits stay as they are."""
+    """Whether this is a paper's data set, whose splits stay as they are."""
     descriptions: Mapping[str, str] = {}
-    """Of its labels."""
+    """Each label's description, by its name."""
     has_rows: bool = True
-    """If not, the labels' names stand in for the training rows."""
+    """Whether there are training rows. Without any, the labels' names stand in for them."""
 
 
 def local_files(
     arguments: DataArguments, names: Mapping[str, Sequence[str]], sample: str, *, class_folders: bool = False
 ) -> dict[str, Path]:
     """Each split's file, looked up under `names` in a folder. Empty if the data is on the Hub."""
-    data, found = arguments.data, {}
+    data = arguments.data
+    found = {}
     files = {split: Path(file) for split in SPLITS if (file := getattr(arguments, f"{split}_file"))}
     if data == "sample":
         found["train"] = SAMPLES / sample
@@ -52,7 +53,7 @@ def local_files(
             found = _class_folders(Path(data), names)
     elif data and Path(data).exists():
         found["train"] = Path(data)
-    elif data and (files or data.startswith((".", "/", "~")) or not _HUB_ID.fullmatch(data)):
+    elif data and (files or not _may_be_hub_id(data)):
         raise FileNotFoundError(
             f"--data {data} does not exist. Give a file, a folder, a Hub id (owner/name) or sample."
         )
@@ -66,12 +67,19 @@ def local_files(
     return {split: found[split] for split in SPLITS if split in found}
 
 
+def _may_be_hub_id(data: str) -> bool:
+    return not data.startswith((".", "/", "~")) and bool(_HUB_ID.fullmatch(data))
+
+
 def _class_folders(folder: Path, names: Mapping[str, Sequence[str]]) -> dict[str, Path]:
-    """A folder for each class, `seq.in` or brat's files, either in `folder` or in its `train`, `dev` and `test`."""
+    """The folder of each split: `train`, `dev` and `test` inside `folder`, or else `folder` itself for training."""
     stems = {split: [Path(name).stem for name in names[split]] for split in SPLITS}
     found = {split: folder / stem for split in SPLITS for stem in stems[split] if _holds_rows(folder / stem)}
-    return found if "train" in found else {"train": folder} if _holds_rows(folder) else {}
+    if "train" in found:
+        return found
+    return {"train": folder} if _holds_rows(folder) else {}
 
 
 def _holds_rows(folder: Path) -> bool:
+    """Whether the folder holds a folder for each class, `seq.in` or brat's files."""
     return any(any(folder.glob(pattern)) for pattern in ("[!.]*/*", "seq.in*", "*.ann"))

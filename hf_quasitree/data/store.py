@@ -30,10 +30,13 @@ class Store:
     def __init__(
         self, examples: Iterable[Example], *, words_only: bool = False, identity: Callable[[str], bytes] = identity
     ) -> None:
-        hashes, identities, codes = array("Q"), array("Q"), array("i")
+        hashes = array("Q")
+        identities = array("Q")
+        codes = array("i")
         labels: dict[Written, int] = {}
         kinds: set[TreeKind | None] = set()
-        content, examples = hashlib.sha256(), iter(examples)
+        content = hashlib.sha256()
+        examples = iter(examples)
         with draft_file() as draft:
             with pa.OSFile(str(draft), "wb") as sink, pa.ipc.new_stream(sink, _SCHEMA) as writer:
                 while batch := list(islice(examples, BATCH)):
@@ -50,15 +53,19 @@ class Store:
                     codes.extend(labels.setdefault(one.label, len(labels)) for one in batch)
                     kinds.update(getattr(text, "kind", None) for texts in rows for text in texts)
             self.key = cache_key(content.hexdigest())
-            if not (path := draft.with_name(f"{self.key}.arrow")).exists():
+            path = draft.with_name(f"{self.key}.arrow")
+            if not path.exists():
                 draft.replace(path)
         self.rows = datasets.Dataset.from_file(str(path))
         width = len(hashes) // len(codes) if codes else 1
         self.hashes = np.frombuffer(hashes, np.uint64).reshape(-1, width)
-        """`[rows, texts in a row]`: equal where the texts are exactly equal."""
+        """`[rows, texts in a row]`: each text's hash, which is equal where the texts are exactly equal."""
         self.identities = np.frombuffer(identities, np.uint64).reshape(-1, width)
-        self.labels, self.label_codes = list(labels), np.frombuffer(codes, np.intc)
-        """The different labels as written, and which of them each row has."""
+        """`[rows, texts in a row]`: each text's `identity`."""
+        self.labels = list(labels)
+        """The different labels, as written."""
+        self.label_codes = np.frombuffer(codes, np.intc)
+        """For each row, the position of its label in `labels`."""
         self.tree = kinds.pop() if len(kinds) == 1 else None
         """The kind of tree, if every text is one."""
 
@@ -72,15 +79,16 @@ class Store:
         return chain.from_iterable(self.texts(rows))
 
     def some_texts(self, rows: np.ndarray) -> list[str]:
-        """A few hundred, evenly spread."""
+        """The first texts of a few hundred of the rows, evenly spread."""
         return [texts[0] for texts in self.texts(rows[:: max(1, len(rows) // 300)])]
 
 
 def plain_text(stored: str) -> str:
-    """Half a surrogate pair, which JSON can hold and Arrow cannot, becomes a question mark."""
+    """A stored text as a string. Half a surrogate pair, which JSON can hold and Arrow cannot, becomes a "?"."""
     text = json.loads(stored)
     if isinstance(text, dict):
-        text = (text.get("metadata") or {}).get("text") or text["words"]
+        metadata = text.get("metadata") or {}
+        text = metadata.get("text") or text["words"]
     return as_string(text).encode(errors="replace").decode()
 
 

@@ -26,10 +26,12 @@ def read_labels(given: Any) -> dict[str, str]:
     elif len(given) == 1 and has_suffix(Path(given[0]), (*TABLE_SUFFIXES, ".txt")):
         entries = _read_table(Path(given[0]))
     else:
-        entries = [(name, "") for name in (str(given[0]).split(",") if len(given) == 1 else given)]
+        names = str(given[0]).split(",") if len(given) == 1 else given
+        entries = [(name, "") for name in names]
     keys = Counter(label_key(label_text(name)) for name, _ in entries)
     if wrong := [key for key, count in keys.items() if count > 1 or not key]:
-        raise ValueError(f"--labels has {f'the name {wrong[0]} twice' if wrong[0] else 'an empty name'}. Remove one.")
+        problem = f"the name {wrong[0]} twice" if wrong[0] else "an empty name"
+        raise ValueError(f"--labels has {problem}. Remove one.")
     return {label_text(name): label_text(description) for name, description in entries}
 
 
@@ -42,22 +44,29 @@ def label_texts(names: Sequence[str], descriptions: Mapping[str, str]) -> dict[s
     counts = Counter(spelled.values())
 
     def are_words(text: str) -> bool:
-        return counts[text] == 1 and (max(map(len, text.split()), default=0) > 2 or not text.isascii())
+        has_long_word = any(len(word) > 2 for word in text.split())
+        return counts[text] == 1 and (has_long_word or not text.isascii())
 
-    return {
-        name: [each for each in (text * are_words(text), descriptions.get(name)) if each]
-        for name, text in spelled.items()
-    }
+    texts: dict[str, list[str]] = {}
+    for name, words in spelled.items():
+        texts[name] = [words] if are_words(words) else []
+        if description := descriptions.get(name):
+            texts[name].append(description)
+    return texts
 
 
 def _read_table(path: Path) -> list[tuple[Any, Any]]:
+    """Each row's name and description."""
     table = open_table(path, ReadingArguments(",".join(_NAME_COLUMNS), "description"), labelled=path.suffix != ".txt")
-    name = next((key for key in _NAME_COLUMNS if key in table.columns), next(iter(table.columns)))
+    first_column = next(iter(table.columns))
+    name = next((key for key in _NAME_COLUMNS if key in table.columns), first_column)
     others = ["description"] if "description" in table.columns else [key for key in table.columns if key != name]
     if len(others) > 1:
         raise ValueError(f"{path} has the columns {', '.join(table.columns)}. Call two of them label and description.")
     entries = []
-    for row in (row for row in table.rows if not row.is_empty):
+    for row in table.rows:
+        if row.is_empty:
+            continue
         if row.problem or not is_filled(row.cell(name)):
             raise ValueError(f"{row.place}: {row.problem or 'there is no name'}. Fix the row.")
         entries.append((row.cell(name), row.cell(others[0]) if others else ""))

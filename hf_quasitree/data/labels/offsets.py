@@ -15,6 +15,7 @@ from ...text.words import split_sentences
 from .written_spans import WrittenSpan
 
 Annotated = tuple[str, Sequence[WrittenSpan]]
+"""A text and its spans."""
 
 _UNITS = {"characters": ("utf-32-le", 4), "UTF-16 units": ("utf-16-le", 2), "UTF-8 bytes": ("utf-8", 1)}
 _LINE_BREAKS = {None: "", 1: ", with CR LF as one", 2: ", with a line break as two"}
@@ -38,8 +39,9 @@ class Counting(NamedTuple):
 
     def locate(self, text: str, span: WrittenSpan) -> tuple[int, int] | None:
         """The span's start and end in Python. None if it is empty or does not lie in the text."""
-        start = span.start + self.shift[0]
-        end = span.end + self.shift[1]
+        start_shift, end_shift = self.shift
+        start = span.start + start_shift
+        end = span.end + end_shift
         if not 0 <= start < end:
             return None
         if self.line_break is None and (self.unit == "characters" or text.isascii()):
@@ -57,10 +59,10 @@ class _Trial(NamedTuple):
 
     place: tuple[int, int] | None
     fits: bool
-    """Whether it has the words that it quotes or, if it quotes none, starts and ends exactly where words do."""
+    """Whether the span has the words that it quotes or, if it quotes none, starts and ends exactly where words do."""
     is_quoted: bool
     gained: str
-    """The character that it has only through a shift."""
+    """The character that the span has only through a shift."""
 
 
 def find_counting(rows: Iterable[Annotated]) -> tuple[Counting, Counting | None]:
@@ -76,8 +78,10 @@ def find_counting(rows: Iterable[Annotated]) -> tuple[Counting, Counting | None]
     proven = [counting for counting in _COUNTINGS if _is_proven(counting, trials[counting], trials[PYTHON])]
     chosen = max([PYTHON, *proven], key=fitting.__getitem__)
     best = max(_COUNTINGS, key=fitting.__getitem__)
-    fits_all = fitting[chosen] < fitting[best] == len(trials[best])
-    return chosen, best if fits_all else None
+    best_fits_all = fitting[best] == len(trials[best])
+    if best_fits_all and fitting[chosen] < fitting[best]:
+        return chosen, best
+    return chosen, None
 
 
 def lie_on_words(rows: Iterable[Annotated]) -> bool:
@@ -96,15 +100,16 @@ def checked_spans(text: str, spans: Iterable[WrittenSpan], counting: Counting = 
     for first, second in pairwise(found):
         if second.start < first.end:
             raise ValueError(f"the {first.label} at {first.start} and the {second.label} at {second.start} overlap")
-    lead = len(text) - len(text.lstrip())
-    return tuple(Span(start - lead, end - lead, label) for start, end, label in found)
+    indent = len(text) - len(text.lstrip())
+    return tuple(Span(start - indent, end - indent, label) for start, end, label in found)
 
 
 def _checked_span(text: str, span: WrittenSpan, counting: Counting) -> Span:
     name = f"the span {span.start}-{span.end}"
     if not span.label:
         raise ValueError(f"{name} has no label")
-    if not (place := counting.locate(text, span)):
+    place = counting.locate(text, span)
+    if not place:
         raise ValueError(f"{name} ({span.label}) is empty or lies outside the text of {len(text):,} characters")
     marked = text[place[0] : place[1]]
     name = f'{name}, "{_shown(marked)}" ({span.label}),'
@@ -113,7 +118,8 @@ def _checked_span(text: str, span: WrittenSpan, counting: Counting) -> Span:
     visible = [at for at in range(*place) if text[at].isprintable() and not text[at].isspace()]
     if not visible:
         raise ValueError(f"{name} has no word")
-    start, end = visible[0], visible[-1] + 1
+    start = visible[0]
+    end = visible[-1] + 1
     starts, ends = _word_edges(text)
     if start not in starts or end not in ends:
         cut = start if start not in starts else end
@@ -133,7 +139,8 @@ def _varied_sample(rows: Iterable[Annotated]) -> list[Annotated]:
         if not spans:
             continue
         counted = text[: max(span.end for span in spans)]
-        kind = (counted.isascii(), max(counted, default="") > "\uffff", "\n" in counted, "\r" in counted)
+        has_astral_character = max(counted, default="") > "\uffff"
+        kind = (counted.isascii(), has_astral_character, "\n" in counted, "\r" in counted)
         if characters[kind] < _CHARACTERS_OF_A_KIND:
             characters[kind] += len(text)
             sample.append((text, spans))
@@ -141,12 +148,16 @@ def _varied_sample(rows: Iterable[Annotated]) -> list[Annotated]:
 
 
 def _try(counting: Counting, text: str, span: WrittenSpan) -> _Trial:
-    if not (place := counting.locate(text, span)):
-        return _Trial(None, False, bool(span.quote), "")
+    is_quoted = bool(span.quote)
+    place = counting.locate(text, span)
+    if not place:
+        return _Trial(place=None, fits=False, is_quoted=is_quoted, gained="")
     start, end = place
     starts, ends = _word_edges(text)
-    fits = _is_quote(span.quote, text[start:end]) if span.quote else start in starts and end in ends
-    return _Trial(place, fits, bool(span.quote), text[start] if counting.shift[0] else text[end - 1])
+    fits = _is_quote(span.quote, text[start:end]) if is_quoted else (start in starts and end in ends)
+    start_shift, _ = counting.shift
+    gained = text[start] if start_shift else text[end - 1]
+    return _Trial(place, fits, is_quoted, gained)
 
 
 def _is_proven(counting: Counting, trials: list[_Trial], in_python: list[_Trial]) -> bool:
@@ -190,7 +201,10 @@ def _word_edges(text: str) -> tuple[dict[int, int], set[int]]:
 
 
 def _is_quote(quote: str, marked: str) -> bool:
-    """Tools change a quote's case and spacing, and Label Studio spells out its line breaks."""
+    """Whether a span's quote is the marked words.
+
+    Tools change a quote's case and spacing, and Label Studio spells out its line breaks.
+    """
 
     def spelling(text: str) -> str:
         return column_key("".join(text.replace("\\n", "").split()))

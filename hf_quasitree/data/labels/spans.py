@@ -41,7 +41,7 @@ class _Shape(NamedTuple):
     """Whether the offsets are the file's own, and so may be counted in another way than Python's."""
 
 
-class _Read(NamedTuple):
+class _UncheckedRow(NamedTuple):
     """A row whose spans are still to be checked."""
 
     row: Row
@@ -61,21 +61,23 @@ def span_table(table: Table, arguments: ReadingArguments, *, is_wanted: bool) ->
         shape = _find_shape(later, arguments, named, is_wanted)
     if not shape:
         return None
-    names_intents = named not in (None, shape.column)
-    if names_intents and not is_wanted:
+    user_named_intents = named is not None and named != shape.column
+    if user_named_intents and not is_wanted:
         return None
     if named and named not in (*table.columns, *table.nested_keys):
         raise ValueError(f"{table.source} has no column {named}. Name another with --label_column, or leave that out.")
     usual = (name for name in _INTENT_NAMES if name != shape.column and filled_cells(table, name))
-    intents = named if names_intents else next(usual, None)
+    intents = named if user_named_intents else next(usual, None)
 
-    facts = [table.form, f"spans from {shape.column}", intents and f"intents from {intents}"]
+    facts = [table.form, f"spans from {shape.column}"]
+    if intents:
+        facts.append(f"intents from {intents}")
     rows = _marked_rows((_read(table, row, shape, intents) for row in table.rows), shape, table.source)
     return Table(table.source, ", ".join(filter(None, facts)), {"text": "text", "label": "label"}, rows, is_fixed=True)
 
 
 def without_spans(table: Table, arguments: ReadingArguments) -> Table:
-    """For a task on whole texts, a column of spans is passed over if the table has intents too."""
+    """The table for a task on whole texts: without its column of spans, if it has intents too."""
     if table.is_fixed or arguments.label_column:
         return table
     usual = [key for key in dict.fromkeys((*_INTENT_NAMES, *CLASS_NAMES)) if key in table.columns]
@@ -85,21 +87,23 @@ def without_spans(table: Table, arguments: ReadingArguments) -> Table:
     return replace(table, columns={key: name for key, name in table.columns.items() if key not in with_spans})
 
 
-def _read(table: Table, row: Row, shape: _Shape, intents: str | None) -> _Read:
-    """Of the row's cells, only Prodigy's `answer` is still needed afterwards."""
+def _read(table: Table, row: Row, shape: _Shape, intents: str | None) -> _UncheckedRow:
+    """The row's text, spans and intent. Of its cells, only Prodigy's `answer` is kept, since it is needed later."""
     kept = row._replace(cells={"answer": row.cells.get("answer")})
     if row.problem or row.is_empty:
-        return _Read(kept)
+        return _UncheckedRow(kept)
     try:
         text, spans = shape.read(row)
         intent = _intent(table, row, intents) if intents else _intent_beside_spans(row.cell(shape.column))
     except ValueError as error:
-        return _Read(kept._replace(problem=str(error)))
-    return _Read(kept._replace(cells=kept.cells | {"text": text.strip(), "label": Marks(())}), text, spans, intent)
+        return _UncheckedRow(kept._replace(problem=str(error)))
+    cells = kept.cells | {"text": text.strip(), "label": Marks(())}
+    return _UncheckedRow(kept._replace(cells=cells), text, spans, intent)
 
 
-def _marked_rows(rows: Iterable[_Read], shape: _Shape, source: str) -> Iterator[Row]:
-    counting, unproven = PYTHON, None
+def _marked_rows(rows: Iterable[_UncheckedRow], shape: _Shape, source: str) -> Iterator[Row]:
+    counting = PYTHON
+    unproven = None
     if shape.has_offsets:
         rows = list(rows)  # The one row that shows how the file counts may be its last.
         counting, unproven = find_counting((read.text, read.spans) for read in rows)
@@ -108,12 +112,13 @@ def _marked_rows(rows: Iterable[_Read], shape: _Shape, source: str) -> Iterator[
     unlearned: set[str] = set()
     for read in rows:
         unlearned.update(span.unlearned for span in read.spans)
-        yield _marked_row(read, counting, unproven) if "label" in read.row.cells else read.row
+        was_read = "label" in read.row.cells
+        yield _marked_row(read, counting, unproven) if was_read else read.row
     for field in sorted(filter(None, unlearned)):
         logger.warning(f'{source}: a tagger does not learn the "{field}" of a span, only its type and its role.')
 
 
-def _marked_row(read: _Read, counting: Counting, unproven: Counting | None) -> Row:
+def _marked_row(read: _UncheckedRow, counting: Counting, unproven: Counting | None) -> Row:
     try:
         marks = Marks(checked_spans(read.text, read.spans, counting), read.intent)
     except ValueError as error:
@@ -132,7 +137,10 @@ def _find_shape(table: Table, arguments: ReadingArguments, named: str | None, is
 
 
 def _later_rows_with_spans(table: Table, is_wanted: bool) -> Table | None:
-    """A file that is sorted by intent may start with many rows that have none. `table` still gives all its rows."""
+    """A table of the rows beyond the sample that have spans, or None. `table` still gives all its rows.
+
+    A file that is sorted by intent may start with many rows that have no spans.
+    """
     blank = [key for key in _TAG_NAMES if key in table.columns and not any(map(structure, filled_cells(table, key)))]
     keys = [key for key in table.columns if is_wanted or key in _SPAN_NAMES or key in blank]
     if not keys:
@@ -148,23 +156,30 @@ def _later_rows_with_spans(table: Table, is_wanted: bool) -> Table | None:
 
 
 def _tag_shape(table: Table, named: str | None) -> _Shape | None:
-    """Two columns whose cells have as many words as tags. Under unusual names, the tags must be such as B-date."""
-    usual_tags = [name for name in (named, *_TAG_NAMES) if name in table.columns]
+    """The shape of two columns whose cells have as many words as tags.
+
+    Under unusual names, the tags must be such as B-date.
+    """
+    usual_tags = [name for name in (named, *_TAG_NAMES) if name and name in table.columns]
     for tokens in _TOKEN_NAMES:
-        for tags in filter(None, usual_tags):
+        for tags in usual_tags:
             if tokens in table.columns and _are_aligned(table, tokens, tags):
                 return _Shape(tags, partial(_from_tags, tokens, tags, table.classes.get(tags)))
     for tags in dict.fromkeys(filter(None, [*usual_tags, *table.columns])):
         lists = list(map(_tags, filled_cells(table, tags)))
-        if any(len(row) > 1 for row in lists) and are_tags([tag for row in lists for tag in row]):
-            others = [name for name in table.columns if name != tags]
-            aligned = [name for name in others if _are_aligned(table, name, tags)]
-            if tokens := next(iter(aligned or [name for name in others if name in ("text", *_TOKEN_NAMES)]), ""):
-                return _Shape(tags, partial(_from_tags, tokens, tags, None))
+        holds_tags = any(len(row) > 1 for row in lists) and are_tags([tag for row in lists for tag in row])
+        if not holds_tags:
+            continue
+        others = [name for name in table.columns if name != tags]
+        aligned = [name for name in others if _are_aligned(table, name, tags)]
+        candidates = aligned or [name for name in others if name in ("text", *_TOKEN_NAMES)]
+        if candidates and candidates[0]:
+            return _Shape(tags, partial(_from_tags, candidates[0], tags, None))
     return None
 
 
 def _are_aligned(table: Table, tokens: str, tags: str) -> bool:
+    """Whether most rows have as many tags in one column as words in the other."""
     rows = [(_items(row.cell(tokens)), _tags(row.cell(tags))) for row in table.sample if not row.problem]
     aligned = [len(words) == len(labels) > 0 and isinstance(labels[0], str | int) for words, labels in rows]
     return 2 * sum(aligned) > len(rows)
@@ -174,7 +189,7 @@ def _offset_shape(table: Table, arguments: ReadingArguments, named: str | None) 
     for name in filter(None, [named, *table.columns]):
         spans = (span for cell in filled_cells(table, name) for span in sound_spans(cell))
         if name not in NO_SPANS and any(span.label for span in spans):
-            (text,), _ = find_texts(table, arguments, False)
+            (text,), _ = find_texts(table, arguments, pairs=False)
             return _Shape(name, partial(_from_offsets, text, name), has_offsets=True)
     return None
 
@@ -192,7 +207,10 @@ def _mark_shape(table: Table, is_wanted: bool) -> _Shape | None:
 
 
 def _with_a_row_for_each_text(table: Table, arguments: ReadingArguments, named: str | None) -> Table | None:
-    """For a table with a row for each span. The columns `start` and `end` may also be times, which fit no words."""
+    """A table with a row for each span, regrouped by text. None for any other table.
+
+    The columns `start` and `end` may also be times, so they count as offsets only if they fit some column's words.
+    """
     column = named or next((name for name in ("label", "entity", "type", "tag") if name in table.columns), None)
     if not (column and has_offsets(table.columns)):
         return None
@@ -231,13 +249,13 @@ def _items(cell: Any) -> list[Any]:
 
 
 def _tags(cell: Any) -> list[Any]:
-    """In a string, commas may stand between the tags too."""
+    """A cell's tags. In a string, commas may stand between them as well as spaces."""
     found = structure(cell)
     return re.findall(r"[^\s,]+|(?<!\S),(?!\S)", found) if isinstance(found, str) else _items(found)
 
 
 def _from_tags(tokens: str, column: str, names: Sequence[str] | None, row: Row) -> Annotated:
-    """IOB1, IOB2 and BILOU alike. Neighbours with one tag that has no prefix are one span."""
+    """The text and spans of words tagged in IOB1, IOB2 or BILOU. Neighbours with one unprefixed tag are one span."""
     words = [str(word) for word in _items(row.cell(tokens))]
     tags = _tags(row.cell(column))
     if len(words) != len(tags):
@@ -250,13 +268,13 @@ def _from_tags(tokens: str, column: str, names: Sequence[str] | None, row: Row) 
     open_type = None
     start = 0
     for word, tag in zip(words, tags, strict=True):
-        place, kind = split_tag(label_text(tag))
+        prefix, kind = split_tag(label_text(tag))
         end = start + len(word)
-        if kind and kind == open_type and place not in ("B", "U", "S"):
+        if kind and kind == open_type and prefix not in ("B", "U", "S"):
             spans[-1] = spans[-1]._replace(end=end)
         elif kind:
             spans.append(WrittenSpan(start, end, kind))
-        open_type = None if place in ("L", "E", "U", "S") else kind
+        open_type = None if prefix in ("L", "E", "U", "S") else kind
         start = end + 1
     return " ".join(words), spans
 
@@ -283,7 +301,7 @@ def _intent(table: Table, row: Row, column: str) -> str | None:
 
 
 def _intent_beside_spans(cell: Any) -> str | None:
-    """An annotation from Label Studio has both."""
+    """The intent in a cell of spans. An annotation from Label Studio has both."""
     return _only_label(cell.get("choices")) if isinstance(cell, Mapping) else None
 
 

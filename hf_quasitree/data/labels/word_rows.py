@@ -71,13 +71,14 @@ def sentence_table(table: Table, arguments: ReadingArguments, wants_tags: bool |
 
 
 def _may_hold_words(table: Table) -> bool:
-    """Whether it has no column of texts or lists. A sentence that comes again beside each of its words is neither."""
+    """Whether the table has no column of texts or lists. A sentence repeated beside each of its words is neither."""
     sample = [row for row in table.sample if not (row.problem or row.is_empty)]
     for key in table.columns:
         cells = [row.cell(key) for row in sample]
         if any(isinstance(cell, list | dict | tuple) for cell in cells):
             return False
-        if not are_words(cells) and 2 * len(set(map(str, cells))) > len(cells):
+        are_mostly_distinct = 2 * len(set(map(str, cells))) > len(cells)
+        if are_mostly_distinct and not are_words(cells):
             return False
     return len(table.columns) > 1 and bool(sample)
 
@@ -85,18 +86,22 @@ def _may_hold_words(table: Table) -> bool:
 def _holds_tagged_words(
     table: Table, columns: dict[str, list[Any]], layout: _Layout, sentences: int, wants_tags: bool | None
 ) -> bool:
-    """Tags such as B-date tell it, and so does a mostly O. Other labels may be those of a classifier of words."""
+    """Whether the rows are the tagged words of sentences.
+
+    Tags such as B-date show it, and so do tags that are mostly O. Other labels may be those of a classifier of words.
+    """
     tags = columns[layout.tags]
     has_sentences = 1 < sentences <= len(tags) / 2
     if layout.has_prefixes:
         return has_sentences or wants_tags is not False
     has_unspaced_texts = 4 * sum(is_sentence(str(word)) for word in columns[layout.words]) > len(tags)
-    if has_unspaced_texts or 2 * len(set(map(str, tags))) > len(tags):
+    tags_seldom_repeat = 2 * len(set(map(str, tags))) > len(tags)
+    if has_unspaced_texts or tags_seldom_repeat:
         return False
-    is_named_so = layout.words in WORD_NAMES or any(map(_NAME_OF_SENTENCE.fullmatch, layout.shared))
+    has_telling_names = layout.words in WORD_NAMES or any(map(_NAME_OF_SENTENCE.fullmatch, layout.shared))
     if 2 * tags.count("O") > len(tags):
-        return has_sentences or (is_named_so and wants_tags is not False)
-    if has_sentences and wants_tags is None and (is_named_so or not table.has_header):
+        return has_sentences or (has_telling_names and wants_tags is not False)
+    if has_sentences and wants_tags is None and (has_telling_names or not table.has_header):
         raise ValueError(
             f"{table.source} seems to have sentences, with a word in each row. To label the words of a sentence, pass "
             "--task token_classification. To classify each word by itself, pass --task classification "
@@ -121,30 +126,34 @@ def _find_layout(
     elif prefixed:
         tags = _outer_tag_column({key: columns[key] for key in prefixed})
     else:
+        # The column with the most O wins, then one with a usual name, then the last.
         tags = max(reversed(others), key=lambda key: (columns[key].count("O"), bool(_NAME_OF_TAGS.fullmatch(key))))
     return _Layout(words, tags, tags in prefixed, shared)
 
 
 def _is_shared(key: str, sentences: list[list[Row]]) -> bool:
-    """Whether no later word of a sentence has another value than its first."""
+    """Whether the column has one value for a whole sentence: no later word has another value than the first."""
     sound = ([row for row in sentence if not row.problem] for sentence in sentences)
     return not any(_differs(key, rows[0], row) for rows in sound for row in rows)
 
 
 def _word_column(columns: dict[str, list[Any]], arguments: ReadingArguments) -> str | None:
-    """The one that the user named, or one with a usual name, or else the first that does not number the rows."""
+    """The column of words: the user's, or one with a usual name, or else the first that does not number the rows."""
     candidates = [key for key, cells in columns.items() if are_words(cells) and not _are_numbers(cells)]
     usual = [column_key(arguments.text_column)] if arguments.text_column else [*WORD_NAMES, "text", *candidates]
     return next((key for key in usual if key in candidates), None)
 
 
 def _are_numbers(cells: list[Any]) -> bool:
-    """A word's number may be such as 3-12, for the twelfth of the third sentence."""
+    """Whether most cells are numbers. A word's number may be such as 3-12, for the twelfth of the third sentence."""
     return 2 * sum(not re.search(r"[^\d.-]", str(cell)) for cell in cells) > len(cells)
 
 
 def _outer_tag_column(columns: dict[str, list[Any]]) -> str:
-    """The last that has a span. Columns with the same types are nested spans or a model's guesses: then the first."""
+    """The column of tags to learn, which is the last that has a span.
+
+    Columns with the same types hold nested spans or a model's guesses, and then the first of them is taken.
+    """
     types = {key: {split_tag(label_text(cell))[1] for cell in cells} - {None} for key, cells in columns.items()}
     last = next((key for key in reversed(types) if types[key]), list(types)[-1])
     return next(key for key in types if key == last or types[key] & types[last])
@@ -165,15 +174,20 @@ def _find_splitter(columns: dict[str, list[Any]], rows: list[Row]) -> Splitter:
 
 
 def _are_ids(key: str, cells: list[Any]) -> bool:
-    """An id stands beside each word of its sentence, or beside the first alone, and then never comes again."""
+    """Whether the cells are ids of sentences.
+
+    An id stands beside each word of its sentence, or beside the first alone, and then never comes again.
+    """
     runs = Counter(spelling for spelling, _ in groupby(filter(None, map(_spelling, cells))))
     if not 1 < runs.total() <= len(cells) / 2 or are_tags(cells):
         return False
-    return bool(_NAME_OF_SENTENCE.fullmatch(key)) or (is_filled(cells[0]) and max(runs.values()) == 1)
+    if _NAME_OF_SENTENCE.fullmatch(key):
+        return True
+    return is_filled(cells[0]) and max(runs.values()) == 1
 
 
 def _are_word_numbers(cells: list[Any]) -> bool:
-    """Whether they are numbers that rise by one, and now and then start again."""
+    """Whether the cells are numbers that rise by one, and now and then start again."""
     numbers = [number for cell in cells if (number := as_number(cell)) is not None]
     if len(numbers) < len(cells):
         return False
@@ -190,7 +204,7 @@ def _split_at_ids(keys: list[str], rows: Iterable[Row]) -> Sentences:
 
 
 def _differs(key: str, first: Row, row: Row) -> bool:
-    """An empty cell goes on with the value of the sentence's first word."""
+    """Whether a word has another value than the first of its sentence. An empty cell continues the first's value."""
     cell = row.cell(key)
     return cell != first.cell(key) and _spelling(cell) not in ("", _spelling(first.cell(key)))
 
@@ -217,11 +231,12 @@ def _split(rows: Iterable[Row], starts_anew: Callable[[list[Row], Row], bool]) -
 
 
 def _line(row: Row) -> int:
-    """A row's place ends in the number of its line or row. Empty lines show only as gaps in these numbers."""
+    """The number of a row's line, with which its place ends. Empty lines show only as gaps in these numbers."""
     return int(row.place.rpartition(" ")[2])
 
 
 def _refusing_one_long(sentences: Sentences, source: str) -> Sentences:
+    """The same sentences. A single long one is refused, since the ends of sentences were then not found."""
     first_two = list(islice(sentences, 2))
     if len(first_two) == 1 and len(first_two[0]) > _LONGEST_LONE_SENTENCE:
         raise ValueError(

@@ -9,32 +9,39 @@ from ...formats.rows import as_number, harmless
 from ...formats.structures import structure
 
 ROLE_MARK = ":"
-"""It stands between a type and its role, as in `room:source`."""
+"""The mark between a type and its role, as in `room:source`."""
 _EDGE_FIELDS = (
-    *(("startchar", "endchar"), ("charstart", "charend"), ("start", "end"), ("startoffset", "endoffset")),
-    *(("begin", "end"), ("beginoffset", "endoffset"), ("startindex", "endindex"), ("startidx", "endidx")),
-    *(("startpos", "endpos"), ("offset", "length")),
+    ("startchar", "endchar"),
+    ("charstart", "charend"),
+    ("start", "end"),
+    ("startoffset", "endoffset"),
+    ("begin", "end"),
+    ("beginoffset", "endoffset"),
+    ("startindex", "endindex"),
+    ("startidx", "endidx"),
+    ("startpos", "endpos"),
+    ("offset", "length"),
 )
-"""In lower case and without underscores, as `_fields` gives them."""
+"""The names of a span's two offsets, in lower case and without underscores, as `_fields` gives them."""
 _PLACE_FIELDS = ("span", "location", "position", "offsets", "points")
-"""These hold the offsets apart from the label."""
+"""The fields that hold a span's offsets apart from the label."""
 _LABEL_FIELDS = ("label", "labels", "entity", "entitygroup", "entitytype", "type", "category", "tag")
 UNLEARNED_FIELDS = ("group", "children")
 """Rasa's groups and LUIS's nested entities, for which a tagger has no place."""
 NO_SPANS = ("tokens", "words", "sents", "sentences", "relations")
-"""Fields and columns that have offsets too."""
+"""The fields and columns that have offsets, but hold no labelled spans."""
 
 
 class WrittenSpan(NamedTuple):
-    """Its offsets are still counted in the file's own way."""
+    """A span whose offsets are still counted in the file's own way."""
 
     start: int
     end: int
     label: str
     quote: str = ""
-    """Its words, where the file repeats them."""
+    """The span's words, where the file repeats them."""
     unlearned: str = ""
-    """One of `UNLEARNED_FIELDS` that it has."""
+    """One of `UNLEARNED_FIELDS` that the span has."""
 
 
 def read_spans(cell: Any) -> list[WrittenSpan]:
@@ -45,7 +52,7 @@ def read_spans(cell: Any) -> list[WrittenSpan]:
 
 
 def sound_spans(cell: Any) -> list[WrittenSpan]:
-    """Those of `read_spans`, or none if it fails. This is for telling whether a cell holds spans at all."""
+    """The spans of `read_spans`, or none if it fails. This is for telling whether a cell holds spans at all."""
     try:
         return read_spans(cell)
     except ValueError:
@@ -78,20 +85,25 @@ def _spans_in_record(fields: dict[str, Any]) -> Iterator[WrittenSpan]:
         has_one_edge = any(name.startswith(("start", "end")) for name in fields)
         if has_one_edge and any(_labels(fields)):
             raise ValueError("a span lacks its start or its end")
-        yield from (span for name, value in fields.items() if name not in NO_SPANS for span in _spans_in(value))
+        for name, value in fields.items():
+            if name not in NO_SPANS:
+                yield from _spans_in(value)
     unlearned = next((name for name in UNLEARNED_FIELDS if fields.get(name)), "")
     for place in places:
-        yield from (place._replace(label=place.label or label, unlearned=unlearned) for label in _labels(fields))
+        for label in _labels(fields):
+            yield place._replace(label=place.label or label, unlearned=unlearned)
 
 
 def _places(fields: dict[str, Any]) -> list[WrittenSpan]:
     """The record's spans, still without its label."""
     quote = fields["text"] if isinstance(fields.get("text"), str) else ""
     if edges := _edge_fields(fields):
-        start, end = (_offset(fields[name]) for name in edges)
-        if edges[1] == "length":
+        start_field, end_field = edges
+        start = _offset(fields[start_field])
+        end = _offset(fields[end_field])
+        if end_field == "length":
             end += start
-        elif edges[1] == "endpos":  # In LUIS, this is the span's last character.
+        elif end_field == "endpos":  # In LUIS, this is the span's last character.
             end += 1
         return [WrittenSpan(start, end, "", quote)]
     places = list(_spans_in([fields[name] for name in _PLACE_FIELDS if name in fields]))
@@ -107,9 +119,10 @@ def _labels(fields: dict[str, Any]) -> list[str]:
 
 
 def _span_of_list(items: Sequence[Any]) -> WrittenSpan:
-    """The label follows the offsets, or else it comes first."""
+    """The span in a flat list, whose label follows the offsets or else comes first."""
     if _starts_with_offsets(items):
-        start, end, label, *_ = *items, ""
+        start, end, *rest = items
+        label = rest[0] if rest else ""
     elif len(items) > 2 and _starts_with_offsets(items[1:]):
         first, start, end, *rest = items
         label = rest[0] if rest else first
