@@ -19,8 +19,10 @@ from .labels.cells import YES_OR_NO, label_text
 logger = logging.getLogger(__name__)
 
 _TEXT_NAMES = ("text", "sentence", "review", "question")
+_FIXED_NAMES: tuple[str, str] = ("text", "text_pair")
+"""The columns of texts in a table whose format fixes them."""
 _PAIR_NAMES = (
-    ("text", "text_pair"),
+    _FIXED_NAMES,
     ("question1", "question2"),
     ("sentence1", "sentence2"),
     ("sentence_a", "sentence_b"),
@@ -70,7 +72,7 @@ class TextColumns(NamedTuple):
 def find_texts(table: Table, arguments: ReadingArguments, pairs: bool | None) -> TextColumns:
     """The columns of raw texts and those of trees. With `pairs=None`, the table shows whether it holds pairs."""
     if table.is_fixed:
-        names = [name for name in ("text", "text_pair") if name in table.columns]
+        names = [name for name in _FIXED_NAMES if name in table.columns]
         if pairs is not None and len(names) != _texts_in_a_row(pairs):
             held = "single texts" if pairs else "pairs"
             raise ValueError(f"{table.source} has {held}, which this model cannot read.")
