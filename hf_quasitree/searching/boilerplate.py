@@ -14,10 +14,14 @@ _PASSAGE = 4
 """The tokens in a passage. A line's end is a token, so that a heading of two words is a passage too."""
 _FEWEST_CHARACTERS = 80
 _LEAST_SHARE = 0.05
-"""Of a text. Less than either is a few turns of phrase, such as "how do I reset my", which are part of what it says."""
+"""Boilerplate must fill that many characters of a text, and this share of it.
+
+Less than either is a few turns of phrase, such as "how do I reset my", which are part of what the text says.
+"""
 _FEWEST_OWN_WORDS = 3
 _SAMPLED_TEXTS = 500
-_SAMPLED_ENDS = 3000  # In characters, at each end of a text.
+_SAMPLED_ENDS = 3000
+"""The number of characters that are sampled at each end of a long text."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,10 @@ class Boilerplate:
 
 
 def _many_of(texts: int) -> float:
-    """Most of a handful of texts, or one in fifty of a larger number, since a file may hold several forms."""
+    """How many of this many texts must share a passage for it to be boilerplate.
+
+    That is most of a handful, or one in fifty of a larger number, since a file may hold several forms.
+    """
     most = max(3, texts // 2 + 1)
     return max(min(most, 5), texts / 50)
 

@@ -36,7 +36,7 @@ _PREFIXES = frozenset(("a", "in", "no", "not", "now", "re", "the"))
 _PLAIN_WORD = regex.compile(r"""(?<![^\s("])[a-z]++(?=[,.;:!?)"]*+(?!\S))""")
 """A word that may be a slip. One with a capital may be a name, and one with other marks a file or a code."""
 _LONGEST_WITH_A_SLIP = 2000
-"""In characters. The slips of a longer text are among the few words in which documents may differ."""
+"""The most characters in a text that is searched for a slip. A longer text is compared as a document."""
 
 
 def find_originals(texts: Sequence[str], *, english: bool) -> list[int]:
@@ -49,7 +49,10 @@ def find_originals(texts: Sequence[str], *, english: bool) -> list[int]:
     originals = []
     for number, text in enumerate(texts):
         key = _key(_tokens(text)) or _tidy(text).strip()
-        originals.append(first_with_key.setdefault(key, number) if key else number)
+        if key:
+            originals.append(first_with_key.setdefault(key, number))
+        else:
+            originals.append(number)
     if english:
         originals = _merged(originals, _slips(texts, first_with_key))
         distinct = sorted(set(originals))
@@ -67,7 +70,8 @@ def _tidy(text: str) -> str:
 def _tokens(text: str) -> list[str]:
     """A text's words, numbers and symbols, without the marks that only punctuate it."""
     text = _tidy(text)
-    return (_TOKEN_OF_A_FORMULA if _OPERATOR.search(text) else _TOKEN).findall(text)
+    pattern = _TOKEN_OF_A_FORMULA if _OPERATOR.search(text) else _TOKEN
+    return pattern.findall(text)
 
 
 def _key(tokens: Sequence[str]) -> str:
@@ -82,7 +86,7 @@ def _key(tokens: Sequence[str]) -> str:
 
 
 def _slips(texts: Sequence[str], first_with_key: dict[str, int]) -> dict[int, int]:
-    """From each text that has a slip to the one text that it becomes when the slip is corrected.
+    """For each text that has a slip, the number of the one text that it becomes when the slip is corrected.
 
     A text that could be a slip for two others is left alone, so that it never joins them.
     """
@@ -105,6 +109,6 @@ def _corrected_keys(text: str) -> Iterator[str]:
 
 
 def _merged(originals: list[int], links: dict[int, int]) -> list[int]:
-    """The originals once each text in `links` has joined the one that it leads to. The first of them all stands."""
+    """The originals once each key of `links` has joined its value. The earliest of joined texts is their original."""
     firsts: dict[int, int] = {}
     return [firsts.setdefault(links.get(original, original), original) for original in originals]

@@ -17,7 +17,7 @@ _FEWEST_WORDS = 100
 _WORDS_FOR_AN_ADDED_ONE = 20
 _WORDS_FOR_A_REPLACED_ONE = 100
 _LONGEST_REPLACEMENT = 2
-"""In words. More than this is another message, such as the one line above a long footer."""
+"""The most words that may be replaced in one place. More is another message, such as the line above a long footer."""
 _PASSAGE = 5
 _SAMPLED_PASSAGES = 32
 _FEWEST_ON_A_FORM = 5
@@ -29,7 +29,7 @@ _NUMBER = re.compile(
 
 
 def near_copies(texts: Mapping[int, str], tokens_of: Callable[[str], list[str]]) -> dict[int, int]:
-    """From the number of each text that is nearly all the same as an earlier one to that one's number.
+    """For each text that is nearly all the same as an earlier one, that one's number, by its own.
 
     The earlier one is itself no copy, so small changes do not add up along a chain. A text is compared only with the
     few that share much of a sample of its passages, so time grows with the number of texts and not with its square.
@@ -84,7 +84,7 @@ def _differ_little(ours: list[str], theirs: list[str], own_share: float) -> bool
 
 
 def _differences(ours: list[str], theirs: list[str]) -> list[tuple[list[str], list[str]]]:
-    """Each stretch of our tokens that they lack, with the stretch that they have in its place. Either may be empty."""
+    """Each stretch of `ours` that `theirs` lacks, with the stretch that it has instead. Either may be empty."""
     edits = Levenshtein.editops(list(map(str.lower, ours)), list(map(str.lower, theirs)), score_hint=32)
     differences = []
     our_start = their_start = 0

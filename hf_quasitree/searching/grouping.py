@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+Neighbour = tuple[int, float]
+"""The number of a node, and its score with the node or query that it is near."""
+
 
 class Leader(NamedTuple):
     """The first node of a group, and a member's score with it."""
@@ -13,7 +16,7 @@ class Leader(NamedTuple):
     score: float
 
 
-def find_leaders(numbers: Sequence[int], near: Callable[[int], Iterable[tuple[int, float]]]) -> dict[int, Leader]:
+def find_leaders(numbers: Sequence[int], near: Callable[[int], Iterable[Neighbour]]) -> dict[int, Leader]:
     """The leader of each node. `near` gives the nodes that may be in a node's group, with their scores.
 
     In order, a node that has no group starts one. The later nodes near it join, unless their leader is closer.

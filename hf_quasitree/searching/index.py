@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import count, islice
+from itertools import islice
 from pathlib import Path
 from threading import Lock, RLock
 from typing import Any, NamedTuple
@@ -13,12 +13,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from tqdm.auto import tqdm
 
-from ..data.languages import foreign_language, has_latin_letters
+from ..data.languages import has_latin_letters
 from ..serving.loading import load
 from ..text.words import is_blank, normalize
-from .arguments import Id, as_ids, as_texts
+from .arguments import Id, as_ids, as_min_score, as_texts, check_language
 from .boilerplate import Boilerplate
-from .grouping import Leader, find_leaders
+from .grouping import Leader, Neighbour, find_leaders
 from .model_files import ModelFiles
 from .reranker import SHORTLIST, Reranker
 from .retriever import Described, Retriever
@@ -27,9 +27,12 @@ from .wording import are_opposites
 
 logger = logging.getLogger(__name__)
 
-MIN_SCORE, MIN_RERANKED_SCORE = 0.8, 0.5
-_BATCH, _SPARE = 256, 11
+_BATCH = 256
+_PROGRESS_BAR: dict[str, Any] = {"unit_scale": _BATCH, "unit": " texts", "delay": 2, "leave": False, "disable": None}
+_SPARE = 11
+"""How many more nodes are fetched than asked for, since scoring them in full changes their order."""
 _BELOW_A_COPY = 0.9999
+"""The highest score of two texts that are not copies."""
 _OPPOSITES_FACTOR = 0.6
 """What is left of the score of two texts when one negates or reverses the other."""
 _FEW_TEXTS = 32
@@ -86,15 +89,16 @@ class Index:
         self._retriever = Retriever(load(self._model_files.source, truncation=True))
         self._model_language = self._model_files.read_json("tokenizer_config.json")["language"]
         self._reranker = Reranker(reranker) if reranker else None
-        self._nodes: dict[int, Node] = {}
+        self._nodes: dict[int, Node] = {}  # By the numbers under which the retriever knows them.
         self._by_key: dict[str, int] = {}
         self._by_id: dict[Id, int] = {}
         self._blanks: dict[Id, str] = {}
-        self._free: list[int] = []
+        self._free: list[int] = []  # The numbers of removed nodes, which new nodes take from the end.
         self._next_id = 0
         self._boilerplate = Boilerplate()
         self._changes = 0  # The texts that were added or removed since the boilerplate was last looked for.
-        self._writing, self._using = RLock(), Lock()  # A writer holds the first throughout, and the second in turns.
+        self._writing = RLock()  # A writer holds this lock throughout.
+        self._using = Lock()  # Writers and searches hold this one for a batch at a time, and so take turns.
         self.add(texts, ids)
 
     def __len__(self) -> int:
@@ -109,18 +113,22 @@ class Index:
             ids = texts.keys()
         texts = as_texts(texts)
         with self._writing:
-            ids = list(islice(count(self._next_id), len(texts))) if ids is None else self._new_ids(ids, len(texts))
-            self._check_language(texts)
+            if ids is None:
+                new_ids: list[Id] = list(range(self._next_id, self._next_id + len(texts)))
+            else:
+                new_ids = self._checked_ids(ids, len(texts))
+            check_language(texts, self._language, self._model_language)
             keys = list(map(_key, texts))
             self._update_boilerplate(added=list(self._new_texts(keys, texts).values()))
-            self._link(self._retriever, self._store(texts, keys, ids))
-        return ids
+            new_nodes = self._store(texts, keys, new_ids)
+            self._link(self._retriever, new_nodes)
+        return new_ids
 
     def remove(self, ids: Iterable[Id]) -> None:
         """If any is unknown, none is removed."""
         with self._writing:
             ids = list(dict.fromkeys(as_ids(ids)))
-            if unknown := [one for one in ids if one not in self._by_id and one not in self._blanks]:
+            if unknown := [one for one in ids if not self._has_id(one)]:
                 raise KeyError(f"The index has no text with the id {unknown[0]!r}, so nothing was removed.")
             with self._using:
                 emptied = self._forget(ids)
@@ -133,13 +141,17 @@ class Index:
         if not (isinstance(k, int) and k > 0):
             raise ValueError(f"k is {k!r}; it must be a whole number from 1.")
         queries = as_texts(queries)
-        if self._model_language == "en" and not self._language and not all(map(has_latin_letters, queries)):
+        expects_english = self._model_language == "en" and not self._language
+        if expects_english and not all(map(has_latin_letters, queries)):
             logger.warning("A query is not in English, which is the language of the index's model.")
+        starts: Iterable[int] = [0]
+        if len(queries) > _BATCH:  # A single batch is spared the time that it takes to make a progress bar.
+            starts = tqdm(range(0, len(queries), _BATCH), "Searching", **_PROGRESS_BAR)
         found = []
-        for start in tqdm(range(0, len(queries), _BATCH), "Searching", **_BAR) if len(queries) > _BATCH else [0]:
+        for start in starts:
             batch = queries[start : start + _BATCH]
-            asked = [query for query in batch if not is_blank(query)]
-            answers = iter(self._search_batch(asked, k) if asked else ())
+            filled = [query for query in batch if not is_blank(query)]
+            answers = iter(self._search_batch(filled, k) if filled else ())
             found += [[] if is_blank(query) else next(answers) for query in batch]
         return found
 
@@ -176,9 +188,11 @@ class Index:
 
     def _restore(self, saved: Contents, graph: bytes | None) -> None:
         """Describes the saved texts again, under the numbers by which the graph knows them."""
-        ids, texts, numbers = zip(*saved.rows, strict=True) if saved.rows else ((), (), ())
+        ids = [one for one, _, _ in saved.rows]
+        texts = [text for _, text, _ in saved.rows]
+        numbers = list(dict.fromkeys(number for _, _, number in saved.rows))
         unused = sorted(set(range(max(numbers, default=0))) - set(numbers))
-        self._free = unused + list(dict.fromkeys(numbers))[::-1]
+        self._free = unused + numbers[::-1]  # `_store` takes from the end, so each node gets its saved number.
         self._boilerplate = Boilerplate(frozenset(saved.boilerplate))
         nodes = self._store(texts, list(map(_key, texts)), ids)
         self._blanks = dict(saved.blanks)
@@ -187,25 +201,16 @@ class Index:
         if graph is None or not self._retriever.restore(graph, nodes):
             self._link(self._retriever, nodes)
 
-    def _new_ids(self, given: Iterable[Id], wanted: int) -> list[Id]:
-        if len(ids := as_ids(given)) != wanted:
+    def _has_id(self, one: Id) -> bool:
+        return one in self._by_id or one in self._blanks
+
+    def _checked_ids(self, given: Iterable[Id], wanted: int) -> list[Id]:
+        ids = as_ids(given)
+        if len(ids) != wanted:
             raise ValueError(f"There are {wanted:,} texts and {len(ids):,} ids. Give one id for each.")
-        if taken := [
-            one for one, times in Counter(ids).items() if times > 1 or one in self._by_id or one in self._blanks
-        ]:
+        if taken := [one for one, times in Counter(ids).items() if times > 1 or self._has_id(one)]:
             raise ValueError(f"The id {taken[0]!r} is used twice. Give each text its own, or remove the old one first.")
         return ids
-
-    def _check_language(self, texts: Sequence[str]) -> None:
-        if self._model_language != "en" or self._language == "en":
-            return
-        if found := self._language or foreign_language(texts[:: len(texts) // 300 + 1]):
-            raise ValueError(
-                f"The texts are in the language {found!r}, and the model is for English. Make a base from them with "
-                "`hf-quasitree distill --teacher sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2 "
-                "--text FILE --output_dir DIR`, and give DIR as the model. "
-                "If they are English, give en as the language."
-            )
 
     def _new_texts(self, keys: Sequence[str], texts: Sequence[str]) -> dict[str, str]:
         """A text for each key that the index lacks."""
@@ -216,7 +221,7 @@ class Index:
         return new
 
     def _update_boilerplate(self, added: Sequence[str] = (), removed: int = 0) -> None:
-        """Looks for it again when that is due. If it has changed, all the nodes are described anew."""
+        """Looks for boilerplate again when that is due. If it has changed, all the nodes are described anew."""
         self._changes += len(added) + removed
         if len(self._nodes) > max(_FEW_TEXTS, 2 * self._changes):
             return
@@ -235,7 +240,7 @@ class Index:
             self._retriever = retriever
 
     def _store(self, texts: Sequence[str], keys: Sequence[str], ids: Sequence[Id]) -> np.ndarray:
-        """Returns the numbers of the new nodes."""
+        """Keeps the texts, and returns the numbers of the new nodes, which are still to be linked."""
         new = [Node(key, {}, self._boilerplate.strip(text)) for key, text in self._new_texts(keys, texts).items()]
         described = self._retriever.describe([node.own_text for node in new])
         with self._using:
@@ -255,7 +260,7 @@ class Index:
         return numbers
 
     def _forget(self, ids: Sequence[Id]) -> list[int]:
-        """Returns the nodes that are left with no text."""
+        """Drops the texts, and returns the numbers of the nodes that are left with none."""
         emptied = []
         for one in ids:
             if one in self._blanks:
@@ -265,7 +270,8 @@ class Index:
             node = self._nodes[number]
             del node.texts[one]
             if not node.texts:
-                del self._nodes[number], self._by_key[node.key]
+                del self._nodes[number]
+                del self._by_key[node.key]
                 emptied.append(number)
         return emptied
 
@@ -278,7 +284,7 @@ class Index:
         own_texts = list(map(self._boilerplate.strip, queries))
         described = self._retriever.describe(own_texts)
         with self._using:
-            shortlists = self._shortlists(queries, own_texts, described, k, -np.inf)
+            shortlists = self._shortlists(queries, own_texts, described, k, min_score=-np.inf)
             numbers = {hit.number for hits in shortlists for hit in hits}
             rows = {number: list(islice(self._nodes[number].texts.items(), k)) for number in numbers}
         found = []
@@ -301,12 +307,15 @@ class Index:
         ):
             copy = self._by_key.get(_key(query))
             hits = [] if copy is None else [Hit(copy, own_text, 1.0)]
-            candidates = [pair for pair in zip(numbers, own_scores, strict=True) if pair[0] != copy]
+            candidates = [(number, score) for number, score in zip(numbers, own_scores, strict=True) if number != copy]
             shortlists.append(hits + self._best_hits(own_text, candidates, count, min_score))
         return shortlists
 
-    def _best_hits(self, query: str, candidates: list[tuple[int, float]], count: int, min_score: float) -> list[Hit]:
-        """Lowers the scores of the query's opposites, among as many of its ranked candidates as can matter."""
+    def _best_hits(self, query: str, candidates: list[Neighbour], count: int, min_score: float) -> list[Hit]:
+        """The best of a query's ranked candidates, once the scores of its opposites are lowered.
+
+        Opposites are looked for only until `count` candidates have kept their scores, as no later one can pass them.
+        """
         hits = []
         unchanged = 0
         for number, score in candidates:
@@ -326,12 +335,13 @@ class Index:
         pairs = [(query, hit.own_text) for query, hits in zip(queries, shortlists, strict=True) for hit in hits]
         retrieved = np.array([hit.score for hits in shortlists for hit in hits])
         chances = self._reranker.scores(pairs, retrieved).clip(max=_BELOW_A_COPY)
-        scores = iter(np.where(retrieved == 1, 1, chances).tolist())
+        is_copy = retrieved == 1
+        scores = iter(np.where(is_copy, 1, chances).tolist())
         return [_best_first(hit._replace(score=next(scores)) for hit in hits) for hits in shortlists]
 
     def _scored_groups(self, min_score: float | None) -> list[dict[Id, float]]:
-        """Each member's score with its group's first."""
-        min_score = self._min_score(min_score)
+        """The groups, the largest first. Each has its members' ids, with their scores with its first text."""
+        min_score = as_min_score(min_score, has_reranker=self._reranker is not None)
         with self._writing:
             leaders = self._leaders(min_score)
             groups: dict[int, dict[Id, float]] = {leader: {} for leader, _ in leaders.values()}
@@ -340,27 +350,23 @@ class Index:
                 groups[leader].update(dict.fromkeys(self._nodes[number].texts, score))
         return sorted((group for group in groups.values() if len(group) > 1), key=len, reverse=True)
 
-    def _min_score(self, given: float | None) -> float:
-        if given is not None and not 0 < given <= 1:
-            raise ValueError(f"min_score is {given:g}; it must be above 0 and at most 1, such as {MIN_SCORE}.")
-        return given or (MIN_RERANKED_SCORE if self._reranker else MIN_SCORE)
-
     def _leaders(self, min_score: float) -> dict[int, Leader]:
-        nearest: dict[int, list[tuple[int, float]]] = {}
-        for batch in _batches(self._retriever.in_local_order(np.fromiter(self._nodes, np.int64)), "Grouping"):
+        nearest: dict[int, list[Neighbour]] = {}
+        numbers = self._retriever.in_local_order(np.fromiter(self._nodes, np.int64))
+        for batch in _batches(numbers, "Grouping"):
             nearest.update(zip(batch.tolist(), self._neighbours(batch, _SPARE, min_score), strict=True))
 
-        def all_neighbours(number: int) -> list[tuple[int, float]]:
+        def all_neighbours(number: int) -> list[Neighbour]:
             found = nearest[number]
             asked = _SPARE
-            while len(found) >= asked:  # There may be more.
+            while len(found) >= asked:  # A full list may leave some neighbours out.
                 asked *= 4
                 (found,) = self._neighbours(np.array([number]), asked, min_score)
             return found
 
         return find_leaders(list(self._nodes), all_neighbours)
 
-    def _neighbours(self, numbers: np.ndarray, count: int, min_score: float) -> list[list[tuple[int, float]]]:
+    def _neighbours(self, numbers: np.ndarray, count: int, min_score: float) -> list[list[Neighbour]]:
         texts = [self._nodes[number].text for number in numbers.tolist()]
         own_texts = [self._nodes[number].own_text for number in numbers.tolist()]
         with self._using:
@@ -369,11 +375,8 @@ class Index:
         return [[(hit.number, hit.score) for hit in hits if hit.score >= min_score] for hits in reranked]
 
 
-_BAR: dict[str, Any] = {"unit_scale": _BATCH, "unit": " texts", "delay": 2, "leave": False, "disable": None}
-
-
 def _batches(nodes: np.ndarray, title: str) -> Iterator[np.ndarray]:
-    return (nodes[start : start + _BATCH] for start in tqdm(range(0, len(nodes), _BATCH), title, **_BAR))
+    return (nodes[start : start + _BATCH] for start in tqdm(range(0, len(nodes), _BATCH), title, **_PROGRESS_BAR))
 
 
 def _best_first(hits: Iterable[Hit]) -> list[Hit]:
@@ -381,5 +384,5 @@ def _best_first(hits: Iterable[Hit]) -> list[Hit]:
 
 
 def _key(text: str) -> str:
-    """The same for texts that differ only in case and spacing, and empty for a blank one."""
+    """The key that texts share if they differ only in case and spacing. It is empty for a blank text."""
     return "" if is_blank(text) else " ".join(normalize(text, lower=True).split())

@@ -22,7 +22,8 @@ class ModelFiles:
 
     def __init__(self, checkpoint: str | Path) -> None:
         self.source = find_checkpoint(checkpoint)
-        self._kept = None if self.source == find_checkpoint("base") else self._read()
+        is_packaged = self.source == find_checkpoint("base")
+        self._kept = None if is_packaged else self._read()
 
     def read_json(self, name: str) -> dict[str, Any]:
         return json.loads(fetch_file(self.source, name).read_bytes())

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from .arguments import as_min_score, check_language
 from .copies import find_originals
 from .index import Index
 from .wording import shared_start
@@ -16,7 +17,7 @@ _WIDTH = 100
 
 class Result(NamedTuple):
     types: dict[str, str]
-    """The columns to add."""
+    """The names and Arrow types of the columns to add."""
     cells: list[tuple[Any, ...]]
     """Each row's cells in those columns."""
     are_repeats: list[bool]
@@ -41,20 +42,21 @@ def find_repeats(
     language: str | None,
     min_score: float | None,
 ) -> Result:
-    """Among `texts` themselves, or among `others` if there are any. A row that could not be read is an empty text.
+    """The repeats among `texts`, or their matches in `others` if it is given. An unreadable row is an empty text.
 
     With no `min_score`, only copies count as repeats, while the groups and matches go by the index's default.
     """
     index = Index(model=model, reranker=reranker, language=language)
-    threshold = index._min_score(min_score)
-    is_english = index._model_language == "en"
+    threshold = as_min_score(min_score, has_reranker=bool(reranker))
+    model_language = index._model_language
+    is_english = model_language == "en"
     if others is None:
         originals = find_originals(texts, english=is_english)
         are_copies = [original != row for row, original in enumerate(originals)]
         result = _groups(index, texts, [texts[original] for original in originals], threshold)
     else:
         index.add(others)
-        index._check_language(texts)
+        check_language(texts, language, model_language)
         originals = find_originals(others + texts, english=is_english)[len(others) :]
         are_copies = [original < len(others) for original in originals]
         queries = [others[at] if at < len(others) else text for at, text in zip(originals, texts, strict=True)]
@@ -70,7 +72,7 @@ def find_repeats(
 
 
 def _groups(index: Index, texts: list[str], originals: list[str], min_score: float) -> Result:
-    """A row's group is the number of that group's first row, from 1. A row with no duplicate has no score.
+    """Each row's group, which is the number of that group's first row, from 1. A row with no duplicate has no score.
 
     The index is given each copy's original in its place, so a copy is always in its original's group.
     """
@@ -94,17 +96,18 @@ def _groups(index: Index, texts: list[str], originals: list[str], min_score: flo
 
 
 def _nearest_pairs(index: Index, texts: list[str]) -> list[Pair]:
-    """For a sample of the index's texts."""
+    """Each of a sample of the index's texts, with the nearest text that is no copy of it."""
     sample = list(dict.fromkeys(texts[:: len(texts) // _SAMPLED + 1]))
     pairs = []
     for text, hits in zip(sample, index.search(sample), strict=True):
         if nearest := next((hit for hit in hits if hit["score"] < 1), None):
-            pairs.append(Pair(nearest["score"], *sorted((text, nearest["text"]))))
+            first, second = sorted((text, nearest["text"]))  # Two texts that find each other then make one pair.
+            pairs.append(Pair(nearest["score"], first, second))
     return pairs
 
 
 def _matches(index: Index, texts: list[str], min_score: float) -> Result:
-    """A row's match is the number of a row of the other file, from 1. Its score is given even if it is too low."""
+    """Each row's match, which is the number of a row of the other file, from 1. A score is given even if too low."""
     cells: list[tuple[Any, ...]] = []
     pairs = []
     for text, hits in zip(texts, index.search(texts, 1), strict=True):
@@ -112,8 +115,11 @@ def _matches(index: Index, texts: list[str], min_score: float) -> Result:
             cells.append((None, None, None))
             continue
         (hit,) = hits
-        match = (hit["id"] + 1, hit["text"]) if hit["score"] >= min_score else (None, None)
-        cells.append((*match, round(hit["score"], 4)))
+        score = round(hit["score"], 4)
+        if hit["score"] >= min_score:
+            cells.append((hit["id"] + 1, hit["text"], score))
+        else:
+            cells.append((None, None, score))
         pairs.append(Pair(hit["score"], text, hit["text"]))
     are_repeats = [match is not None for match, _, _ in cells]
     summary = [f"{sum(are_repeats):,} of {len(texts):,} rows have a match."]

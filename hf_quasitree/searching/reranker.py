@@ -15,7 +15,10 @@ SHORTLIST = 10
 
 
 class Reranker:
-    """`score = sigmoid(a * the retriever's score + b * the model's log-odds + c)`, where `reranking` is a, b, c."""
+    """Scores pairs as `sigmoid(a * the retriever's score + b * the model's log-odds + c)`.
+
+    The weights a, b and c are the field `reranking` of the model's config.
+    """
 
     def __init__(self, checkpoint: str | Path) -> None:
         self.files = ModelFiles(checkpoint)
@@ -29,6 +32,6 @@ class Reranker:
 
 
 def evidence(model: TextModel, pairs: Sequence[tuple[str, str]], retrieved: np.ndarray) -> np.ndarray:
-    """`[pairs, 3]`: what `reranking` weighs."""
+    """`[pairs, 3]`: what `reranking` weighs, which is the retriever's score, the model's log-odds, and 1."""
     log_odds = model.task.log_odds(model._outputs(pairs).logits, 1)
     return np.column_stack([retrieved, log_odds.clip(-12, 12), np.ones(len(pairs))])

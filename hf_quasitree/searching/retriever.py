@@ -17,9 +17,13 @@ WORDS_SHARE = 0.2
 """The part of a score that comes from shared words. The rest is the cosine of the embeddings."""
 _LONG_WORDS_SHARE = 0.8
 """That part for two long documents, whose embeddings are alike whatever they say."""
-_SHORT, _LONG = 100, 1000  # In words. The part grows from the one length to the other.
+# The part from shared words grows between these two numbers of words.
+_SHORT = 100
+_LONG = 1000
 _EXACT_UP_TO = 12_000
-_LONGEST_READ = 16_384  # In words, as many as the base embeds.
+"""Up to this many nodes, a search compares the query with all of them."""
+_LONGEST_READ = 16_384
+"""The most words of a text that are read, which is as many as the base embeds."""
 _LANDMARKS = 500
 _GRAPH: dict[str, Any] = {"connectivity": 16, "expansion_add": 64, "expansion_search": 64}
 
@@ -28,7 +32,7 @@ class Described(NamedTuple):
     """All that is compared of some texts."""
 
     embeddings: np.ndarray
-    """In 8 bits, each with a scale of its own."""
+    """The embeddings in 8 bits, each with a scale of its own."""
     norms: np.ndarray
     terms: np.ndarray
     word_counts: np.ndarray
@@ -48,43 +52,55 @@ class Retriever:
         self.splitter = Splitter(OpenVocabulary({}, lower=True), _LONGEST_READ, truncate=True)
         self.nodes = self.describe([])
         self.counts = np.zeros(BUCKETS, np.int32)
+        """For each term, the number of stored texts that have it."""
         self.texts = 0
+        """The number of stored texts."""
         self.graph = self._new_graph()
 
     def describe(self, texts: Sequence[str]) -> Described:
-        """None may be blank."""
-        chunks = [
-            self._describe_chunk(list(texts[start : start + CHUNK])) for start in range(0, len(texts) or 1, CHUNK)
-        ]
-        return chunks[0] if len(chunks) == 1 else Described(*map(np.concatenate, zip(*chunks, strict=True)))
+        """What is compared of these texts, none of which may be blank."""
+        if len(texts) <= CHUNK:
+            return self._describe_chunk(list(texts))
+        chunks = [self._describe_chunk(list(texts[start : start + CHUNK])) for start in range(0, len(texts), CHUNK)]
+        return Described(*map(np.concatenate, zip(*chunks, strict=True)))
 
     def store(self, nodes: np.ndarray, described: Described) -> None:
-        """They count toward the words' weights from now on, but are found only once they are linked."""
-        if (missing := nodes.max(initial=-1) + 1 - len(self.nodes.terms)) > 0:
-            more = max(missing, len(self.nodes.terms) // 4)
-            self.nodes = Described(*(np.pad(field, [(0, more)] + [(0, 0)] * (field.ndim - 1)) for field in self.nodes))
+        """Keeps the nodes. They count toward the words' weights from now on, but are found only once linked."""
+        capacity = len(self.nodes.terms)
+        missing = nodes.max(initial=-1) + 1 - capacity
+        if missing > 0:
+            more = max(missing, capacity // 4)
+            self.nodes = Described(*(_with_more_rows(field, more) for field in self.nodes))
         for stored, field in zip(self.nodes, described, strict=True):
             stored[nodes] = field
         self._count(described.terms, 1)
 
     def in_local_order(self, nodes: np.ndarray) -> np.ndarray:
-        """Near texts together, so that each finds its part of the graph in the processor's cache.
+        """The nodes with near texts together, so that each finds its part of the graph in the processor's cache.
 
         They come in waves that double in size, since a graph that is built one region at a time misses more.
         """
         if len(nodes) <= _EXACT_UP_TO + _LANDMARKS:
             return nodes
         landmarks = self.nodes.take(nodes[:: len(nodes) // _LANDMARKS])
-        directions, chunks = landmarks.embeddings.T / landmarks.norms, np.array_split(nodes, len(nodes) // CHUNK + 1)
+        directions = landmarks.embeddings.T / landmarks.norms
+        chunks = np.array_split(nodes, len(nodes) // CHUNK + 1)
         regions = np.concatenate([(self.nodes.embeddings[chunk] @ directions).argmax(axis=1) for chunk in chunks])
-        return nodes[np.lexsort((regions, np.frexp(np.arange(len(nodes)))[1]))]
+        _, waves = np.frexp(np.arange(len(nodes)))  # A position's binary exponent numbers its wave.
+        return nodes[np.lexsort((regions, waves))]
 
     def link(self, nodes: np.ndarray) -> None:
-        """On one thread: near texts that are linked at the same time miss each other, and their group falls apart."""
+        """Adds stored nodes to the graph, on one thread.
+
+        Near texts that are linked at the same time miss each other, and their group falls apart.
+        """
         self.graph.add(nodes, self._vectors(self.nodes.take(nodes)), threads=1)
 
     def restore(self, content: bytes, nodes: np.ndarray) -> bool:
-        """Whether this saved graph could be read, and links just these nodes. USearch may change its format."""
+        """Loads a saved graph, and returns whether it could be read and links just these nodes.
+
+        USearch may change its format.
+        """
         try:
             self.graph.load(content)
         except (RuntimeError, ValueError):
@@ -99,20 +115,23 @@ class Retriever:
 
     def nearest(self, queries: Described, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Nodes and their scores, `[queries, up to count]`, the best first. Where there is none, the score is -inf."""
-        if not (count := min(count, len(self.graph))):
+        count = min(count, len(self.graph))
+        if not count:
             return np.zeros((len(queries.terms), 0), int), np.zeros((len(queries.terms), 0))
-        is_one, is_small = len(queries.terms) == 1, len(self.graph) <= _EXACT_UP_TO
-        found = self.graph.search(self._vectors(queries), count, exact=is_small, threads=int(is_one))
+        threads = 1 if len(queries.terms) == 1 else 0  # To USearch, 0 means all cores.
+        is_small = len(self.graph) <= _EXACT_UP_TO
+        found = self.graph.search(self._vectors(queries), count, exact=is_small, threads=threads)
         keys = np.atleast_2d(found.keys)
         counts = found.counts[:, None] if isinstance(found, usearch.index.BatchMatches) else keys.shape[1]
         is_found = np.arange(keys.shape[1]) < counts
         nodes = np.where(is_found, keys, 0).astype(np.int64)
         scores = np.where(is_found, self.scores(queries, nodes), -np.inf)
-        rows, order = np.arange(len(nodes))[:, None], np.argsort(-scores, axis=1, kind="stable")
+        rows = np.arange(len(nodes))[:, None]
+        order = np.argsort(-scores, axis=1, kind="stable")
         return nodes[rows, order], scores[rows, order]
 
     def scores(self, queries: Described, nodes: np.ndarray) -> np.ndarray:
-        """Of each query with its row of `nodes`."""
+        """The scores of each query with the nodes in its row of `nodes`."""
         products = self.nodes.embeddings[nodes].astype(np.float32) @ queries.embeddings[..., None].astype(np.float32)
         by_meaning = products[..., 0] / (self.nodes.norms[nodes] * queries.norms[:, None])
         by_words = overlap(queries.terms, self.nodes.terms, nodes, self.counts, self.texts)
@@ -138,8 +157,14 @@ class Retriever:
         self.texts += change * len(terms)
 
     def _vectors(self, described: Described) -> np.ndarray:
+        """The graph's vectors, whose two parts are scaled so that a cosine weighs them as a score does."""
         meaning = described.embeddings * (np.float32(1 - WORDS_SHARE) ** 0.5 / described.norms[:, None])
-        return _in_8_bits(np.hstack([meaning, WORDS_SHARE**0.5 * sketch(described.terms, self.counts, self.texts)]))
+        words = WORDS_SHARE**0.5 * sketch(described.terms, self.counts, self.texts)
+        return _in_8_bits(np.hstack([meaning, words]))
+
+
+def _with_more_rows(array: np.ndarray, rows: int) -> np.ndarray:
+    return np.concatenate([array, np.zeros((rows, *array.shape[1:]), array.dtype)])
 
 
 def _in_8_bits(vectors: np.ndarray) -> np.ndarray:

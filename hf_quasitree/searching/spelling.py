@@ -8,7 +8,8 @@ from string import ascii_lowercase
 
 from .wording import has_negation
 
-_SHORTEST, _LONGEST = 4, 20
+_SHORTEST = 4
+_LONGEST = 20
 _COMMON = 1e-6
 _MISSPELLED_AT_MOST = 6e-7
 _TIMES_RARER = 100
@@ -29,7 +30,9 @@ def corrections(spelling: str) -> frozenset[str]:
     if frequency:
         # The list also has the commonest misspellings, which only their kind tells from rare words such as "stent".
         meant = _usually_misspelled().get(spelling)
-        return frozenset([meant] if meant and _frequencies()[meant] >= _TIMES_RARER * frequency else [])
+        if meant and _frequencies()[meant] >= _TIMES_RARER * frequency:
+            return frozenset([meant])
+        return frozenset()
     words = {word for word in _one_edit_from(spelling) if _frequencies().get(word, 0) >= _COMMON}
     negations = set(filter(has_negation, words))  # "shouldt" may be "shouldn't", and so it is never "should".
     return frozenset(negations or words)
@@ -49,15 +52,18 @@ def _usually_misspelled() -> dict[str, str]:
     for word, frequency in _frequencies().items():
         if frequency < _COMMON:
             continue
-        for place in (match.start() for match in _DOUBLE_LETTER.finditer(word, 1)):
-            words.setdefault(word[:place] + word[place + 1 :], word)
-        for place in (match.start() for match in _TWO_VOWELS.finditer(word, 1)):
-            words.setdefault(_swapped(word, place), word)
+        for double in _DOUBLE_LETTER.finditer(word, 1):
+            words.setdefault(word[: double.start()] + word[double.start() + 1 :], word)
+        for vowels in _TWO_VOWELS.finditer(word, 1):
+            words.setdefault(_swapped(word, vowels.start()), word)
     return words
 
 
 def _one_edit_from(spelling: str) -> set[str]:
-    """With a letter added, dropped, changed or swapped. The first letter stays, since it may negate: "atypical"."""
+    """The spellings with one letter added, dropped, changed or swapped.
+
+    The first letter stays, since it may negate, as in "atypical".
+    """
     edits = set()
     for place in range(1, len(spelling) + 1):
         start = spelling[:place]

@@ -32,9 +32,14 @@ _STEM = 4
 _MARGIN = 3
 _NEW_WORDS_SHARE = 0.4
 _LONGEST_DIFFERENCE = 30
-"""In words. Longer stretches have some word both with a "not" and without, whether or not they agree."""
+"""The most words in a stretch that is compared.
+
+Longer stretches have some word both with a "not" and without, whether or not they agree.
+"""
+# These three are numbers of characters.
 _LONGEST_REMEMBERED = 300
-_LONG, _END = 600, 40  # In characters.
+_LONG = 600
+_END = 40
 
 
 def are_opposites(first: str, second: str) -> bool:
@@ -65,7 +70,7 @@ def shared_start(first: Sequence[str], second: Sequence[str]) -> int:
 
 
 def _are_long_and_unlike(first: str, second: str) -> bool:
-    """Long texts that differ in only one short stretch begin or end alike. Any others need not be split into words."""
+    """Whether two texts need not be split into words: long ones that differ in one stretch begin or end alike."""
     begin_alike = first[:_END].lower() == second[:_END].lower()
     end_alike = first[-_END:].lower() == second[-_END:].lower()
     return max(len(first), len(second)) > _LONG and not (begin_alike or end_alike)
@@ -101,7 +106,7 @@ def _differing_stretches(ours: Words, theirs: Words, margin: int = _MARGIN) -> t
 
 
 def _negates(ours: Words, theirs: Words) -> bool:
-    """Whether we have more negations than they have, and deny a word that they affirm."""
+    """Whether `ours` has more negations than `theirs`, and denies a word that `theirs` affirms."""
     our_denied = _denied_stems(ours, theirs)
     if not our_denied:
         return False
@@ -124,7 +129,8 @@ def _denied_stems(words: Words, others: Words) -> list[str]:
     for place, word in enumerate(words):
         if word in NEGATIONS:
             is_last = place == len(words) - 1
-            denied.append(words[place - 1 if is_last else place + 1][:_STEM])
+            negated = words[place - 1] if is_last else words[place + 1]
+            denied.append(negated[:_STEM])
         elif word not in others and (prefix := _NEGATIVE_PREFIX.match(word)):
             root = word[prefix.end() :]
             denied += [positive[:_STEM] for positive in (root, f"en{root}") if positive in others]
@@ -141,7 +147,9 @@ def _reverses(ours: Words, theirs: Words) -> bool:
         return False
     ours, theirs = _differing_stretches(_also_in(theirs, ours), _also_in(ours, theirs), margin=0)
     for start, end in combinations(range(1, len(ours)), 2):
-        left, link, right = ours[:start], ours[start:end], ours[end:]
+        left = ours[:start]
+        link = ours[start:end]
+        right = ours[end:]
         if theirs == right + link + left and _has_a_direction(link):
             return True
     return False
