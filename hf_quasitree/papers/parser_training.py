@@ -1,7 +1,8 @@
-"""Teaching the built-in parser from trees, and measuring how well it agrees with them."""
+"""Training the built-in parser on trees, and measuring how well it agrees with them."""
 
 from __future__ import annotations
 
+import operator
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -24,18 +25,26 @@ from .vectors import narrow
 MAX_SENTENCES = 40_000
 _MAX_WORDS = 120  # The loss is quadratic in a deep tree's length.
 _VOCABULARY = 16_000
-_BATCH, _EPOCHS, _MIN_STEPS, _MAX_STEPS = 64, 14, 150, 4000
-_NONE = -100
+_BATCH = 64
+_EPOCHS = 14
+_MIN_STEPS = 150
+_MAX_STEPS = 4000
+_IGNORED = -100
+"""The target that stands for none, which is also the one that `cross_entropy` ignores."""
+# The columns of `_Example.targets`.
+_HEAD_IS_LEFT = 0
+_IN_NOUN_CHUNK = 1
+_RELATION = 2
 
 
-class _Lesson(NamedTuple):
-    """One sentence's targets."""
+class _Example(NamedTuple):
+    """One sentence's features and targets. Gap `i` lies between the words `i` and `i + 1`."""
 
     features: Tensor
     splits: Tensor
-    """`[inner nodes, 4]`: the span's first gap, its number of gaps, the right gap, and 1 if from a dependency tree."""
+    """`[inner nodes, 4]`: the span's first gap, its number of gaps, its true gap, and 1 if from a dependency tree."""
     targets: Tensor
-    """`[words, 3]`: whether the head is left of the next gap, whether in a noun chunk, and the relation."""
+    """`[words, 3]`: whether the head is left of the next gap, whether the word is in a noun chunk, and its relation."""
 
 
 def train_parser(
@@ -66,20 +75,19 @@ def train_parser(
         torch.default_generator.manual_seed(0)
         network = ParserNetwork(list(rows), relations)
         if vectors is not None and vectors.shape[1] >= TABLE_WIDTH:
-            network.word_table.table.weight.data[len(SPECIAL_TOKENS) :] = narrow(
-                torch.from_numpy(vectors[list(rows.values())]), TABLE_WIDTH
-            )
+            narrowed = narrow(torch.from_numpy(vectors[list(rows.values())]), TABLE_WIDTH)
+            network.word_table.table.weight.data[len(SPECIAL_TOKENS) :] = narrowed
         if not keep_rare_words:
             _freeze_rare_rows(network, trees)
-        _fit(network, [_lesson(tree, network) for tree in sentences])
-    skills = {tree.kind for tree in sentences if any(tree.parents)} | {
-        "noun_chunks" for tree in sentences if tree.noun_chunks
-    }
+        _fit(network, [_example(tree, network) for tree in sentences])
+    skills: set[str] = {tree.kind for tree in sentences if any(tree.parents)}
+    if any(tree.noun_chunks for tree in sentences):
+        skills.add("noun_chunks")
     return BuiltinParser.from_network(network, language, sorted(skills))
 
 
 def agreement(parser: BuiltinParser, trees: Sequence[Tree]) -> dict[str, float]:
-    """With trees of one kind: the share of their brackets, heads or noun-chunk words that the parser gets too.
+    """The share of the brackets, heads or noun-chunk words of these trees, all of one kind, that the parser gets too.
 
     Both trees are binary and over the same words, so the share of brackets is also their unlabelled F1.
     """
@@ -94,12 +102,13 @@ def agreement(parser: BuiltinParser, trees: Sequence[Tree]) -> dict[str, float]:
             found = set(ours.spans())
             hits["bracket_f1"] += [(start, end) in found for start, end in theirs.spans() if end - start > 1]
         elif kind:
-            hits["heads"] += map(int.__eq__, ours.heads, theirs.heads)
-        hits["noun_chunks"] += map(int.__eq__, ours.noun_chunks or (), theirs.noun_chunks or ())
+            hits["heads"] += map(operator.eq, ours.heads, theirs.heads)
+        hits["noun_chunks"] += map(operator.eq, ours.noun_chunks or (), theirs.noun_chunks or ())
     return {name: sum(found) / len(found) for name, found in hits.items() if found}
 
 
 def _freeze_rare_rows(network: ParserNetwork, trees: Sequence[Tree]) -> None:
+    """Keeps training from changing the rows of words and spellings that only a few sentences have."""
     words = shared_parts(trees, lambda tree: network.features([tree.words])[:, 0].tolist())
     spellings = shared_parts(trees, lambda tree: network.features([tree.words])[:, 1:].flatten().tolist())
     for table, shared in ((network.word_table.table, words), (network.spelling_table, spellings)):
@@ -107,41 +116,49 @@ def _freeze_rare_rows(network: ParserNetwork, trees: Sequence[Tree]) -> None:
 
 
 def _sentences(tree: Tree) -> Iterator[Tree]:
-    """Each sentence that is short enough. Plain words, where every word is a root, count as one."""
+    """Each sentence that is short enough. Plain words, where every word is a root, count as one sentence."""
     ends = sorted(end for (_, end), parent in zip(tree.spans(), tree.parents, strict=True) if not parent)
-    for start, end in pairwise([0, *(ends if any(tree.parents) else ends[-1:])]):
-        if end - start <= _MAX_WORDS:
-            yield (
-                tree
-                if end - start == ends[-1]
-                else tree._keep_words([start <= place < end for place in range(ends[-1])])
-            )
+    is_plain_words = not any(tree.parents)
+    if is_plain_words:
+        ends = ends[-1:]
+    for start, end in pairwise([0, *ends]):
+        if end - start > _MAX_WORDS:
+            continue
+        if len(ends) == 1:
+            yield tree
+        else:
+            yield tree._keep_words([start <= place < end for place in range(ends[-1])])
 
 
-def _lesson(tree: Tree, network: ParserNetwork) -> _Lesson:
+def _example(tree: Tree, network: ParserNetwork) -> _Example:
     is_dependency = tree.kind == "dependency"
     binary = tree.binarize() if is_dependency else tree
     spans = binary.spans()
-    # In post-order, the node before an inner node is its right child.
-    splits = [
-        (start, end - start - 1, spans[node - 1][0] - 1) for node, (start, end) in enumerate(spans) if end - start > 1
-    ]
-    targets = np.full((len(tree.words), 3), _NONE)
+    targets = np.full((len(tree.words), 3), _IGNORED)
+    heads = tree.heads if is_dependency else []
+    splits = []
+    for node, (start, end) in enumerate(spans):
+        if end - start <= 1:
+            continue
+        right_start, _ = spans[node - 1]  # In post-order, the node before an inner node is its right child.
+        gap = right_start - 1
+        splits.append((start, end - start - 1, gap, is_dependency))
+        if is_dependency:
+            # The span's head is the one word whose own head lies outside it. Heads count from 1.
+            targets[gap, _HEAD_IS_LEFT] = all(start < head <= end for head in heads[right_start:end])
     if tree.noun_chunks:
-        targets[:, 1] = tree.noun_chunks
+        targets[:, _IN_NOUN_CHUNK] = tree.noun_chunks
     if is_dependency:
-        heads = tree.heads
-        for start, gaps, gap in splits:
-            targets[gap, 0] = not any(
-                not start < head <= start + gaps + 1 for head in heads[gap + 1 : start + gaps + 1]
-            )
-        targets[:, 2] = [network.relations.index(relation) if relation else _NONE for relation in tree.relations]
-    flagged = torch.tensor([(*split, is_dependency) for split in splits], dtype=torch.long).view(-1, 4)
-    return _Lesson(network.features([tree.words]), flagged, torch.from_numpy(targets))
+        targets[:, _RELATION] = [network.relations.index(name) if name else _IGNORED for name in tree.relations]
+    return _Example(
+        features=network.features([tree.words]),
+        splits=torch.tensor(splits, dtype=torch.long).view(-1, 4),
+        targets=torch.from_numpy(targets),
+    )
 
 
-def _fit(network: ParserNetwork, lessons: list[_Lesson]) -> None:
-    steps = min(max(_EPOCHS * len(lessons) // _BATCH, _MIN_STEPS), _MAX_STEPS)
+def _fit(network: ParserNetwork, examples: list[_Example]) -> None:
+    steps = min(max(_EPOCHS * len(examples) // _BATCH, _MIN_STEPS), _MAX_STEPS)
     table = network.word_table.table.weight
     groups: list[dict[str, Any]] = [
         {"params": [weight for weight in network.parameters() if weight is not table]},
@@ -151,12 +168,18 @@ def _fit(network: ParserNetwork, lessons: list[_Lesson]) -> None:
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, [1e-2, 3e-3], total_steps=steps, pct_start=0.1)
     waiting: list[int] = []
     for _ in trange(steps, desc="Training the builtin parser", disable=None):
-        waiting = waiting or torch.randperm(len(lessons)).tolist()
-        batch, waiting = [lessons[number] for number in waiting[:_BATCH]], waiting[_BATCH:]
-        features, splits, targets = (torch.cat(parts) for parts in zip(*batch, strict=True))
-        lengths = torch.tensor([len(lesson.features) for lesson in batch])
-        starts = (lengths.cumsum(0) - lengths).repeat_interleave(torch.tensor([len(lesson.splits) for lesson in batch]))
-        (_loss(network(features, lengths), splits, starts, targets) / len(features)).backward()
+        if not waiting:
+            waiting = torch.randperm(len(examples)).tolist()
+        batch = [examples[number] for number in waiting[:_BATCH]]
+        waiting = waiting[_BATCH:]
+        features = torch.cat([example.features for example in batch])
+        splits = torch.cat([example.splits for example in batch])
+        targets = torch.cat([example.targets for example in batch])
+        lengths = torch.tensor([len(example.features) for example in batch])
+        split_counts = torch.tensor([len(example.splits) for example in batch])
+        sentence_starts = (lengths.cumsum(0) - lengths).repeat_interleave(split_counts)
+        loss = _loss(network(features, lengths), splits, sentence_starts, targets) / len(features)
+        loss.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         optimizer.step()
         optimizer.zero_grad()
@@ -164,21 +187,34 @@ def _fit(network: ParserNetwork, lessons: list[_Lesson]) -> None:
 
 
 def _loss(scores: Scores, splits: Tensor, sentence_starts: Tensor, targets: Tensor) -> Tensor:
-    """A softmax over the gaps of each true span, and a plain classification for the rest."""
+    """The summed loss of a batch: a softmax over the gaps of each true span, and a plain classification for the rest.
+
+    `sentence_starts` has, for each split, the position in the batch of its sentence's first word.
+    """
+    loss = _split_loss(scores, splits, sentence_starts)
+    flags = targets[:, [_HEAD_IS_LEFT, _IN_NOUN_CHUNK]]
+    logits = torch.stack([scores.head_is_left, scores.in_noun_chunk], dim=1)
+    has_target = (flags != _IGNORED).float()
+    loss = loss + F.binary_cross_entropy_with_logits(logits, flags.clamp(min=0).float(), has_target, reduction="sum")
+    has_relations = scores.relation.shape[1] > 0
+    if has_relations:
+        loss = loss + 0.5 * F.cross_entropy(scores.relation, targets[:, _RELATION], reduction="sum")
+    return loss
+
+
+def _split_loss(scores: Scores, splits: Tensor, sentence_starts: Tensor) -> Tensor:
+    """The sum over spans of `logsumexp(the scores of its gaps) - the score of its true gap`."""
+    first_gaps, gap_counts, true_gaps, is_dependency = splits.T
+    # The scores for dependency trees follow those for constituency trees, so one index picks from either.
     gap_scores = torch.cat([scores.constituency_gap, scores.dependency_gap])
-    firsts, counts, rights, is_dependency = splits.T
-    shifts = sentence_starts + is_dependency * len(targets)
-    spans = torch.repeat_interleave(counts)
-    gaps = torch.arange(len(spans)) + (firsts + shifts - counts.cumsum(0) + counts)[spans]
+    shifts = sentence_starts + is_dependency * len(scores.constituency_gap)
+
+    # The candidates are the gaps of all spans, in one flat list. `spans` has the span of each.
+    spans = torch.repeat_interleave(gap_counts)
+    first_candidates = gap_counts.cumsum(0) - gap_counts
+    gaps = torch.arange(len(spans)) + (first_gaps + shifts - first_candidates)[spans]
     candidates = gap_scores.index_select(0, gaps)
+
     peaks = gap_scores.new_zeros(len(splits)).scatter_reduce(0, spans, candidates.detach(), "amax", include_self=False)
     sums = gap_scores.new_zeros(len(splits)).index_add(0, spans, (candidates - peaks[spans]).exp())
-    loss = (sums.log() + peaks - gap_scores[rights + shifts]).sum()
-    flags = targets[:, :2]
-    logits = torch.stack([scores.head_is_left, scores.in_noun_chunk], dim=1)
-    loss = loss + F.binary_cross_entropy_with_logits(
-        logits, flags.clamp(min=0).float(), (flags != _NONE).float(), reduction="sum"
-    )
-    if scores.relation.shape[1]:
-        loss = loss + 0.5 * F.cross_entropy(scores.relation, targets[:, 2], reduction="sum")
-    return loss
+    return (sums.log() + peaks - gap_scores[true_gaps + shifts]).sum()

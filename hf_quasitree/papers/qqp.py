@@ -29,9 +29,11 @@ def find_qqp(arguments: DataArguments) -> Source:
     if not origins:
         dataset = load_hub_dataset(name, name=_HUB_CONFIGS.get(name))
         origins = {split: dataset[split] for split in SPLITS if split in dataset}
-    tables = {split: open_table(origin, arguments, True, name=f"{name} {split}") for split, origin in origins.items()}
+    tables = {
+        split: open_table(origin, arguments, pairs=True, name=f"{name} {split}") for split, origin in origins.items()
+    }
     if "test" in tables and not arguments.test_file and not _is_labelled(tables["test"], arguments):
-        # GLUE and Kaggle keep their test labels. As is usual, the public validation split is then the test split.
+        # GLUE and Kaggle withhold their test labels. As is usual, the validation split is then the test split.
         del tables["test"]
         tables = {"test" if split == "validation" else split: table for split, table in tables.items()}
     readers = {split: Reader(table, arguments, True, TASK) for split, table in tables.items()}
@@ -40,7 +42,7 @@ def find_qqp(arguments: DataArguments) -> Source:
 
 
 def _without_empty_questions(reader: Reader) -> Iterator[Example]:
-    """Quora's own file has a few."""
+    """Skips and reports the pairs with an empty question, of which Quora's own file has a few."""
     empty = [f"{name} is empty" for name in reader.texts]
     for example in reader:
         if example.problem in empty:

@@ -28,39 +28,51 @@ _HUB = "RobZamp/sick"
 
 def find_sick(arguments: DataArguments) -> Source:
     origins: dict[str, Any] = local_files(arguments, _FILES, "entailment.tsv")
-    repo, task = arguments.data or _HUB, TASKS[str(arguments.task)]
+    repo = arguments.data or _HUB
+    task = TASKS[str(arguments.task)]
     if not origins:
         dataset = load_hub_dataset(repo, revision=CONVERTED if repo == _HUB else None)
         origins = {split: dataset[split] for split in SPLITS if split in dataset}
-    readers, splits = {}, {}
+    readers = {}
+    splits = {}
     for split, origin in origins.items():
-        readers[split] = Reader(open_table(origin, arguments, True, name=f"{repo} {split}"), arguments, True, task)
-        examples = map(_check_score, readers[split]) if arguments.task == "relatedness" else iter(readers[split])
+        table = open_table(origin, arguments, pairs=True, name=f"{repo} {split}")
+        readers[split] = Reader(table, arguments, True, task)
+        examples: Iterator[Example] = iter(readers[split])
+        if arguments.task == "relatedness":
+            examples = map(_check_score, examples)
         files = _parse_files(origin, None if arguments.reparse else arguments.tree)
         splits[split] = _with_trees(examples, origin, files) if files else examples
     return Source("SICK", splits, task, readers["train"].label_column)
 
 
 def _check_score(example: Example) -> Example:
-    if (score := as_number(example.label)) is not None and not 1 <= score <= 5:
+    score = as_number(example.label)
+    if score is not None and not 1 <= score <= 5:
         return example._replace(problem=f"the score {score:g} is not between 1 and 5")
     return example
 
 
 def _with_trees(examples: Iterable[Example], origin: Path, files: list[Path]) -> Iterator[Example]:
-    rows, first, second = list(examples), *(list(read_trees(file)) for file in files)
+    rows = list(examples)
+    first, second = (list(read_trees(file)) for file in files)
     if not len(rows) == len(first) == len(second):
         raise ValueError(
             f"{origin} has {len(rows)} pairs, but {files[0].parent} has {len(first)} and {len(second)} trees. "
             "Keep them row for row, or pass --reparse."
         )
-    return (example._replace(texts=tuple(pair)) for example, *pair in zip(rows, first, second, strict=True))
+    pairs = zip(first, second, strict=True)
+    return (example._replace(texts=pair) for example, pair in zip(rows, pairs, strict=True))
 
 
 def _parse_files(origin: Any, kind: TreeKind | None) -> list[Path]:
     """The two files of ready-made trees that lie beside a SICK file, if any."""
-    if kind is None or not isinstance(origin, Path) or (name := origin.name.partition(".")[0]) not in _PARSES:
+    if kind is None or not isinstance(origin, Path):
         return []
+    name, _, _ = origin.name.partition(".")
+    if name not in _PARSES:
+        return []
+    folder = origin.parent / "parses" / _PARSES[name]
     suffix = "cparents" if kind == "constituency" else "parents"
-    files = [file for side in "ab" if (file := find_file(origin.parent / "parses" / _PARSES[name], f"{side}.{suffix}"))]
+    files = [file for side in "ab" if (file := find_file(folder, f"{side}.{suffix}"))]
     return files if len(files) == 2 else []

@@ -23,6 +23,10 @@ from ..text.tree import Tree
 
 _FILES = {"train": ("train.txt",), "validation": ("dev.txt",), "test": ("test.txt",)}
 _HUB = "stanfordnlp/sst"
+_LONGEST_PHRASE = 64
+
+Phrase = tuple[int, int, int]
+"""The start, end and class of a labelled run of words."""
 
 
 def find_sst(arguments: DataArguments) -> Source:
@@ -41,28 +45,42 @@ def _from_the_hub(repo: str) -> dict[str, Any]:
 
 
 def _examples(origin: Any, split: str, task: str, arguments: DataArguments) -> Iterator[Example]:
-    if (rows := _tree_rows(origin, split, arguments)) is None:
+    """A split's sentences. Those for training also have their labelled phrases, if they come from trees."""
+    rows = _tree_rows(origin, split, arguments)
+    if rows is None:
         table = open_table(origin, arguments, name=f"the {split} split")
         reader = Reader(table, arguments, False, make_task("classification", LABELS["fine"]))
         yield from as_binary(reader) if task == "binary" else reader
         return
-    classes, keep_trees = CLASSES[task], arguments.tree == "constituency" and not arguments.reparse
+    classes = CLASSES[task]
+    keep_trees = arguments.tree == "constituency" and not arguments.reparse
     trees = [(row.place, _checked(row)) for row in rows]
-    phrases = _phrase_classes((tree for _, tree in trees), classes) if split == "train" and not keep_trees else {}
+    phrase_classes = {}
+    if split == "train" and not keep_trees:
+        phrase_classes = _phrase_classes((tree for _, tree in trees), classes)
     for place, tree in trees:
-        if (root := tree.labels[-1]) in classes:
-            labelled = _own_phrases(tree, classes) if split == "train" and keep_trees else _matches(tree.words, phrases)
-            yield Example(place, (tree if keep_trees else tree.words,), LABELS[task][classes[root]], list(labelled))
+        root = tree.labels[-1]
+        if root not in classes:
+            continue
+        if split != "train":
+            phrases = []
+        elif keep_trees:
+            phrases = list(_own_phrases(tree, classes))
+        else:
+            phrases = list(_matches(tree.words, phrase_classes))
+        text = tree if keep_trees else tree.words
+        yield Example(place, (text,), LABELS[task][classes[root]], phrases)
 
 
 def _tree_rows(origin: Any, split: str, arguments: DataArguments) -> Iterator[Row] | None:
-    """From a file of trees or the Hub's column of them. None for a table of sentences."""
+    """The trees of a file, or of the Hub's column of them. None for a table of sentences."""
     if isinstance(origin, Path) and not read_binary_table(origin, False, ()):
         file = TextFile.open(origin, arguments.encoding)
         return tree_rows(file, labelled=True) if tree_format(file) else None
     table = open_table(origin, arguments, name=f"the {split} split")
     if "ptb_tree" in table.columns:
-        return read_brackets(enumerate((row.cells["ptb_tree"] for row in table.rows), 1), table.source, labelled=True)
+        lines = enumerate((row.cells["ptb_tree"] for row in table.rows), 1)
+        return read_brackets(lines, table.source, labelled=True)
     if not isinstance(origin, Path):
         raise ValueError(f"This Hub data set has no ptb_tree column of SST trees. Use {_HUB}, or --data FOLDER.")
     return None
@@ -70,24 +88,29 @@ def _tree_rows(origin: Any, split: str, arguments: DataArguments) -> Iterator[Ro
 
 def _checked(row: Row) -> Tree:
     tree = row.tree()
-    if wrong := [label for label in (tree.labels[-1], *filter(None, tree.labels)) if label not in CLASSES["fine"]]:
+    labels = [tree.labels[-1], *filter(None, tree.labels)]  # Only the root must have a label.
+    if wrong := [label for label in labels if label not in CLASSES["fine"]]:
         raise ValueError(f"{row.place}: the label {wrong[0]!r} is not a sentiment. SST's labels are 0 to 4.")
     return tree
 
 
-def _own_phrases(tree: Tree, classes: dict[str, int]) -> Iterator[tuple[int, int, int]]:
-    return ((*span, classes[label]) for span, label in zip(tree.spans(), tree.labels, strict=True) if label in classes)
+def _own_phrases(tree: Tree, classes: dict[str, int]) -> Iterator[Phrase]:
+    for (start, end), label in zip(tree.spans(), tree.labels, strict=True):
+        if label in classes:
+            yield start, end, classes[label]
 
 
 def _phrase_classes(trees: Iterable[Tree], classes: dict[str, int]) -> dict[str, int]:
+    """The class of each phrase in the trees, by its words."""
     return {
         " ".join(tree.words[start:end]): label for tree in trees for start, end, label in _own_phrases(tree, classes)
     }
 
 
-def _matches(words: list[str], phrases: dict[str, int], longest: int = 64) -> Iterator[tuple[int, int, int]]:
+def _matches(words: list[str], phrase_classes: dict[str, int]) -> Iterator[Phrase]:
     """Every run of words that spells a phrase of the treebank, so that any parser's nodes can take their labels."""
-    for start in range(len(words) if phrases else 0):
-        for end in range(start + 1, min(len(words), start + longest) + 1):
-            if (label := phrases.get(" ".join(words[start:end]))) is not None:
+    for start in range(len(words)):
+        for end in range(start + 1, min(len(words), start + _LONGEST_PHRASE) + 1):
+            label = phrase_classes.get(" ".join(words[start:end]))
+            if label is not None:
                 yield start, end, label

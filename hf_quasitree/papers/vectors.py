@@ -41,21 +41,26 @@ def build_vocabulary(
 
     def wanted(word: str) -> bool:
         key = normalize(word, lower=lower)
-        if key not in counts and key.strip() and key not in SPECIAL_TOKENS and len(extras) < extra_words:
+        is_extra = key not in counts and key.strip() and key not in SPECIAL_TOKENS
+        if is_extra and len(extras) < extra_words:
             extras[key] = None
-        # The first spelling serves, unless the vocabulary's own comes later.
-        return (key in counts or key in extras) and (key not in found or key == word)
+        if key not in counts and key not in extras:
+            return False
+        # The vector of a word's first spelling serves, unless the vocabulary's own spelling comes later.
+        return key not in found or key == word
 
     for word, vector in _rows(source, words, wanted):
         found[normalize(word, lower=lower)] = vector
     _report_coverage(source, counts, found)
     words = [*words, *extras]
     known = np.stack(list(found.values()))
-    scale = VECTOR_DEVIATION / known.std() if source.startswith(("spacy:", "hub:")) else 1.0
+    deviation = known.std()
+    scale = VECTOR_DEVIATION / deviation if source.startswith(("spacy:", "hub:")) else 1.0
     table = np.zeros((len(SPECIAL_TOKENS) + len(words), known.shape[1]), dtype=np.float32)
-    random, deviation = np.random.default_rng(0), known.std()
-    for row, word in zip(table[len(SPECIAL_TOKENS) :], words, strict=True):
-        row[:] = scale * (found[word] if word in found else random.normal(0, deviation, len(row)))
+    random = np.random.default_rng(0)
+    for row, word in enumerate(words, len(SPECIAL_TOKENS)):
+        vector = found[word] if word in found else random.normal(0, deviation, known.shape[1])
+        table[row] = scale * vector
     return words, table
 
 
@@ -105,7 +110,8 @@ def _spacy_rows(name: str, wanted: Callable[[str], bool]) -> Rows:
     if not vocab.vectors.n_keys:
         raise ValueError(f"The spaCy model {name} has no word vectors. Use one that ends in _md or _lg.")
     for key, row in vocab.vectors.key2row.items():  # The keys are in order of frequency. The rows are not.
-        if wanted(word := vocab.strings[key]):
+        word = vocab.strings[key]
+        if wanted(word):
             yield word, vocab.vectors.data[row]
 
 
@@ -122,9 +128,10 @@ def _report_coverage(source: str, counts: Counter[str], found: dict[str, np.ndar
 
 
 def narrow(vectors: torch.Tensor, size: int) -> torch.Tensor:
-    """The principal components, scaled like GloVe."""
+    """The vectors' first `size` principal components, scaled like GloVe."""
     if size == vectors.shape[1]:
         return vectors
     centred = vectors - vectors.mean(0)
-    narrowed = centred @ torch.linalg.eigh(centred.T @ centred).eigenvectors[:, -size:]
+    directions = torch.linalg.eigh(centred.T @ centred).eigenvectors[:, -size:]  # The largest eigenvalues come last.
+    narrowed = centred @ directions
     return narrowed * (VECTOR_DEVIATION / narrowed.std())
