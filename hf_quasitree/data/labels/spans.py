@@ -57,8 +57,9 @@ def span_table(table: Table, arguments: ReadingArguments, *, is_wanted: bool) ->
     named = column_key(arguments.label_column) if arguments.label_column else None
     table = _with_a_row_for_each_text(table, arguments, named) or table
     shape = _find_shape(table, arguments, named, is_wanted)
-    if not shape and (later := _later_rows_with_spans(table, is_wanted)):
-        shape = _find_shape(later, arguments, named, is_wanted)
+    if not shape:
+        later = _later_rows_with_spans(table, is_wanted)
+        shape = _find_shape(later, arguments, named, is_wanted) if later else None
     if not shape:
         return None
     user_named_intents = named is not None and named != shape.column
