@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import logging
-import sys
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -25,6 +24,16 @@ from ..text.special_tokens import INNER_ID, SPECIAL_TOKENS
 from ..text.tree import Tree, TreeKind
 from ..text.vocabulary import ClosedVocabulary, OpenVocabulary, spell, vocabulary_id
 from ..text.words import normalize, or_stand_in, spellings
+from .tokenizer_arguments import (
+    NO_PADDING,
+    ONLY_SIDE,
+    PADDINGS,
+    TRUNCATIONS,
+    refuse_left,
+    require_list,
+    require_one_of,
+    sides_of,
+)
 from .word_places import WordPlaces, for_the_pipeline
 
 logger = logging.getLogger(__name__)
@@ -34,9 +43,6 @@ _SAVED = (
     *("tree", "parser", "parser_version", "language", "do_lower_case"),
     *("pairs", "noun_chunks", "relations", "open_words", "word_shapes"),
 )
-_PADDINGS = (True, False, "longest", "max_length", "do_not_pad")
-_ONLY_SIDE = {"only_first": 0, "only_second": 1}
-_TRUNCATIONS = (None, True, False, "longest_first", *_ONLY_SIDE, "do_not_truncate")
 
 
 class QuasiTreeTokenizer(CarriesCode, TokenizersBackend):
@@ -80,7 +86,7 @@ class QuasiTreeTokenizer(CarriesCode, TokenizersBackend):
     ) -> None:
         if tree not in ("constituency", "dependency", None):
             raise ValueError(f"tree is {tree!r}; it must be 'constituency', 'dependency' or None.")
-        _refuse_left(kwargs.get("padding_side"), kwargs.get("truncation_side"))
+        refuse_left(kwargs.get("padding_side"), kwargs.get("truncation_side"))
         if not isinstance(vocab, Mapping):
             tokens = dict.fromkeys([*SPECIAL_TOKENS, *(normalize(word, lower=do_lower_case) for word in vocab)])
             vocab = {token: number for number, token in enumerate(tokens)}
@@ -148,20 +154,20 @@ class QuasiTreeTokenizer(CarriesCode, TokenizersBackend):
         that each node covers, and `special_tokens_mask` marks inner nodes and padding. No special token is added, and
         none is looked for in the text. A text with no words has no nodes, and once padded has that of a full stop.
         """
-        sides, is_batch = self._sides(text, text_pair, is_split_into_words)
-        caller = sys._getframe(1).f_globals.get("__name__")
-        if len(sides[0]) > 1:
-            _refuse_batch_from_pipeline(text, caller)
+        sides, is_batch = sides_of(text, text_pair, pairs=self.pairs, is_split=is_split_into_words)
+        is_padded = padding not in NO_PADDING
+        if return_tensors == "pt" and len(sides[0]) > 1:
+            require_list(text, is_padded=is_padded)
         if return_overflowing_tokens or stride:
             raise ValueError(
                 "A tree cannot be cut into overlapping windows. Leave out return_overflowing_tokens and stride: "
                 f"a row takes {self.model_max_length:,} nodes."
             )
-        _require_one_of("truncation", truncation, _TRUNCATIONS)
+        require_one_of("truncation", truncation, TRUNCATIONS)
         if truncation is None:  # As in any tokenizer, max_length alone truncates.
             truncation = max_length is not None and padding is False
         if truncate := truncation not in (False, "do_not_truncate"):
-            _refuse_left(self.truncation_side)
+            refuse_left(self.truncation_side)
         limit = min(max_length or self.model_max_length, self.model_max_length) if truncate else self.model_max_length
         self._warn_of_changed_parser(sides[0])
         rows = self._reader().encode(
@@ -170,7 +176,7 @@ class QuasiTreeTokenizer(CarriesCode, TokenizersBackend):
             truncate=truncate,
             allow_words=is_split_into_words,
             offsets=return_offsets_mapping,
-            only_side=_ONLY_SIDE.get(truncation) if isinstance(truncation, str) else None,
+            only_side=ONLY_SIDE.get(truncation) if isinstance(truncation, str) else None,
         )
         fields = rows.fields
         if return_token_type_ids:
@@ -181,7 +187,16 @@ class QuasiTreeTokenizer(CarriesCode, TokenizersBackend):
             del fields["attention_mask"]
         if return_special_tokens_mask:
             fields["special_tokens_mask"] = (fields["input_ids"] == INNER_ID).astype(np.int64)
-        if caller == "transformers.pipelines.token_classification":
+        # The token-classification pipeline is known by its call: one text, with exactly these options.
+        is_call_to_tag = (
+            return_offsets_mapping
+            and return_special_tokens_mask
+            and return_tensors == "pt"
+            and truncation is True
+            and max_length is None
+            and not (is_batch or is_padded)
+        )
+        if is_call_to_tag and self.tree == "dependency" and not self.pairs:  # No tagger has any other tokenizer.
             for_the_pipeline(rows, is_split=is_split_into_words)
         batch = self._to_batch(rows, padding, max_length, pad_to_multiple_of, padding_side, return_tensors)
         if not (self.pairs or return_tensors) and padding in (False, "do_not_pad"):  # SHAP expects "" to give no ids.
@@ -269,26 +284,6 @@ class QuasiTreeTokenizer(CarriesCode, TokenizersBackend):
             return " ".join(spell(token_ids["character_ids"][node]) for node in nodes)
         return self._decode([ids[node] for node in nodes], skip_special_tokens, **kwargs)
 
-    def _sides(self, text: Any, text_pair: Any, is_split: bool) -> tuple[list[Sequence[Any]], bool]:
-        """One list of texts, or two for pairs, and whether the caller gave a batch."""
-        if not self.pairs:
-            if text_pair is not None:
-                raise ValueError("This model reads single texts, but got a pair. Leave out text_pair.")
-            return ([list(text)], True) if _is_several(text, is_split) else ([[text]], False)
-        if text_pair is not None:
-            is_batch = _is_several(text, is_split)
-            if is_batch != _is_several(text_pair, is_split) or (is_batch and len(text) != len(text_pair)):
-                raise ValueError("text and text_pair must both be single texts, or lists of the same length.")
-            return ([list(text), list(text_pair)], True) if is_batch else ([[text], [text_pair]], False)
-        if _is_several(text, is_split) and all(_is_several(row, is_split) and len(row) == 2 for row in text):
-            return [[first for first, _ in text], [second for _, second in text]], True
-        if isinstance(text, tuple) and _is_several(text, is_split) and len(text) == 2:
-            return [[text[0]], [text[1]]], False
-        raise ValueError(
-            "This model compares two texts, but got one. Call tokenizer(text, text_pair), or give a pipeline "
-            '{"text": ..., "text_pair": ...}.'
-        )
-
     def _save_pretrained(self, save_directory: Any, file_names: tuple[str, ...], *args: Any, **kwargs: Any) -> Any:
         if isinstance(self._parser, BuiltinParser):
             path = Path(save_directory, PARSER_FILE)
@@ -329,8 +324,8 @@ class QuasiTreeTokenizer(CarriesCode, TokenizersBackend):
         padding_side: str | None,
         return_tensors: str | None,
     ) -> BatchEncoding:
-        _require_one_of("padding", padding, _PADDINGS)
-        _refuse_left(padding_side or self.padding_side)
+        require_one_of("padding", padding, PADDINGS)
+        refuse_left(padding_side or self.padding_side)
         if not len(rows):
             return BatchEncoding({"input_ids": [], "attention_mask": []})
         lengths = rows.lengths.tolist()
@@ -359,32 +354,5 @@ class QuasiTreeTokenizer(CarriesCode, TokenizersBackend):
             self._saved_parser_version = self.parser_version
 
 
-def _is_several(texts: Any, is_split: bool) -> bool:
-    """Whether this holds texts, as a list, a Series or a data set's column does, and is not itself a text."""
-    if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Collection):
-        return False
-    return not (is_split and isinstance(next(iter(texts), None), str))
-
-
 def _is_one_row(input_ids: Any) -> bool:
     return len(input_ids) > 0 and np.ndim(input_ids[0]) == 0
-
-
-def _refuse_batch_from_pipeline(texts: Any, caller: str | None) -> None:
-    """That pipeline takes anything but a list for one text. It would give the first answer and drop the others."""
-    if caller == "transformers.pipelines.text_classification":
-        raise ValueError(
-            f"The pipeline got {len(texts):,} texts in a {type(texts).__name__}, and would answer only the first. "
-            "Give it a list with an item for each text or pair, as in classify(list(texts)). "
-            "hf_quasitree.load(checkpoint).predict takes a Series or a data set's column as it is."
-        )
-
-
-def _require_one_of(name: str, value: Any, choices: Sequence[Any]) -> None:
-    if value not in choices:
-        raise ValueError(f"{name} is {value!r}; it must be one of {', '.join(map(repr, choices))}.")
-
-
-def _refuse_left(*sides: str | None) -> None:
-    if "left" in sides:
-        raise ValueError('Padding or truncating on the left would shift the nodes that `parents` counts. Use "right".')
