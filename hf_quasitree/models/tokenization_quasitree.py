@@ -23,7 +23,7 @@ from ..text.reader import TextReader, is_tree
 from ..text.special_tokens import INNER_ID, SPECIAL_TOKENS
 from ..text.tree import Tree, TreeKind
 from ..text.vocabulary import ClosedVocabulary, OpenVocabulary, spell, vocabulary_id
-from ..text.words import normalize, or_stand_in, spellings
+from ..text.words import is_blank, normalize, or_stand_in, spellings
 from .tokenizer_arguments import (
     NO_PADDING,
     ONLY_SIDE,
@@ -34,7 +34,7 @@ from .tokenizer_arguments import (
     require_one_of,
     sides_of,
 )
-from .word_places import WordPlaces, for_the_pipeline
+from .word_places import WordPlaces, for_the_pipeline, places_of
 
 logger = logging.getLogger(__name__)
 
@@ -166,9 +166,11 @@ class QuasiTreeTokenizer(CarriesCode, TokenizersBackend):
         require_one_of("truncation", truncation, TRUNCATIONS)
         if truncation is None:  # As in any tokenizer, max_length alone truncates.
             truncation = max_length is not None and padding is False
-        if truncate := truncation not in (False, "do_not_truncate"):
+        truncate = truncation not in (False, "do_not_truncate")
+        limit = self.model_max_length
+        if truncate:
             refuse_left(self.truncation_side)
-        limit = min(max_length or self.model_max_length, self.model_max_length) if truncate else self.model_max_length
+            limit = min(max_length or limit, limit)
         self._warn_of_changed_parser(sides[0])
         rows = self._reader().encode(
             [list(map(or_stand_in, side)) for side in sides],
@@ -199,19 +201,16 @@ class QuasiTreeTokenizer(CarriesCode, TokenizersBackend):
         if is_call_to_tag and self.tree == "dependency" and not self.pairs:  # No tagger has any other tokenizer.
             for_the_pipeline(rows, is_split=is_split_into_words)
         batch = self._to_batch(rows, padding, max_length, pad_to_multiple_of, padding_side, return_tensors)
-        if not (self.pairs or return_tensors) and padding in (False, "do_not_pad"):  # SHAP expects "" to give no ids.
-            for number in (number for number, text in enumerate(sides[0]) if or_stand_in(text) is not text):
-                for field in batch.values():
-                    field[number] = []
+        if not (self.pairs or return_tensors or is_padded):
+            _empty_blank_rows(batch, sides[0])
+        widths = list(map(len, batch["input_ids"]))
+        places = places_of(rows, widths, len(sides))
+        encoding = _as_encoding(batch, return_tensors, places)
         if return_length:
-            batch.update(BatchEncoding({"length": list(map(len, batch["input_ids"]))}, tensor_type=return_tensors))
-        bounds = zip(rows.starts.tolist(), rows.lengths.tolist(), map(len, batch["input_ids"]), strict=True)
-        places = [
-            WordPlaces(fields["word_positions"][start : start + min(length, width)], width, len(sides))
-            for start, length, width in bounds
-        ]
-        data = batch.data if is_batch or return_tensors else {name: rows[0] for name, rows in batch.items()}
-        return BatchEncoding(data, places or None)
+            encoding.update(BatchEncoding({"length": widths}, tensor_type=return_tensors))
+        if not (is_batch or return_tensors):
+            encoding.data = {name: field[0] for name, field in encoding.items()}
+        return encoding
 
     def parse(self, texts: Sequence[Any], *, truncation: bool = False) -> list[Tree]:
         """The trees that the model would see for these texts: strings, trees, or the words of one sentence."""
@@ -252,8 +251,9 @@ class QuasiTreeTokenizer(CarriesCode, TokenizersBackend):
         if return_attention_mask is not False:
             rows.fields.setdefault("attention_mask", np.ones_like(rows.fields["input_ids"]))
         batch = self._to_batch(rows, padding, max_length, pad_to_multiple_of, padding_side, return_tensors)
-        batch.update(BatchEncoding(others, tensor_type=return_tensors))
-        return batch
+        encoding = _as_encoding(batch, return_tensors)
+        encoding.update(BatchEncoding(others, tensor_type=return_tensors))
+        return encoding
 
     def tokenize(self, text: str, **kwargs: Any) -> list[str]:
         """The words of a text, spelled as the vocabulary spells them."""
@@ -323,27 +323,30 @@ class QuasiTreeTokenizer(CarriesCode, TokenizersBackend):
         multiple: int | None,
         padding_side: str | None,
         return_tensors: str | None,
-    ) -> BatchEncoding:
+    ) -> dict[str, Any]:
+        """The rows' fields, padded as asked. They are arrays if tensors are wanted, and otherwise lists."""
         require_one_of("padding", padding, PADDINGS)
         refuse_left(padding_side or self.padding_side)
-        if not len(rows):
-            return BatchEncoding({"input_ids": [], "attention_mask": []})
         lengths = rows.lengths.tolist()
+        if not lengths:
+            return {"input_ids": [], "attention_mask": []}
         width = max(lengths)
-        if padding in (False, "do_not_pad"):
+        if padding in NO_PADDING:
             if return_tensors is None:
-                return BatchEncoding(rows.to_lists())
+                return rows.to_lists()
             if min(lengths) < width:
                 raise ValueError("The rows differ in length, so they make no tensor. Pass padding=True.")
         elif padding == "max_length":
-            if width > (max_length := max_length or self.model_max_length):
+            max_length = max_length or self.model_max_length
+            if width > max_length:
                 raise ValueError(f"A row has {width} nodes, and max_length is {max_length}. Pass truncation=True.")
             width = max_length
-        padded = rows.pad(width=width + -width % (multiple or 1))
-        if return_tensors not in (None, "pt"):
-            return BatchEncoding(padded, tensor_type=return_tensors)
-        convert: Any = torch.from_numpy if return_tensors else np.ndarray.tolist
-        return BatchEncoding({name: convert(field) for name, field in padded.items()})
+        if multiple:
+            width += -width % multiple
+        padded = rows.pad(width=width)
+        if return_tensors is None:
+            return {name: field.tolist() for name, field in padded.items()}
+        return padded
 
     def _names_this_parser(self) -> bool:
         return (self._saved_parser_version or "").startswith(f"{self.parser}==")
@@ -352,6 +355,26 @@ class QuasiTreeTokenizer(CarriesCode, TokenizersBackend):
         if self._names_this_parser() and not all(map(is_tree, texts)):
             warn_of_change(str(self._saved_parser_version), self._parser)
             self._saved_parser_version = self.parser_version
+
+
+def _as_encoding(batch: dict[str, Any], return_tensors: str | None, places: Sequence[WordPlaces] = ()) -> BatchEncoding:
+    # The constructor would copy the fields one by one, and its conversion to torch would copy their numbers too.
+    encoding = BatchEncoding(None, places or None)
+    encoding.data = batch
+    if not len(batch["input_ids"]):
+        return encoding
+    if return_tensors == "pt":
+        encoding.data = {name: torch.from_numpy(field) for name, field in batch.items()}
+        return encoding
+    return encoding.convert_to_tensors(return_tensors)
+
+
+def _empty_blank_rows(batch: dict[str, Any], texts: Sequence[Any]) -> None:
+    """Take away the full stop that stood in for each text with no words, since SHAP expects "" to give no ids."""
+    for number, text in enumerate(texts):
+        if isinstance(text, str) and is_blank(text):
+            for field in batch.values():
+                field[number] = []
 
 
 def _is_one_row(input_ids: Any) -> bool:

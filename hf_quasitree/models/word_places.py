@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,7 @@ from ..text.padding import NodeRows
 from ..text.special_tokens import UNKNOWN_ID
 
 
-@dataclass(frozen=True)
+@dataclass
 class WordPlaces:
     """In place of an `Encoding` of the tokenizers library, for one row."""
 
@@ -30,6 +31,17 @@ class WordPlaces:
     def word_to_tokens(self, word: int, sequence: int = 0) -> tuple[int, int] | None:
         nodes = np.flatnonzero(self.positions == word + 1).tolist()
         return (nodes[sequence], nodes[sequence] + 1) if sequence < len(nodes) else None
+
+
+def places_of(rows: NodeRows, widths: Sequence[int], n_sequences: int) -> list[WordPlaces]:
+    """`widths` has each row's number of ids as the caller gets it: more after padding, and none for a blank text."""
+    positions = rows.fields["word_positions"]
+    places = []
+    start = 0
+    for length, width in zip(rows.lengths.tolist(), widths, strict=True):
+        places.append(WordPlaces(positions[start : start + min(length, width)], width, n_sequences))
+        start += length
+    return places
 
 
 def for_the_pipeline(rows: NodeRows, *, is_split: bool) -> None:
