@@ -58,15 +58,19 @@ class NodeRows:
 
     def pad(self, numbers: Any = slice(None), *, width: int | None = None) -> dict[str, np.ndarray]:
         """The rows with these numbers as 64-bit arrays of `[rows, width, ...]`. By default, as wide as the longest."""
-        lengths = self.lengths[numbers, None]
-        if len(self) == len(lengths) == 1 and width in (None, lengths[0, 0]):  # As in a pipeline. There is no padding.
+        lengths = self.lengths[numbers]
+        is_lone_row = len(self.lengths) == len(lengths) == 1
+        if is_lone_row and width in (None, lengths.item()):  # A pipeline sends one row, which needs no padding.
             return {name: field[None].astype(np.int64) for name, field in self.fields.items()}
         columns = np.arange(width or lengths.max())
-        places, is_padding = self.starts[numbers, None] + columns, columns >= lengths
-        batch = {name: field.take(places, axis=0, mode="clip").astype(np.int64) for name, field in self.fields.items()}
-        if is_padding.any():
-            for name, field in batch.items():
-                field[is_padding] = FILL.get(name, 0)
+        places = self.starts[numbers][:, None] + columns
+        padding = (columns >= lengths[:, None]).nonzero()
+        needs_fill = len(padding[0]) > 0
+        batch = {}
+        for name, field in self.fields.items():
+            batch[name] = field.take(places, axis=0, mode="clip").astype(np.int64, copy=False)
+            if needs_fill:
+                batch[name][padding] = FILL.get(name, 0)
         return batch
 
 

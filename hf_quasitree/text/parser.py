@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import importlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from itertools import islice
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice, repeat
 from typing import Any
 
 from .tree import Tree, TreeKind
@@ -114,10 +114,13 @@ class Parser(ABC):
     ) -> list[list[Sentence]]:
         """The first half of `parse`: each text's sentences, within the limits."""
         strings = [text for text in texts if isinstance(text, str)]
+        split: Iterator[list[Sentence]]
+        # One word more than fits is read, so that a text that is too long can be told from one that just fits.
         if offsets or self.needs_offsets:
             split = iter(self._split(strings, max_words + 1))
         else:
-            split = (split_without_offsets(text, max_words + 1) for text in strings)
+            split = map(split_without_offsets, strings, repeat(max_words + 1))
+        always_fits = min(max_words, sentence_limit)
         documents = []
         for index, text in enumerate(texts):
             sentences = next(split) if isinstance(text, str) else [Sentence(list(text))]
@@ -125,7 +128,10 @@ class Parser(ABC):
                 raise TextError.blank(index)
             if sentences[0].offsets:
                 sentences = [rejoin(sentence, is_known) for sentence in sentences]
-            if len(sentences) > 1 or len(sentences[0].words) > min(max_words, sentence_limit):
+            size = 0
+            for sentence in sentences:
+                size += len(sentence.words)
+            if size > always_fits:
                 sentences = self._fit(index, sentences, max_words, sentence_limit, truncation)
             documents.append(sentences)
         return documents

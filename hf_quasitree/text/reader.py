@@ -119,26 +119,35 @@ class TextReader:
         return self.parser.name == "chain" and self.tree == "dependency" and not (self.relations or self.noun_chunks)
 
     def _encode_chains(self, texts: Sequence[str], limit: int, truncate: bool) -> NodeRows:
-        """What `trees` and `_encode` would give. Making the trees would take as long as all the rest."""
-        knows = self.vocabulary.knows
+        """The rows that `trees` and `_encode` would give. Making the trees would take as long as all the rest."""
+        documents = self.parser.split(
+            texts,
+            max_words=limit,
+            sentence_limit=limit,
+            truncation=truncate,
+            offsets=False,
+            is_known=self.vocabulary.knows,
+        )
         words: list[str] = []
-        parents: list[int] = []
-        sizes = []
-        for sentences in self.parser.split(
-            texts, max_words=limit, sentence_limit=limit, truncation=truncate, offsets=False, is_known=knows
-        ):
-            size = 0
-            for sentence, _ in sentences:
-                words += sentence
-                parents += (*range(size + 2, size + len(sentence) + 1), 0)
-                size += len(sentence)
-            sizes.append(size)
+        roots = []
+        bounds = [0]
+        for sentences in documents:
+            for sentence in sentences:
+                words += sentence.words
+                roots.append(len(words) - 1)
+            bounds.append(len(words))
+        edges = np.array(bounds, np.int64)
+        starts = edges[:-1]
+        lengths = edges[1:] - starts
+        positions = np.arange(1, len(words) + 1, dtype=np.int64) - starts.repeat(lengths)
+        parents = positions + 1
+        parents.put(roots, 0)
         fields = self.vocabulary.look_up(words)
         fields["attention_mask"] = np.ones(len(words), np.int64)
-        fields["word_positions"] = _join([range(1, size + 1) for size in sizes])
-        fields["parents"] = np.array(parents, np.int64)
+        fields["word_positions"] = positions
+        fields["parents"] = parents
         fields["vocabulary_id"] = fields["attention_mask"] * self.vocabulary_id
-        return NodeRows(fields, np.array(sizes, np.int64))
+        return NodeRows(fields, lengths)
 
     def _words_in(self, nodes: int) -> int:
         """The most words that are sure to fit in so many nodes."""
@@ -214,9 +223,12 @@ class TextReader:
         return [numbers.get(relation, 0) for relation in tree.labels]
 
     def _character_spans(self, tree: Tree) -> list[tuple[int, int]]:
-        are_phrases = self.tree and not self._knows_only_chains
-        nodes = tree if are_phrases else Tree.from_heads(tree.words, [0] * len(tree.words), offsets=tree.offsets)
-        return nodes.character_spans()
+        """The characters that each node covers: those of its phrase or, for a model of no phrases, of its word."""
+        if self.tree and not self._knows_only_chains:
+            return tree.character_spans()
+        if tree.offsets:
+            return list(tree.offsets)
+        return Tree.from_heads(tree.words, [0] * len(tree.words)).character_spans()
 
 
 def _is_chain(tree: Tree) -> bool:

@@ -75,7 +75,12 @@ class OpenVocabulary(ClosedVocabulary):
 
     def look_up(self, words: Sequence[str | None]) -> dict[str, np.ndarray]:
         table = self._table(words, _filled([INNER_ID], MAX_PIECES + MAX_CHARACTERS))
-        return {"input_ids": table[:, 0], "piece_ids": table[:, 1:MAX_PIECES], "character_ids": table[:, MAX_PIECES:]}
+        # The fields are copied out, since `take` would copy the whole of a strided view for every batch that is padded.
+        return {
+            "input_ids": table[:, 0].copy(),
+            "piece_ids": table[:, 1:MAX_PIECES].copy(),
+            "character_ids": table[:, MAX_PIECES:].copy(),
+        }
 
     def pieces(self, spelling: str) -> list[int]:
         """A word's first pieces. A symbol that has none, as emoji seldom do, is read by its Unicode name."""

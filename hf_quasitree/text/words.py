@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from bisect import bisect
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, reduce
-from itertools import chain, islice, pairwise, repeat
+from itertools import islice, pairwise
 from operator import or_
 from typing import Any, NamedTuple
 
@@ -57,6 +58,7 @@ _MOST_MARKS = 30  # As in Unicode's stream-safe format.
 _MARK = r"[\p{M}\uff9e\uff9f]"  # The last two are half-width kana's, which NFKC turns into marks.
 _TOO_MANY_MARKS = regex.compile(rf"({_MARK}{{{_MOST_MARKS}}}){_MARK}+")
 SHAPE_FLAGS = ("a capital first", "a capital later", "a small letter", "a digit", "any other character")
+_FIRST_CAPITAL, _LATER_CAPITAL, _SMALL, _DIGIT, _OTHER = (2**bit for bit in range(len(SHAPE_FLAGS)))
 _APOSTROPHE = regex.compile(r"(?<=\p{Latin})[`´ʼ′＇‘](?=\p{Latin})")
 # Joiners and variation selectors are part of emoji and of some scripts. After a Latin letter they are stray.
 _INVISIBLE = regex.compile(
@@ -98,12 +100,17 @@ def split_sentences(text: str, max_words: int | None = None) -> Iterator[Sentenc
     """
     text, places = _tidy(text)
     matches = list(islice(_WORD.finditer(text), max_words))
-    words, spans = list(map(regex.Match.group, matches)), list(map(regex.Match.span, matches))
+    if not matches:
+        return
+    words = list(map(regex.Match.group, matches))
+    spans = list(map(regex.Match.span, matches))
     offsets = spans if places is None else [(places[start], places[end - 1] + 1) for start, end in spans]
-    starts: Iterable[int] = ()
-    if words and _MAY_END_SENTENCE.search(text, 0, spans[-1][0]):
-        starts = _sentence_starts(words, (text[end:start] for (_, end), (start, _) in pairwise([(0, 0), *spans])))
-    for start, end in pairwise([0, *starts, len(words)] if words else ()):
+    starts = []
+    if _MAY_END_SENTENCE.search(text, 0, spans[-1][0]):
+        starts = _starts_after_marks(words, spans)
+        if "\n" in text:
+            starts = sorted({*starts, *_starts_after_blank_lines(text, spans)})
+    for start, end in pairwise([0, *starts, len(words)]):
         yield Sentence(words[start:end], offsets[start:end])
 
 
@@ -122,15 +129,12 @@ def split_without_offsets(text: str, max_words: int) -> list[Sentence]:
 
     The few texts in which it matters where a word stands go the slow way, and keep their offsets.
     """
-    if len(text) <= max_words and text.isprintable() and "/" not in text and "No." not in text:
-        runs = _tidy(text)[0].split()
-        if runs and max(map(len, runs)) <= _LONGEST_REMEMBERED:
-            words = [*chain.from_iterable(map(_words_of_inner_run, runs[:-1])), *_words_of_run(runs[-1])]
-            if words and not _MAY_END_SENTENCE.search("".join(words[:-1])):
-                return [Sentence(words)]
-            if words and _QUOTES.isdisjoint(words):  # A quote ends a sentence only if it touches the full stop.
-                bounds = [0, *_sentence_starts(words, repeat(" ")), len(words)]
-                return [Sentence(words[start:end]) for start, end in pairwise(bounds)]
+    words = _remembered_words(text) if len(text) <= max_words else []
+    if words and not _MAY_END_SENTENCE.search("".join(words[:-1])):
+        return [Sentence(words)]
+    if words and _QUOTES.isdisjoint(words):  # A quote ends a sentence only if it touches the full stop.
+        bounds = [0, *_starts_after_marks(words, ()), len(words)]
+        return [Sentence(words[start:end]) for start, end in pairwise(bounds)]
     return list(split_sentences(text, max_words))
 
 
@@ -162,13 +166,24 @@ def spellings(text: str) -> list[str]:
 
 
 def shape_of(word: str) -> int:
-    """What lower case loses. Its bits are `SHAPE_FLAGS`."""
+    """What lower case loses of a word, as a number whose bits are `SHAPE_FLAGS`."""
+    if word.isascii() and word.isalpha() and word.islower():  # Most words are such.
+        return _SMALL
     first, *later = map(character_flag, word or " ")
-    return reduce(or_, later, 1 if first == 2 else first)
+    if first == _LATER_CAPITAL:
+        first = _FIRST_CAPITAL
+    return reduce(or_, later, first)
 
 
 def character_flag(character: str) -> int:
-    return 2 if character.isupper() else 4 if character.islower() else 8 if character.isdigit() else 16
+    """The bit of `shape_of` that this character sets, unless it is the first of its word."""
+    if character.isupper():
+        return _LATER_CAPITAL
+    if character.islower():
+        return _SMALL
+    if character.isdigit():
+        return _DIGIT
+    return _OTHER
 
 
 def distinct_spellings(text: str) -> set[str]:
@@ -194,6 +209,23 @@ def _tidy(text: str) -> tuple[str, list[int] | None]:
     return _APOSTROPHE.sub("'", text), places
 
 
+def _remembered_words(text: str) -> list[str]:
+    """The text's words, found run by run. There are none if they depend on their places, or if a run is too long."""
+    if "/" in text or "No." in text or not text.isprintable():
+        return []
+    runs = _tidy(text)[0].split()
+    if not runs or len(runs[-1]) > _LONGEST_REMEMBERED:
+        return []
+    last_run = runs.pop()
+    words: list[str] = []
+    for run in runs:
+        if len(run) > _LONGEST_REMEMBERED:
+            return []
+        words += _words_of_inner_run(run)
+    words += _words_of_run(last_run)
+    return words
+
+
 @lru_cache(maxsize=2**16)
 def _words_of_run(run: str) -> list[str]:
     return _WORD.findall(run)
@@ -205,14 +237,31 @@ def _words_of_inner_run(run: str) -> list[str]:
     return _WORD.findall(f"{run} more")[:-1]
 
 
-def _sentence_starts(words: list[str], gaps: Iterable[str]) -> Iterator[int]:
-    """The number of the first word of each sentence but the first. `gaps` are the characters before each word."""
-    ending = ""
-    for number, (word, gap) in enumerate(zip(words, gaps, strict=False)):
-        if ending and (word in _CLOSING or word in _FINAL or (word in _QUOTES and not gap)):
-            starts_sentence = False
+def _starts_after_marks(words: list[str], spans: Sequence[tuple[int, int]]) -> list[int]:
+    """The numbers of the words that start a sentence after a full stop, a question mark or an exclamation mark.
+
+    `spans` are read only to tell whether a straight quote touches the word before it, and so closes its sentence.
+    """
+    marks = [number for number, word in enumerate(words) if word in _FINAL or word[0] in "?!"]
+    starts = []
+    following = 0
+    for mark in marks:
+        if mark < following:  # This mark only went on with the end of the sentence before.
+            continue
+        for following in range(mark + 1, len(words)):
+            word = words[following]
+            is_closing_quote = word in _QUOTES and spans[following - 1][1] == spans[following][0]
+            if word in _CLOSING or word in _FINAL or is_closing_quote:
+                continue
+            if word not in ",;:" and (words[mark] == "." or not word[0].islower()):
+                starts.append(following)
+            break
         else:
-            starts_sentence = bool(ending) and word not in ",;:" and (ending == "." or not word[0].islower())
-            ending = word if word in _FINAL or word[0] in "?!" else ""
-        if number and (starts_sentence or ("\n" in gap and _BLANK_LINE.search(gap))):
-            yield number
+            break
+    return starts
+
+
+def _starts_after_blank_lines(text: str, spans: Sequence[tuple[int, int]]) -> list[int]:
+    """The numbers of the words, but for the first, that follow a blank line."""
+    blank_lines = _BLANK_LINE.finditer(text, spans[0][1], spans[-1][0])
+    return [bisect(spans, blank_line.span()) for blank_line in blank_lines]

@@ -95,3 +95,9 @@ def test_any_other_call_than_the_tagging_pipelines_gets_the_real_ids(change):
     batch = tokenizer(**{**call, **change})
     assert batch["input_ids"].tolist() == expected
     assert "first_piece_ids" not in batch
+
+
+def test_encoded_fields_are_contiguous():
+    """Padding a batch would otherwise copy the fields of all the rows, which is quadratic over a long list."""
+    rows = QuasiTreeTokenizer(WORDS, open_words=True)._reader().encode([TEXTS], limit=99)
+    assert all(field.flags.c_contiguous for field in rows.fields.values())
