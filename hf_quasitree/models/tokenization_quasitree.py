@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from tokenizers import Tokenizer
 from tokenizers.models import WordLevel
 from transformers import BatchEncoding, TokenizersBackend
@@ -23,7 +22,7 @@ from ..text.reader import TextReader, is_tree
 from ..text.special_tokens import INNER_ID, SPECIAL_TOKENS
 from ..text.tree import Tree, TreeKind
 from ..text.vocabulary import ClosedVocabulary, OpenVocabulary, spell, vocabulary_id
-from ..text.words import is_blank, normalize, or_stand_in, spellings
+from ..text.words import normalize, or_stand_in, spellings
 from .tokenizer_arguments import (
     NO_PADDING,
     ONLY_SIDE,
@@ -34,14 +33,23 @@ from .tokenizer_arguments import (
     require_one_of,
     sides_of,
 )
-from .word_places import WordPlaces, for_the_pipeline, places_of
+from .tokenizer_outputs import as_encoding, choose_masks, empty_blank_rows
+from .word_places import for_the_pipeline, places_of
 
 logger = logging.getLogger(__name__)
 
 MAX_PAIR_NODES = 4096  # Aligning two texts is quadratic.
 _SAVED = (
-    *("tree", "parser", "parser_version", "language", "do_lower_case"),
-    *("pairs", "noun_chunks", "relations", "open_words", "word_shapes"),
+    "tree",
+    "parser",
+    "parser_version",
+    "language",
+    "do_lower_case",
+    "pairs",
+    "noun_chunks",
+    "relations",
+    "open_words",
+    "word_shapes",
 )
 
 
@@ -93,13 +101,18 @@ class QuasiTreeTokenizer(CarriesCode, TokenizersBackend):
         pad, unknown, _ = SPECIAL_TOKENS
         if not kwargs.get("tokenizer_file"):
             self._tokenizer = Tokenizer(WordLevel(dict(vocab), unk_token=unknown))
-        self.tree, self.language, self.do_lower_case = tree, language, do_lower_case
-        self.pairs, self.noun_chunks, self.relations = pairs, noun_chunks, list(relations)
-        self.open_words, self.word_shapes = open_words, word_shapes
+        self.tree = tree
+        self.language = language
+        self.do_lower_case = do_lower_case
+        self.pairs = pairs
+        self.noun_chunks = noun_chunks
+        self.relations = list(relations)
+        self.open_words = open_words
+        self.word_shapes = word_shapes
         parser_file = kwargs.pop("parser_file", None)
-        self.parser = (
-            restore_parser(parser, language, parser_version, parser_file) if isinstance(parser, str) else parser
-        )
+        if isinstance(parser, str):
+            parser = restore_parser(parser, language, parser_version, parser_file)
+        self.parser = parser
         self._saved_parser_version = parser_version
         defaults = {"pad_token": pad, "unk_token": unknown, "model_max_length": MAX_PAIR_NODES if pairs else MAX_NODES}
         # Whatever is passed up is saved, with the value that its attribute has by then.
@@ -115,8 +128,10 @@ class QuasiTreeTokenizer(CarriesCode, TokenizersBackend):
 
     @parser.setter
     def parser(self, parser: str | Parser) -> None:
-        if parser != "builtin" or not isinstance(getattr(self, "_parser", None), BuiltinParser):  # Keep our own.
-            self._parser = make_parser(parser, self.language) if isinstance(parser, str) else parser
+        has_builtin = isinstance(getattr(self, "_parser", None), BuiltinParser)
+        if parser == "builtin" and has_builtin:  # The checkpoint's own parser is kept over the packaged one.
+            return
+        self._parser = make_parser(parser, self.language) if isinstance(parser, str) else parser
 
     @property
     def parser_version(self) -> str | None:
@@ -180,15 +195,7 @@ class QuasiTreeTokenizer(CarriesCode, TokenizersBackend):
             offsets=return_offsets_mapping,
             only_side=ONLY_SIDE.get(truncation) if isinstance(truncation, str) else None,
         )
-        fields = rows.fields
-        if return_token_type_ids:
-            fields.setdefault("token_type_ids", np.zeros_like(fields["word_positions"]))
-        elif return_token_type_ids is False:
-            fields.pop("token_type_ids", None)
-        if return_attention_mask is False:
-            del fields["attention_mask"]
-        if return_special_tokens_mask:
-            fields["special_tokens_mask"] = (fields["input_ids"] == INNER_ID).astype(np.int64)
+        choose_masks(rows, return_token_type_ids, return_attention_mask, return_special_tokens_mask)
         # The token-classification pipeline is known by its call: one text, with exactly these options.
         is_call_to_tag = (
             return_offsets_mapping
@@ -202,10 +209,10 @@ class QuasiTreeTokenizer(CarriesCode, TokenizersBackend):
             for_the_pipeline(rows, is_split=is_split_into_words)
         batch = self._to_batch(rows, padding, max_length, pad_to_multiple_of, padding_side, return_tensors)
         if not (self.pairs or return_tensors or is_padded):
-            _empty_blank_rows(batch, sides[0])
+            empty_blank_rows(batch, sides[0])
         widths = list(map(len, batch["input_ids"]))
         places = places_of(rows, widths, len(sides))
-        encoding = _as_encoding(batch, return_tensors, places)
+        encoding = as_encoding(batch, return_tensors, places)
         if return_length:
             encoding.update(BatchEncoding({"length": widths}, tensor_type=return_tensors))
         if not (is_batch or return_tensors):
@@ -243,17 +250,23 @@ class QuasiTreeTokenizer(CarriesCode, TokenizersBackend):
         if "input_ids" not in columns:
             raise ValueError(f"pad takes rows with input_ids, as the tokenizer gives them. These have {list(columns)}.")
         others = {name: columns.pop(name) for name in list(columns) if name not in NODE_FIELDS}
-        if empty := [number for number, ids in enumerate(columns["input_ids"]) if not len(ids)]:
-            stand_in = self("", padding=True, return_offsets_mapping=True, return_special_tokens_mask=True)
-            for name, number in product(columns, empty):
-                columns[name][number] = stand_in.get(name, [FILL.get(name, 0)] * len(stand_in["input_ids"]))
+        self._fill_empty_rows(columns)
         rows = NodeRows.from_lists(columns)
         if return_attention_mask is not False:
             rows.fields.setdefault("attention_mask", np.ones_like(rows.fields["input_ids"]))
         batch = self._to_batch(rows, padding, max_length, pad_to_multiple_of, padding_side, return_tensors)
-        encoding = _as_encoding(batch, return_tensors)
+        encoding = as_encoding(batch, return_tensors)
         encoding.update(BatchEncoding(others, tensor_type=return_tensors))
         return encoding
+
+    def _fill_empty_rows(self, columns: dict[str, list[Any]]) -> None:
+        """Give each row with no nodes those of a full stop, in place, since a model cannot read an empty row."""
+        empty = [number for number, ids in enumerate(columns["input_ids"]) if not len(ids)]
+        if not empty:
+            return
+        stand_in = self("", padding=True, return_offsets_mapping=True, return_special_tokens_mask=True)
+        for name, number in product(columns, empty):
+            columns[name][number] = stand_in.get(name, [FILL.get(name, 0)] * len(stand_in["input_ids"]))
 
     def tokenize(self, text: str, **kwargs: Any) -> list[str]:
         """The words of a text, spelled as the vocabulary spells them."""
@@ -294,7 +307,9 @@ class QuasiTreeTokenizer(CarriesCode, TokenizersBackend):
     def _add_tokens(self, new_tokens: Any, special_tokens: bool = False) -> int:
         added = super()._add_tokens(new_tokens, special_tokens)
         self._index_words()
-        for token in map(str, new_tokens if added else ()):
+        if not added:
+            return added
+        for token in map(str, new_tokens):
             if token not in SPECIAL_TOKENS and len(spellings(token)) > 1:
                 logger.warning(f"Raw text never gives the added token {token!r}: it is split into {spellings(token)}.")
         return added
@@ -304,7 +319,7 @@ class QuasiTreeTokenizer(CarriesCode, TokenizersBackend):
         self._vocabulary: Any = kind(self.get_vocab(), lower=self.do_lower_case)
 
     def _reader(self) -> TextReader:
-        """What does the work, with the settings as they are now."""
+        """The reader that encodes texts, with the tokenizer's settings as they are now."""
         return TextReader(
             self._parser,
             self._vocabulary,
@@ -349,32 +364,13 @@ class QuasiTreeTokenizer(CarriesCode, TokenizersBackend):
         return padded
 
     def _names_this_parser(self) -> bool:
+        """Whether the version that the checkpoint recorded is that of the parser now in use."""
         return (self._saved_parser_version or "").startswith(f"{self.parser}==")
 
     def _warn_of_changed_parser(self, texts: Sequence[Any]) -> None:
         if self._names_this_parser() and not all(map(is_tree, texts)):
             warn_of_change(str(self._saved_parser_version), self._parser)
             self._saved_parser_version = self.parser_version
-
-
-def _as_encoding(batch: dict[str, Any], return_tensors: str | None, places: Sequence[WordPlaces] = ()) -> BatchEncoding:
-    # The constructor would copy the fields one by one, and its conversion to torch would copy their numbers too.
-    encoding = BatchEncoding(None, places or None)
-    encoding.data = batch
-    if not len(batch["input_ids"]):
-        return encoding
-    if return_tensors == "pt":
-        encoding.data = {name: torch.from_numpy(field) for name, field in batch.items()}
-        return encoding
-    return encoding.convert_to_tensors(return_tensors)
-
-
-def _empty_blank_rows(batch: dict[str, Any], texts: Sequence[Any]) -> None:
-    """Take away the full stop that stood in for each text with no words, since SHAP expects "" to give no ids."""
-    for number, text in enumerate(texts):
-        if isinstance(text, str) and is_blank(text):
-            for field in batch.values():
-                field[number] = []
 
 
 def _is_one_row(input_ids: Any) -> bool:

@@ -13,11 +13,12 @@ from ..text.special_tokens import UNKNOWN_ID
 
 @dataclass
 class WordPlaces:
-    """In place of an `Encoding` of the tokenizers library, for one row."""
+    """Stands in for the tokenizers library's `Encoding` of one row."""
 
     positions: np.ndarray
-    """Its `word_positions`."""
+    """The row's `word_positions`, without padding."""
     width: int
+    """The row's length, with padding."""
     n_sequences: int = 1
 
     @property
@@ -45,12 +46,14 @@ def places_of(rows: NodeRows, widths: Sequence[int], n_sequences: int) -> list[W
 
 
 def for_the_pipeline(rows: NodeRows, *, is_split: bool) -> None:
-    """That pipeline shows a known token as the vocabulary spells it, and joins it to a word that it touches.
+    """Change the rows in place, so that the token-classification pipeline reports each word as it was typed.
 
-    It takes an unknown one from the text, as a word of its own. So here all words are unknown, and have their first
-    pieces in another field. It also counts the characters of a word that was split already from that word's start.
+    The pipeline shows a known token as the vocabulary spells it, and joins it to a word that it touches. It takes an
+    unknown one from the text, as a word of its own. So here all words are unknown, and have their first pieces in
+    another field. The pipeline also counts the characters of a word that was split already from that word's start.
     """
     fields = rows.fields
-    fields["first_piece_ids"], fields["input_ids"] = fields["input_ids"], np.full_like(fields["input_ids"], UNKNOWN_ID)
+    fields["first_piece_ids"] = fields["input_ids"]
+    fields["input_ids"] = np.full_like(fields["input_ids"], UNKNOWN_ID)
     if is_split:
         fields["offset_mapping"] -= fields["offset_mapping"][:, :1].copy()

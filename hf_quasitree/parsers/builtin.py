@@ -21,7 +21,7 @@ PARSER_FILE = "parser.safetensors"
 
 
 class BuiltinParser(GapParser):
-    """Made from the bytes of a `parser.safetensors`: half-precision weights, and one tensor of JSON.
+    """A parser made from the bytes of a `parser.safetensors`: half-precision weights, and one tensor of JSON.
 
     It imports torch when it first parses.
     """
@@ -37,7 +37,7 @@ class BuiltinParser(GapParser):
 
     @classmethod
     def from_network(cls, network: ParserNetwork, language: str, skills: Sequence[str]) -> BuiltinParser:
-        """`skills` are those it was taught, of "constituency", "dependency" and "noun_chunks"."""
+        """`skills` says what the network was taught, of "constituency", "dependency" and "noun_chunks"."""
         description = {
             "language": language,
             "skills": list(skills),

@@ -27,7 +27,7 @@ _DILATIONS = (1, 1, 2, 4, 1)
 
 
 class Scores(NamedTuple):
-    """One row per word. A gap's scores are on the word before it."""
+    """The network's outputs, with one row per word. A gap's scores are on the word before it."""
 
     constituency_gap: Tensor
     dependency_gap: Tensor
@@ -39,7 +39,8 @@ class Scores(NamedTuple):
 class ParserNetwork(nn.Module):
     def __init__(self, words: Sequence[str], relations: Sequence[str]) -> None:
         super().__init__()
-        self.words, self.relations = list(words), list(relations)
+        self.words = list(words)
+        self.relations = list(relations)
         self.describe = Describer(words)
         self.word_table = ClosedWords(len(SPECIAL_TOKENS) + len(words), TABLE_WIDTH, frozen=False, unknown_rate=0.05)
         self.spelling_table = Embedding(SUFFIXES + SHAPES, TABLE_WIDTH // 2)

@@ -34,7 +34,8 @@ def make_parser(name: str, language: str = "en") -> Parser:
 
 def restore_parser(name: str, language: str, saved_version: str | None, file: str | Path | None) -> Parser:
     """A checkpoint's parser. One that was saved with a built-in parser has its own, in `file`."""
-    if name != "builtin" or not (saved_version or "").startswith("builtin=="):
+    has_its_own = name == "builtin" and (saved_version or "").startswith("builtin==")
+    if not has_its_own:
         return make_parser(name, language)
     if not file:
         raise ValueError(f"This checkpoint has lost its {PARSER_FILE}. Fetch it again. {OTHER_PARSERS}")

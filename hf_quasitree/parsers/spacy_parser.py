@@ -15,7 +15,8 @@ from ..text.words import Sentence, normalize
 def find_spacy_model(name_or_path: str) -> Path | None:
     """The folder of a spaCy model. It imports nothing, since the name may come from a stranger's checkpoint."""
     spec = find_spec(name_or_path) if name_or_path.isidentifier() else None
-    for folder in map(Path, [*((spec and spec.submodule_search_locations) or ()), name_or_path]):
+    package_folders = spec.submodule_search_locations if spec else None
+    for folder in map(Path, [*(package_folders or ()), name_or_path]):
         for config in (folder / "config.cfg", *sorted(folder.glob("*/config.cfg"))):
             if config.is_file() and config.with_name("meta.json").is_file():
                 return config.parent
@@ -27,7 +28,8 @@ class SpacyParser(Parser):
 
     def __init__(self, model: str = "", language: str = "en") -> None:
         super().__init__(language)
-        self.model = model or f"{language}_core_{'web' if language in ('en', 'zh') else 'news'}_sm"
+        genre = "web" if language in ("en", "zh") else "news"
+        self.model = model or f"{language}_core_{genre}_sm"
         self.folder = find_spacy_model(self.model)
         self.meta = json.loads((self.folder / "meta.json").read_bytes()) if self.folder else {}
         self.name = f"spacy:{self.meta['lang']}_{self.meta['name']}" if self.meta else f"spacy:{Path(self.model).name}"
@@ -38,7 +40,7 @@ class SpacyParser(Parser):
 
     @property
     def fingerprint(self) -> str:
-        saved_at = self.folder and (self.folder / "meta.json").stat().st_mtime_ns
+        saved_at = (self.folder / "meta.json").stat().st_mtime_ns if self.folder else None
         return f"{super().fingerprint} {self.folder} {saved_at}"
 
     @property
@@ -72,13 +74,17 @@ class SpacyParser(Parser):
         ]
 
     def _own_words(self, text: str, sentence: Sentence) -> Sentence:
+        """The sentence as the model's own tokenizer splits it."""
         assert sentence.offsets
-        start, end = sentence.offsets[0][0], sentence.offsets[-1][1]
+        start = sentence.offsets[0][0]
+        end = sentence.offsets[-1][1]
         tokens = [token for token in self._nlp.tokenizer(text[start:end]) if not token.is_space]
-        return Sentence([t.text for t in tokens], [(start + t.idx, start + t.idx + len(t)) for t in tokens])
+        offsets = [(start + token.idx, start + token.idx + len(token)) for token in tokens]
+        return Sentence([token.text for token in tokens], offsets)
 
     def _parse(self, sentences: list[Sentence], kind: TreeKind | None, noun_chunks: bool) -> list[Tree]:
-        nlp, make_doc = self._nlp, self._import("spacy").tokens.Doc
+        nlp = self._nlp
+        make_doc = self._import("spacy").tokens.Doc
         docs = (
             make_doc(nlp.vocab, words=list(map(normalize, words)), sent_starts=[True] + [False] * (len(words) - 1))
             for words, _ in sentences
@@ -90,8 +96,10 @@ class SpacyParser(Parser):
             if not doc.has_annotation("DEP"):
                 raise ValueError(f"{self.name} has no parser component. {OTHER_PARSERS}")
             heads = [0 if token.head.i == token.i else token.head.i + 1 for token in doc]
-            inside = {token.i for chunk in doc.noun_chunks for token in chunk} if noun_chunks else None
-            chunks = None if inside is None else [place in inside for place in range(len(words))]
+            chunks = None
+            if noun_chunks:
+                inside = {token.i for chunk in doc.noun_chunks for token in chunk}
+                chunks = [place in inside for place in range(len(words))]
             tree = Tree.from_heads(words, heads, [token.dep_ for token in doc], offsets=offsets, noun_chunks=chunks)
             trees.append(tree.binarize() if kind == "constituency" else tree)
         return trees

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import logging
 import os
+from collections.abc import Callable
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -29,7 +30,7 @@ class StanzaParser(Parser):
     """
 
     name = "stanza"
-    max_sentence_words = 300  # Its cost is worse than quadratic.
+    max_sentence_words = 300  # Stanza's cost is worse than quadratic in a sentence's length.
 
     @property
     def version(self) -> str | None:
@@ -47,17 +48,14 @@ class StanzaParser(Parser):
         longer = super()._split(texts, 8 * max_words)
         ends = [document[-1].offsets[-1][1] if document and document[-1].offsets else 0 for document in longer]
         pipeline = self._pipeline("tokenize", pretokenized=False)
-        return [
-            [
-                Sentence([w.text for w in found.words], [(w.parent.start_char, w.parent.end_char) for w in found.words])
-                for found in document.sentences
-            ]
-            for document in pipeline.bulk_process([text[:end] for text, end in zip(texts, ends, strict=True)])
-        ]
+        parsed = pipeline.bulk_process([text[:end] for text, end in zip(texts, ends, strict=True)])
+        return [list(map(_as_sentence, document.sentences)) for document in parsed]
 
     def _parse(self, sentences: list[Sentence], kind: TreeKind | None, noun_chunks: bool) -> list[Tree]:
         source: TreeKind = "constituency" if kind == "constituency" and self._has_constituency() else "dependency"
-        processors = _PROCESSORS[source] + (",lemma,depparse" if noun_chunks and source == "constituency" else "")
+        processors = _PROCESSORS[source]
+        if noun_chunks and source == "constituency":  # Noun chunks are read off the dependencies.
+            processors += ",lemma,depparse"
         document = self._pipeline(processors)([list(map(normalize, words)) for words, _ in sentences])
         trees = []
         for (words, offsets), parsed in zip(sentences, document.sentences, strict=True):
@@ -116,10 +114,11 @@ class StanzaParser(Parser):
                 self._loaded[processors] = self._download(lambda: build(stanza.DownloadMethod.REUSE_RESOURCES))
         return self._loaded[processors]
 
-    def _download(self, fetch: Any) -> Any:
+    def _download(self, fetch: Callable[[], Any]) -> Any:
         common = self._import("stanza").resources.common
         url = common.DEFAULT_RESOURCES_URL
-        url = common.STANFORDNLP_RESOURCES_URL if url.lower() in ("stanford", "stanfordnlp") else url
+        if url.lower() in ("stanford", "stanfordnlp"):
+            url = common.STANFORDNLP_RESOURCES_URL
         try:  # Stanza itself would wait minutes on a dead network. We ask as it does, with the same certificates.
             self._import("requests").head(f"{url}/resources_{common.DEFAULT_RESOURCES_VERSION}.json", timeout=5)
             return fetch()
@@ -138,8 +137,15 @@ def _installed_version() -> str | None:
         return None
 
 
+def _as_sentence(found: Any) -> Sentence:
+    """The words of a Stanza sentence. Those of a contraction share their token's characters."""
+    words = [word.text for word in found.words]
+    offsets = [(word.parent.start_char, word.parent.end_char) for word in found.words]
+    return Sentence(words, offsets)
+
+
 def _noun_chunks(words: list[Any]) -> list[bool]:
-    """A chunk runs from a noun's or pronoun's first determiner or modifier to the noun itself."""
+    """Whether each word is in a chunk, which runs from a noun's or pronoun's first determiner or modifier to itself."""
     starts = {word.id: word.id for word in words if word.upos in _NOMINALS}
     for word in words:
         if word.head in starts and word.deprel.startswith(_MODIFIERS):

@@ -19,20 +19,24 @@ class BalancedParser(Parser):
         trees = []
         for words, offsets in sentences:
             if kind == "dependency":
-                trees.append(Tree.from_heads(words, _halve(len(words))[0], offsets=offsets))
+                heads, _ = _halve(len(words))
+                trees.append(Tree.from_heads(words, heads, offsets=offsets))
             else:
-                nodes = split_at_gaps(_halve(len(words) - 1)[1])
+                _, gap_depths = _halve(len(words) - 1)
+                nodes = split_at_gaps(gap_depths)
                 trees.append(Tree._unchecked(words, nodes, "constituency", offsets=offsets))
         return trees
 
 
 def _halve(size: int) -> tuple[list[int], list[int]]:
     """Each item's 1-based head and its depth, where the middle item of a span heads both halves."""
-    heads, depths = [0] * size, [0] * size
+    heads = [0] * size
+    depths = [0] * size
     spans = [(0, size, 0, 0)]
     for start, end, head, depth in spans:
         if start < end:
             middle = (start + end) // 2
-            heads[middle], depths[middle] = head, depth
+            heads[middle] = head
+            depths[middle] = depth
             spans += [(start, middle, middle + 1, depth + 1), (middle + 1, end, middle + 1, depth + 1)]
     return heads, depths

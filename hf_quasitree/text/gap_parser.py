@@ -17,7 +17,8 @@ from .tree import Tree, TreeKind
 from .tree_building import heads_from_splits, split_at_gaps
 from .words import Sentence, normalize
 
-SUFFIXES, SHAPES = 1024, 8
+SUFFIXES = 1024
+SHAPES = 8
 _LONGEST_REMEMBERED = 30
 _BATCH_WORDS = 2048  # The network's activations then stay in the cache.
 
@@ -30,7 +31,7 @@ class Describer:
         self._remembered = lru_cache(maxsize=2**16)(self._describe)
 
     def __call__(self, sentences: Sequence[Sequence[str]]) -> np.ndarray:
-        """`[words, 3]`."""
+        """The three row numbers of each word of the sentences, as `[words, 3]`."""
         words = chain.from_iterable(sentences)
         rows = (self._remembered(word) if len(word) < _LONGEST_REMEMBERED else self._describe(word) for word in words)
         return np.fromiter(chain.from_iterable(rows), dtype=np.int64).reshape(-1, 3)
@@ -38,7 +39,13 @@ class Describer:
     def _describe(self, word: str) -> tuple[int, int, int]:
         word = normalize(word)
         lower = word.lower()
-        shape = word[:1].isupper() + 2 * any(map(str.isdigit, word)) + 4 * ("-" in word)
+        shape = 0
+        if word[:1].isupper():
+            shape |= 1
+        if any(map(str.isdigit, word)):
+            shape |= 2
+        if "-" in word:
+            shape |= 4
         suffix = crc32(lower[-3:].encode(errors="replace")) % SUFFIXES
         return self.word_ids.get(lower, UNKNOWN_ID), suffix, SUFFIXES + shape
 
@@ -54,23 +61,29 @@ class GapParser(Parser):
 
     def __init__(self, description: Mapping[str, Any]) -> None:
         super().__init__(description["language"])
-        self.description, self.gives_noun_chunks = description, "noun_chunks" in description["skills"]
+        self.description = description
+        self.gives_noun_chunks = "noun_chunks" in description["skills"]
 
     @abstractmethod
     def _score(self, features: np.ndarray, sentences: np.ndarray) -> Sequence[np.ndarray]:
-        """`ParserNetwork.score`, on arrays."""
+        """What `ParserNetwork.score` gives, with arrays in place of tensors."""
 
     def _parse(self, sentences: list[Sentence], kind: TreeKind | None, noun_chunks: bool) -> list[Tree]:
         skills = self.description["skills"]
         if kind == "dependency" and kind not in skills:
             raise ValueError(f"This builtin parser was not taught dependency trees. {OTHER_PARSERS}")
-        source = kind if kind in skills else kind and "dependency"
-        trees, start, words = [], 0, 0
+        source = kind
+        if kind is not None and kind not in skills:  # Constituents are then made by binarising dependencies.
+            source = "dependency"
+        trees = []
+        start = 0
+        words = 0
         for end, sentence in enumerate(sentences, 1):
             words += len(sentence.words)
             if words >= _BATCH_WORDS or end == len(sentences):
                 trees += self._parse_batch(sentences[start:end], source, noun_chunks)
-                start, words = end, 0
+                start = end
+                words = 0
         return trees if source == kind else [tree.binarize() for tree in trees]
 
     def _parse_batch(self, sentences: list[Sentence], kind: TreeKind | None, noun_chunks: bool) -> list[Tree]:
@@ -79,22 +92,27 @@ class GapParser(Parser):
         features = self._loaded["describer"]([words for words, _ in sentences])
         numbers = np.arange(len(sentences), dtype=np.int64).repeat([len(words) for words, _ in sentences])
         constituency_gap, dependency_gap, left, chunk, relation = self._score(features, numbers)
-        # Rounded, so that gaps which tie are not told apart by the last bits, which depend on the batch.
-        ranks = (-(constituency_gap if kind == "constituency" else dependency_gap)).round(3).tolist()
+        gap_scores = constituency_gap if kind == "constituency" else dependency_gap
+        # The scores are rounded, so that gaps which tie are not told apart by the last bits, which depend on the batch.
+        ranks = (-gap_scores).round(3).tolist()
         in_chunk = (chunk > 0).tolist() if noun_chunks else []
-        head_is_left, relations, names = [], [], self.description["relations"]
+        head_is_left = []
+        relations = []
         if kind == "dependency":
             head_is_left = (left > 0).tolist()
+            names = self.description["relations"]
             relations = [names[best] for best in relation.argmax(1).tolist()] if names else []
-        trees, end = [], 0
+        trees = []
+        end = 0
         for words, offsets in sentences:
-            start, end = end, end + len(words)
-            chunks, nodes = in_chunk[start:end] or None, split_at_gaps(ranks[start : end - 1])
+            start = end
+            end += len(words)
+            chunks = in_chunk[start:end] or None
+            nodes = split_at_gaps(ranks[start : end - 1])
             if kind == "constituency":
-                trees.append(Tree._unchecked(words, nodes, "constituency", noun_chunks=chunks, offsets=offsets))
+                tree = Tree._unchecked(words, nodes, "constituency", noun_chunks=chunks, offsets=offsets)
             else:
                 heads = heads_from_splits(nodes, head_is_left[start:end]) if kind else [0] * len(words)
-                trees.append(
-                    Tree.from_heads(words, heads, relations[start:end] or None, noun_chunks=chunks, offsets=offsets)
-                )
+                tree = Tree.from_heads(words, heads, relations[start:end] or None, noun_chunks=chunks, offsets=offsets)
+            trees.append(tree)
         return trees

@@ -11,10 +11,23 @@ import numpy as np
 
 IGNORED = -100
 FILL = {"node_labels": IGNORED, "special_tokens_mask": 1}
+"""What pads the fields that 0 does not."""
 NODE_FIELDS = (
-    *("input_ids", "piece_ids", "character_ids", "attention_mask", "parents", "word_positions", "token_type_ids"),
-    *("relation_ids", "phrase_ids", "exact_match", "node_labels", "offset_mapping", "special_tokens_mask"),
-    *("vocabulary_id", "shape_ids"),
+    "input_ids",
+    "piece_ids",
+    "character_ids",
+    "attention_mask",
+    "parents",
+    "word_positions",
+    "token_type_ids",
+    "relation_ids",
+    "phrase_ids",
+    "exact_match",
+    "node_labels",
+    "offset_mapping",
+    "special_tokens_mask",
+    "vocabulary_id",
+    "shape_ids",
 )
 _SCORES_A_NODE = 256
 
@@ -28,15 +41,17 @@ class NodeRows:
     """
 
     texts: Sequence[str] = ()
-    """What any `offset_mapping` refers to."""
+    """The texts that `offset_mapping` refers to, where there is that field."""
 
     def __init__(self, fields: dict[str, np.ndarray], lengths: np.ndarray) -> None:
-        self.fields, self.lengths = fields, lengths
+        self.fields = fields
+        self.lengths = lengths
 
     @classmethod
     def from_lists(cls, columns: Mapping[str, Sequence[Any]]) -> NodeRows:
-        """From a list of rows for each field. A row is a list, an array or a tensor."""
-        lengths, fields = list(map(len, columns["input_ids"])), {}
+        """`columns` has a list of rows for each field. A row is a list, an array or a tensor."""
+        lengths = list(map(len, columns["input_ids"]))
+        fields = {}
         for name, rows in columns.items():
             if list(map(len, rows)) != lengths:
                 raise ValueError(f"{name} must have one entry for each node, as input_ids has.")
@@ -57,7 +72,7 @@ class NodeRows:
         return {name: [values[start:end] for start, end in bounds] for name, values in flat.items()}
 
     def pad(self, numbers: Any = slice(None), *, width: int | None = None) -> dict[str, np.ndarray]:
-        """The rows with these numbers as 64-bit arrays of `[rows, width, ...]`. By default, as wide as the longest."""
+        """The rows with these numbers as 64-bit arrays of `[rows, width, ...]`. `width` defaults to the longest's."""
         lengths = self.lengths[numbers]
         is_lone_row = len(self.lengths) == len(lengths) == 1
         if is_lone_row and width in (None, lengths.item()):  # A pipeline sends one row, which needs no padding.
@@ -76,4 +91,6 @@ class NodeRows:
 
 def row_cost(width: int, pairs: bool) -> int:
     """A padded row's memory, in nodes. Aligning a pair keeps a score for every two of its nodes."""
-    return width * (1 + pairs * (width // _SCORES_A_NODE))
+    if pairs:
+        return width + width * (width // _SCORES_A_NODE)
+    return width

@@ -26,7 +26,8 @@ class TextError(ValueError):
 
     def __init__(self, index: int, problem: str) -> None:
         super().__init__(index, problem)
-        self.index, self.problem = index, problem
+        self.index = index
+        self.problem = problem
 
     @classmethod
     def blank(cls, index: int) -> TextError:
@@ -47,7 +48,7 @@ class Parser(ABC):
     """Turns raw text into trees. Making one is cheap: its model loads at first use, and is never pickled."""
 
     name: str
-    """What a checkpoint calls this parser. Never a local path."""
+    """What a checkpoint calls this parser. It is never a local path."""
     max_sentence_words = MAX_SENTENCE_WORDS
     gives_noun_chunks = True
     needs_offsets = True
@@ -64,7 +65,7 @@ class Parser(ABC):
 
     @property
     def fingerprint(self) -> str:
-        """Changes whenever the trees may, so that caches can tell."""
+        """A key for caches, which changes whenever the parser's trees may."""
         return f"{self.name} {self.version} {self.language}"
 
     def parse(
@@ -146,7 +147,9 @@ class Parser(ABC):
     def _fit(
         self, index: int, sentences: list[Sentence], max_words: int, sentence_limit: int, truncation: bool
     ) -> list[Sentence]:
-        fitted, room = [], max_words
+        """Keep text `index` to `max_words`, and each of its sentences to `sentence_limit`, or raise a TextError."""
+        fitted = []
+        room = max_words
         for words, offsets in sentences:
             keep = min(room, sentence_limit)
             if len(words) > keep and not truncation:

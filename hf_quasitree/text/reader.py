@@ -17,12 +17,12 @@ from .words import normalize, shape_of
 
 
 def is_tree(text: Any) -> bool:
-    return hasattr(text, "word_positions")  # Not isinstance: a checkpoint has its own copy of Tree.
+    return hasattr(text, "word_positions")  # `isinstance` would fail, since a checkpoint has its own copy of Tree.
 
 
 @dataclass(frozen=True)
 class TextReader:
-    """A tokenizer's work. `QuasiTreeTokenizer` describes the settings."""
+    """Turns texts into rows, for a tokenizer or a runtime. `QuasiTreeTokenizer` describes the settings."""
 
     parser: Parser
     vocabulary: ClosedVocabulary
@@ -52,8 +52,9 @@ class TextReader:
         by_side = [
             self.trees(side, limit=limit, truncate=truncate, allow_words=allow_words, offsets=offsets) for side in sides
         ]
-        trees = by_side[0] if len(sides) == 1 else list(chain.from_iterable(zip(*by_side, strict=True)))
-        if len(sides) * max(self._sizes(trees), default=0) > limit:
+        trees = list(chain.from_iterable(zip(*by_side, strict=True)))
+        may_pass_limit = len(sides) * max(self._sizes(trees), default=0) > limit
+        if may_pass_limit:
             rows = enumerate(zip(*by_side, strict=True))
             trees = [tree for index, row in rows for tree in self._fit(index, row, limit, truncate, only_side)]
         encoded = self._encode(trees, pairs=len(sides) == 2, offsets=offsets)
@@ -111,7 +112,7 @@ class TextReader:
 
     @property
     def _knows_only_chains(self) -> bool:
-        """A model from a base has seen no other trees, so of a parsed tree it reads the words."""
+        """Whether the model comes from a base. It has seen only chains, so of any other tree it reads the words."""
         return self._reads_chains and isinstance(self.vocabulary, OpenVocabulary)
 
     @property
@@ -182,16 +183,17 @@ class TextReader:
         ]
 
     def _encode(self, trees: list[Tree], *, pairs: bool, offsets: bool) -> NodeRows:
-        """`trees` are those of all rows, text after text."""
+        """The batch format's fields for `trees`, in which the two texts of a pair follow each other."""
         places = [tree.word_positions if self.tree else range(1, len(tree._words) + 1) for tree in trees]
 
         def by_node(by_word: Iterable[Any], inner: Any) -> list[Any]:
-            """From each text's values for its words, to one list with a value for each node."""
+            """One list with a value for each node, from each text's values for its words. Inner nodes get `inner`."""
             texts = zip(by_word, places, strict=True)
             return [values[place - 1] if place else inner for values, nodes in texts for place in nodes]
 
         fields = self.vocabulary.look_up(by_node([tree._words for tree in trees], None))
-        positions, sizes = _join(places), np.array(list(map(len, places)), np.int64)
+        positions = _join(places)
+        sizes = np.array(list(map(len, places)), np.int64)
         if pairs:
             matches = chain.from_iterable(map(_exact_matches, trees[::2], trees[1::2]))
             fields["exact_match"] = _join([by_node(matches, False)])
@@ -199,7 +201,8 @@ class TextReader:
             fields["shape_ids"] = _join([by_node([list(map(shape_of, tree._words)) for tree in trees], 0)])
         if self.noun_chunks:
             fields["phrase_ids"] = _join([by_node([tree.noun_chunks for tree in trees], False)])
-        fields.update(attention_mask=np.ones(len(positions), np.int64), word_positions=positions)
+        fields["attention_mask"] = np.ones(len(positions), np.int64)
+        fields["word_positions"] = positions
         if self.tree:
             fields["parents"] = _join([tree.parents for tree in trees])
         if self.relations:
@@ -211,7 +214,8 @@ class TextReader:
             fields["token_type_ids"] = (np.arange(len(trees)) % 2).repeat(sizes)
             if self.tree:  # The second text's nodes are numbered after the first's.
                 first_sizes = np.roll(sizes, 1).repeat(sizes)
-                fields["parents"] += first_sizes * fields["token_type_ids"] * (fields["parents"] > 0)
+                is_shifted = (fields["token_type_ids"] == 1) & (fields["parents"] > 0)
+                fields["parents"] += np.where(is_shifted, first_sizes, 0)
             sizes = sizes[::2] + sizes[1::2]
         fields["vocabulary_id"] = fields["attention_mask"] * self.vocabulary_id
         return NodeRows(fields, sizes)
@@ -237,10 +241,11 @@ def _is_chain(tree: Tree) -> bool:
 
 
 def _exact_matches(first: Tree, second: Tree) -> tuple[list[bool], list[bool]]:
-    """For each word of a pair, whether the other text has it. By spelling, or all unknown words would match."""
-    ours, theirs = ([normalize(word, lower=True) for word in tree._words] for tree in (first, second))
-    shared = set(ours).intersection(theirs)
-    return [word in shared for word in ours], [word in shared for word in theirs]
+    """For each word of a pair, whether the other text has it. Spellings are compared, as all unknown ids are equal."""
+    first_words = [normalize(word, lower=True) for word in first._words]
+    second_words = [normalize(word, lower=True) for word in second._words]
+    shared = set(first_words).intersection(second_words)
+    return [word in shared for word in first_words], [word in shared for word in second_words]
 
 
 def _join(parts: Iterable[Iterable[int]]) -> np.ndarray:

@@ -82,7 +82,7 @@ class Tree:
         noun_chunks: Sequence[bool] | None = None,
         offsets: Sequence[Span] | None = None,
     ) -> Tree:
-        """For nodes that are valid and in order by construction. Checking them would cost more than parsing."""
+        """A tree of nodes that are valid and in order by construction. Checking them would cost more than parsing."""
         tree = object.__new__(cls)
         tree._fill(tuple(words), nodes, kind, noun_chunks and tuple(noun_chunks), offsets and tuple(offsets), ())
         return tree
@@ -146,10 +146,9 @@ class Tree:
         for tree in trees:
             nodes.append_shifted(tree.parents, tree.word_positions, tree.labels, words_before=len(words))
             words += tree._words
-        chunks, offsets = [tree.noun_chunks for tree in trees], [tree.offsets for tree in trees]
-        return cls._unchecked(
-            words, nodes, trees[0].kind, noun_chunks=_concatenate(chunks), offsets=_concatenate(offsets)
-        )
+        chunks = _concatenate([tree.noun_chunks for tree in trees])
+        offsets = _concatenate([tree.offsets for tree in trees])
+        return cls._unchecked(words, nodes, trees[0].kind, noun_chunks=chunks, offsets=offsets)
 
     @property
     def words(self) -> list[str]:
@@ -256,16 +255,16 @@ class Tree:
 
 
 _FIELDS = tuple(field.name for field in fields(Tree))
-_SETTERS = tuple(getattr(Tree, name).__set__ for name in _FIELDS)  # The quickest way past `frozen`.
+_SETTERS = tuple(getattr(Tree, name).__set__ for name in _FIELDS)  # These are the quickest way past `frozen`.
 
 
 def _concatenate(parts: Sequence[Any]) -> list[Any] | None:
-    """None if any part is missing."""
+    """The parts' values in one list, or None if any part is missing."""
     return [value for part in parts for value in part] if all(parts) else None
 
 
 def _category(label: str) -> str | None:
-    """NP-SBJ-1 and NP=2 are NP. ROOT is no category. Classes such as "-1" or "so-so" stay whole."""
+    """A label without function tags: NP for NP-SBJ-1 or NP=2, and None for ROOT. A class such as "so-so" is whole."""
     if label in ("ROOT", "TOP"):
         return None
     category = label.replace("=", "-").partition("-")[0]
@@ -278,7 +277,10 @@ def _is_plain(label: str | None) -> bool:
 
 
 def _is_trace(category: str, word: str) -> bool:
-    """The Penn Treebank tags what nobody said as -NONE-. CorpusSearch leaves it under its phrase, and adds an ID."""
+    """Whether a leaf stands for something that nobody said.
+
+    The Penn Treebank tags such a leaf -NONE-. CorpusSearch leaves it under its phrase, and adds an ID.
+    """
     if category in ("-NONE-", "ID", "CODE"):
         return True
     if word in ("0", "*"):
@@ -308,5 +310,9 @@ def _check(words: tuple[str, ...], nodes: Nodes, kind: str, **per_word: Sequence
     inner = {node for node, position in enumerate(nodes.positions, 1) if not position}
     if kind == "dependency" and inner:
         raise ValueError(f"Node {min(inner)} has no word, but every node of a dependency tree is a word.")
-    if kind == "constituency" and (wrong := inner ^ (set(nodes.parents) - {0})):
+    if kind == "dependency":
+        return
+    with_children = set(nodes.parents) - {0}
+    wrong = inner ^ with_children
+    if wrong:
         raise ValueError(f"Node {min(wrong)} must have either a word or children: words are the leaves of this tree.")

@@ -50,10 +50,12 @@ def postorder(nodes: Nodes) -> Nodes:
         raise ValueError(f"Node {node} never reaches a root: its heads form a cycle. Give each sentence a head of 0.")
     place = [0, *nodes.positions]
     for node in reversed(top_down):
-        if below := children[node]:
+        below = children[node]
+        if below:
             below.sort(key=place.__getitem__)
             place[node] = place[node] or place[below[0]]
-    order, stack = [], children[0]
+    order = []
+    stack = children[0]
     while stack:
         order.append(stack.pop())
         stack.extend(children[order[-1]])
@@ -92,13 +94,14 @@ def nodes_from_nested(root: Any, unfold: Callable[[Any], tuple[Any, Sequence[Any
 def prune_nodes(nodes: Nodes, keep: Sequence[bool]) -> Nodes:
     """Drop the words not kept, and inner nodes left with fewer than two children. `nodes` are children first."""
     new_position = [0]
-    for stays in keep:
-        new_position.append(new_position[-1] + stays)
+    for is_kept in keep:
+        new_position.append(new_position[-1] + 1 if is_kept else new_position[-1])
     pruned = Nodes([], [], [])
     survivors: list[list[int]] = [[] for _ in range(len(nodes.parents) + 1)]
     for node, (parent, position, label) in enumerate(zip(*nodes, strict=True), 1):
         below = survivors[node]
-        if keep[position - 1] if position else len(below) > 1:
+        stays = keep[position - 1] if position else len(below) > 1
+        if stays:
             below = [pruned.add(new_position[position], label, below)]
         elif below and not position and label:
             pruned.labels[below[0] - 1] = label
@@ -124,14 +127,17 @@ def binarize_nodes(nodes: Nodes) -> Nodes:
 def split_at_gaps(ranks: Sequence[Any]) -> Nodes:
     """The binary tree that splits every span at its lowest-ranked gap. `ranks[i]` lies after word i (0-based)."""
     size = 2 * len(ranks) + 1
-    parents, positions = [0] * size, [0] * size
-    waiting: list[tuple[Any, int]] = []  # A gap, and the finished subtree on its left.
+    parents = [0] * size
+    positions = [0] * size
+    waiting: list[tuple[Any, int]] = []  # Each entry is a gap's rank, and the finished subtree on its left.
     node = 0  # The nodes come out in post-order.
     for word, rank in enumerate([*ranks, None], 1):
         positions[node] = word
         node += 1
         while waiting and (rank is None or waiting[-1][0] > rank):
-            parents[waiting.pop()[1] - 1] = parents[node - 1] = node + 1
+            _, left = waiting.pop()
+            parents[left - 1] = node + 1
+            parents[node - 1] = node + 1
             node += 1
         waiting.append((rank, node))
     return Nodes(parents, positions, [None] * size)
@@ -140,12 +146,13 @@ def split_at_gaps(ranks: Sequence[Any]) -> Nodes:
 def heads_from_splits(nodes: Nodes, head_is_left: Sequence[bool]) -> list[int]:
     """Dependencies from `split_at_gaps`' tree, given for each gap which side has its span's head."""
     heads = [0] * len(head_is_left)
-    open_spans: list[tuple[int, int]] = []  # Each one's head and last word.
+    open_spans: list[tuple[int, int]] = []  # Each entry is a span's head and its last word.
     for position in nodes.positions:
         if position:
             open_spans.append((position, position))
         else:
-            (right, last), (left, gap) = open_spans.pop(), open_spans.pop()
+            right, last = open_spans.pop()
+            left, gap = open_spans.pop()
             head, dependent = (left, right) if head_is_left[gap - 1] else (right, left)
             heads[dependent - 1] = head
             open_spans.append((head, last))
@@ -164,7 +171,8 @@ def binarize_heads(heads: Sequence[int]) -> Nodes:
     for word in range(1, len(heads) + 1):
         head = ancestors.lowest_common(word, word + 1) if word < len(heads) else 0
         if head:
-            ranks.append((ancestors.depth[head], word >= head, -word if word >= head else word))
+            is_right_of_head = word >= head
+            ranks.append((ancestors.depth[head], is_right_of_head, -word if is_right_of_head else word))
         else:  # The sentence ends.
             nodes.append_shifted(*split_at_gaps(ranks), words_before=word - len(ranks) - 1)
             ranks = []
@@ -188,11 +196,15 @@ class _Ancestors:
             top_down.extend(children[word])
 
     def lowest_common(self, a: int, b: int) -> int:
-        head, depth, jump = self.head, self.depth, self.jump
+        head = self.head
+        depth = self.depth
+        jump = self.jump
         if depth[a] < depth[b]:
             a, b = b, a
         while depth[a] > depth[b]:
             a = jump[a] if depth[jump[a]] >= depth[b] else head[a]
         while a != b:
-            a, b = (head[a], head[b]) if jump[a] == jump[b] else (jump[a], jump[b])
+            step = head if jump[a] == jump[b] else jump
+            a = step[a]
+            b = step[b]
         return a

@@ -17,25 +17,28 @@ from .special_tokens import INNER_ID, SPECIAL_TOKENS, UNKNOWN_ID
 from .words import normalize
 
 CONTINUES = "##"
-"""Starts a piece that continues a word."""
+"""The prefix of a piece that continues a word."""
 MAX_PIECES = 4
 MAX_CHARACTERS = 20
-"""Of a word, the marks at its two ends included."""
-WORD_START, WORD_END = 2, 3
-HASH_PRIME, HASH_MULTIPLIER = 2**31 - 1, 48_271
-"""For the hashes of words and n-grams, which are made from the characters."""
+"""How many characters of a word are read, the marks at its two ends included."""
+WORD_START = 2
+WORD_END = 3
+# The hashes of words and n-grams are made from their characters, with these two numbers.
+HASH_PRIME = 2**31 - 1
+HASH_MULTIPLIER = 48_271
 LONGEST_PIECE = 20
 SHORTEST_MISTYPED = 4
 WRONG_TOKENIZER = "This tokenizer does not belong to this model. Load both from the same checkpoint."
 
-_REMEMBERED_CHARACTERS, _CHARACTERS_AN_ENTRY = 5_000_000, 50
+_REMEMBERED_CHARACTERS = 5_000_000
+_CHARACTERS_AN_ENTRY = 50
 
 
 class ClosedVocabulary:
     """Whole words. All words outside it are the one unknown word."""
 
     def __init__(self, ids: Mapping[str, int], *, lower: bool) -> None:
-        # Without the special tokens: "[PAD]" in a text is a word like any other.
+        # The special tokens are left out, since "[PAD]" in a text is a word like any other.
         self.ids = {token: number for token, number in ids.items() if token not in SPECIAL_TOKENS}
         self.lower = lower
         self._records: dict[str | None, bytes] = {}
@@ -54,16 +57,18 @@ class ClosedVocabulary:
     def _table(self, words: Sequence[str | None], inner: list[int]) -> np.ndarray:
         """Each word's numbers are remembered as bytes, which are the quickest thing to join into an array."""
         if self._size > _REMEMBERED_CHARACTERS:
-            self._records, self._size = {}, 0
-        records = self._records  # Another thread may replace it.
+            self._records = {}
+            self._size = 0
+        records = self._records  # Another thread may replace the attribute meanwhile.
         for word in set(words).difference(records):
-            records[word] = _as_bytes(inner if word is None else self._numbers(normalize(word, lower=self.lower)))
+            numbers = inner if word is None else self._numbers(normalize(word, lower=self.lower))
+            records[word] = _as_bytes(numbers)
             self._size += len(word or "") + _CHARACTERS_AN_ENTRY
         content = b"".join(map(records.__getitem__, words))
         return np.frombuffer(content, np.intc).reshape(-1, len(inner))
 
     def __getstate__(self) -> dict[str, Any]:
-        # Nothing that was remembered, or `datasets` would take a used tokenizer for a different one.
+        # The remembered words are left out, or `datasets` would take a used tokenizer for a different one.
         return {"ids": self.ids, "lower": self.lower, "_records": {}, "_size": 0}
 
 
@@ -86,10 +91,13 @@ class OpenVocabulary(ClosedVocabulary):
         """A word's first pieces. A symbol that has none, as emoji seldom do, is read by its Unicode name."""
         if spelling in self.ids:
             return [self.ids[spelling]]
-        if meant := self.one_slip_away(spelling):
+        meant = self.one_slip_away(spelling)
+        if meant:
             return [min(meant)]  # Tokenizers number the commoner pieces first.
         found = list(islice(self._cut(spelling), MAX_PIECES))
-        return found or list(islice(self._cut(symbol_name(spelling)), MAX_PIECES)) or [UNKNOWN_ID]
+        if not found:
+            found = list(islice(self._cut(symbol_name(spelling)), MAX_PIECES))
+        return found or [UNKNOWN_ID]
 
     def _numbers(self, spelling: str) -> list[int]:
         spelling = without_selector(spelling)
@@ -102,7 +110,10 @@ class OpenVocabulary(ClosedVocabulary):
             return []
         found = [self._short_of_a_letter.get(word)]
         for at in range(1, len(word) - 1):
-            before, letter, following, after = word[:at], word[at], word[at + 1], word[at + 2 :]
+            before = word[:at]
+            letter = word[at]
+            following = word[at + 1]
+            after = word[at + 2 :]
             found.append(self.ids.get(before + following + letter + after))
             if letter == following:
                 found.append(self.ids.get(before + following + after))
@@ -110,6 +121,7 @@ class OpenVocabulary(ClosedVocabulary):
 
     @cached_property
     def _short_of_a_letter(self) -> dict[str, int]:
+        """Each whole word's id, under every spelling that lacks one inner letter. The commonest word wins a tie."""
         words = sorted(filter(str.isalpha, self.ids), key=self.ids.__getitem__, reverse=True)
         return {word[:at] + word[at + 1 :]: self.ids[word] for word in words for at in range(1, len(word) - 1)}
 
@@ -118,21 +130,25 @@ class OpenVocabulary(ClosedVocabulary):
         return re.compile(f"[#{re.escape(''.join({piece[0] for piece in self.ids}))}]")
 
     def _cut(self, word: str) -> Iterator[int]:
-        """The longest piece each time. A character with no piece, such as a hyphen, is passed over like a space."""
-        start, prefix = 0, ""
+        """The word's pieces, each the longest that fits. A character with none, as a hyphen, counts as a space."""
+        start = 0
+        prefix = ""
         while start < len(word):
             for end in range(min(len(word), start + LONGEST_PIECE), start, -1):
-                if (piece := self.ids.get(prefix + word[start:end])) is not None:
+                piece = self.ids.get(prefix + word[start:end])
+                if piece is not None:
                     yield piece
-                    start, prefix = end, CONTINUES if word[end - 1].isalnum() else ""
+                    start = end
+                    prefix = CONTINUES if word[end - 1].isalnum() else ""
                     break
             else:
                 following = self._piece_start.search(word, start + 1)
-                start, prefix = following.start() if following else len(word), ""
+                start = following.start() if following else len(word)
+                prefix = ""
 
 
 def vocabulary_id(ids: Mapping[str, int], tree: str | None, lower: bool) -> int:
-    """A tokenizer's checksum. Checkpoints hold it, so it can never change."""
+    """A tokenizer's checksum, which is never 0. Checkpoints hold it, so its formula can never change."""
     identity = "\n".join([str(tree), str(lower), *sorted(ids, key=ids.__getitem__)])
     return crc32(identity.encode(errors="replace")) // 2 or 1
 

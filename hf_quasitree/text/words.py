@@ -30,7 +30,7 @@ _JOINER = rf"""(?:
 )"""
 _AUXILIARIES = "is|are|was|were|do|does|did|has|have|had|ca|wo|ai|could|would|should|must"
 TITLES = "Mrs|Mr|Ms|Dr|Prof|St|Jr|Sr|Inc|Ltd|Co|Corp|Bros|Pvt|Sept|vs|Vs|etc|al"
-"""They keep their full stop. The engine takes it that none has more than four letters."""
+"""The abbreviations that keep their full stop. The engine assumes that none has more than four letters."""
 _WORD = regex.compile(
     rf"""
       [a-zA-Z]++(?=\s|[,?!]|$)(?<![nN][tTaA]|[nN][nN][oO][tT]|[tT][aA])       # Most words: a short cut.
@@ -73,7 +73,9 @@ class Sentence(NamedTuple):
 
 def unescape(word: str) -> str:
     """Undo a treebank's escapes for brackets, slashes and stars."""
-    return _ESCAPE.sub(lambda match: _ESCAPES[match[0]], word) if "B-" in word or "\\" in word else word
+    if "B-" in word or "\\" in word:
+        return _ESCAPE.sub(lambda match: _ESCAPES[match[0]], word)
+    return word
 
 
 def nfkc(text: str) -> str:
@@ -115,8 +117,10 @@ def split_sentences(text: str, max_words: int | None = None) -> Iterator[Sentenc
 
 
 def is_blank(text: str) -> bool:
-    """Whether it has no word, as a text of spaces and invisible characters has none."""
-    return not (text[:1].isalnum() and text[0].isascii()) and not split_words(text, 1)
+    """Whether the text has no word, as one of spaces and invisible characters has none."""
+    if text[:1].isalnum() and text[0].isascii():
+        return False
+    return not split_words(text, 1)
 
 
 def or_stand_in(text: Any) -> Any:
@@ -139,7 +143,7 @@ def split_without_offsets(text: str, max_words: int) -> list[Sentence]:
 
 
 def split_words(text: str, max_words: int) -> list[str]:
-    """The words of `split_sentences` alone."""
+    """The words that `split_sentences` finds, with no sentences and no offsets."""
     return list(map(regex.Match.group, islice(_WORD.finditer(_tidy(text)[0]), max_words)))
 
 
@@ -151,12 +155,15 @@ def rejoin(sentence: Sentence, is_known: Callable[[str], bool]) -> Sentence:
     offsets: list[tuple[int, int]] = []
     for word, (start, end) in zip(sentence.words, sentence.offsets, strict=True):
         follows_slash = len(words) > 1 and words[-1] in _SLASHES
-        touches = follows_slash and (offsets[-2][1], offsets[-1][1]) == (offsets[-1][0], start)
-        if touches and is_known(whole := words[-2] + words[-1] + word):
-            words[-2:], offsets[-2:] = [whole], [(offsets[-2][0], end)]
-        else:
-            words.append(word)
-            offsets.append((start, end))
+        touches = follows_slash and offsets[-2][1] == offsets[-1][0] and offsets[-1][1] == start
+        if touches:
+            whole = words[-2] + words[-1] + word
+            if is_known(whole):
+                words[-2:] = [whole]
+                offsets[-2:] = [(offsets[-2][0], end)]
+                continue
+        words.append(word)
+        offsets.append((start, end))
     return Sentence(words, offsets)
 
 
@@ -187,7 +194,7 @@ def character_flag(character: str) -> int:
 
 
 def distinct_spellings(text: str) -> set[str]:
-    """Those of `spellings`, several times as fast, but with no regard for what follows a run between spaces."""
+    """The set of `spellings`, several times as fast, but with no regard for what follows a run between spaces."""
     return set().union(*map(spellings_of_run, set(text.split())))
 
 
@@ -203,7 +210,8 @@ def _tidy(text: str) -> tuple[str, list[int] | None]:
     if text.isascii() and "`" not in text:
         return text, None
     places = None
-    if dropped := {place for match in _INVISIBLE.finditer(text) for place in range(*match.span())}:
+    dropped = {place for match in _INVISIBLE.finditer(text) for place in range(*match.span())}
+    if dropped:
         places = [place for place in range(len(text)) if place not in dropped]
         text = _INVISIBLE.sub("", text)
     return _APOSTROPHE.sub("'", text), places
@@ -233,7 +241,7 @@ def _words_of_run(run: str) -> list[str]:
 
 @lru_cache(maxsize=2**16)
 def _words_of_inner_run(run: str) -> list[str]:
-    """Before more text, "Dr." keeps its full stop."""
+    """The words of a run that more text follows. Only there does "Dr." keep its full stop."""
     return _WORD.findall(f"{run} more")[:-1]
 
 
