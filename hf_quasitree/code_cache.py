@@ -39,7 +39,7 @@ class _CodeCache(caching.NullCache):
         self.source = Path(function.__code__.co_filename)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        """None if no folder has the code whole, and numba then compiles it."""
+        """The cached code, or None if no folder has it whole. numba then compiles it."""
         context.refresh()
         for path in self._paths(signature, context.codegen()):
             with suppress(OSError, zlib.error):
@@ -48,15 +48,15 @@ class _CodeCache(caching.NullCache):
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        """In the first folder that takes it, if any does."""
-        content = zlib.compress(serialize.dumps(compiled._reduce()))  # Whose checksum shows any damage.
+        """Write the code to the first folder that can be written, if there is one."""
+        content = zlib.compress(serialize.dumps(compiled._reduce()))  # zlib's checksum shows any damage.
         for path in self._paths(signature, compiled.codegen):
             with suppress(OSError):
                 _write_whole(path, content)
                 return
 
     def _paths(self, signature: Any, codegen: Any) -> list[Path]:
-        """In NUMBA_CACHE_DIR if that is set. Otherwise beside the source, and in the user's cache."""
+        """Where the code may lie: in NUMBA_CACHE_DIR if that is set, else beside the source or in the user's cache."""
         identity = [self.name, str(signature), codegen.magic_tuple(), numba.__version__, sys.version_info[:2]]
         name = f"{hashlib.sha256(repr(identity).encode()).hexdigest()[:32]}.nbc"
         if numba.config.CACHE_DIR:

@@ -35,7 +35,10 @@ def flat_sources(entry: Path) -> dict[str, str]:
 
 
 class CarriesCode:
-    """For a class that transformers saves. Its own copier, which `_auto_class` would turn on, cannot follow folders."""
+    """Makes `save_pretrained` copy the class's code as well.
+
+    transformers' own copier, which `_auto_class` would turn on, cannot follow imports from other folders.
+    """
 
     _code_file: ClassVar[str]
     """The file that defines the class."""

@@ -12,8 +12,9 @@ from importlib import import_module
 
 @contextmanager
 def shown_messages() -> Iterator[None]:
-    """On standard error. Of several processes, only the first speaks."""
-    logger, handler = logging.getLogger("hf_quasitree"), logging.StreamHandler()
+    """Show the package's log on standard error. Of several processes, all but the first show only errors."""
+    logger = logging.getLogger("hf_quasitree")
+    handler = logging.StreamHandler()
     level = logger.level
     logger.addHandler(handler)
     logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
@@ -33,13 +34,13 @@ def say(text: str) -> None:
 
 
 def discard_output() -> None:
-    """For a broken pipe, on which Python would fail again as it exits."""
+    """Send standard output nowhere. After a broken pipe, Python would otherwise fail again as it exits."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @contextmanager
 def no_bars_from(name: str) -> Iterator[None]:
-    """transformers and datasets draw a bar for every file that they load or save."""
+    """Hide the progress bars of transformers or datasets, which draw one for every file that they load or save."""
     library = import_module(name).logging
     was_shown = library.is_progress_bar_enabled()
     library.disable_progress_bar()
@@ -52,7 +53,7 @@ def no_bars_from(name: str) -> Iterator[None]:
 
 @contextmanager
 def no_library_bars() -> Iterator[None]:
-    """Nor transformers' warning of quick saves."""
+    """Hide both libraries' progress bars, and transformers' warning that quickly saved checkpoints share a time."""
     saving = logging.getLogger("transformers.trainer_utils")
     saving.addFilter(_is_not_about_file_times)
     try:

@@ -25,7 +25,8 @@ def load_hub_dataset(repo: str, **options: Any) -> Any:
     try:
         huggingface_hub.HfApi().dataset_info(repo, timeout=_TIMEOUT)
     except Exception as error:  # The client's HTTP library, and so its errors, change between releases.
-        was_offline, datasets.config.HF_HUB_OFFLINE = datasets.config.HF_HUB_OFFLINE, True  # Or it retries for minutes.
+        was_offline = datasets.config.HF_HUB_OFFLINE
+        datasets.config.HF_HUB_OFFLINE = True  # `datasets` would otherwise retry for minutes.
         try:
             return _load_dataset(repo, options)
         except OSError:
@@ -47,14 +48,16 @@ def _load_dataset(repo: str, options: dict[str, Any]) -> Any:
             raise
     if not options.get("name"):  # The copy has a folder for each subset, and `load_dataset` would merge them.
         files = huggingface_hub.list_repo_files(repo, revision=CONVERTED, repo_type="dataset")
-        if len(subsets := sorted({file.partition("/")[0] for file in files if file.endswith(".parquet")})) > 1:
+        subsets = sorted({file.partition("/")[0] for file in files if file.endswith(".parquet")})
+        if len(subsets) > 1:
             raise ValueError(f"{repo} has the subsets {', '.join(subsets)}. Choose one with --dataset_config_name.")
     return datasets.load_dataset(repo, revision=CONVERTED, data_dir=options.get("name"))
 
 
 def download_file(repo: str, name: str, **options: Any) -> Path:
     """The file's place in the cache. If it must be fetched, its size is printed first."""
-    if isinstance(cached := huggingface_hub.try_to_load_from_cache(repo, name, **options), str):
+    cached = huggingface_hub.try_to_load_from_cache(repo, name, **options)
+    if isinstance(cached, str):
         return Path(cached)
     size = _size(repo, name, **options)
     logger.warning(f"Downloading {name} from {repo}, once: {max(size / 1e6, 1):,.0f} MB.")
@@ -63,7 +66,10 @@ def download_file(repo: str, name: str, **options: Any) -> Path:
 
 def check_model(name: str) -> None:
     """Fail now if a model is neither here nor to be had."""
-    if not (Path(name).is_dir() or isinstance(huggingface_hub.try_to_load_from_cache(name, "config.json"), str)):
+    if Path(name).is_dir():
+        return
+    is_cached = isinstance(huggingface_hub.try_to_load_from_cache(name, "config.json"), str)
+    if not is_cached:
         _size(name, "config.json")
 
 
@@ -71,13 +77,14 @@ def _size(repo: str, name: str, **options: Any) -> int:
     url = huggingface_hub.hf_hub_url(repo, name, **options)
     try:
         return huggingface_hub.get_hf_file_metadata(url, timeout=_TIMEOUT).size or 0
-    except Exception as error:  # As above.
+    except Exception as error:  # The client's errors change between releases.
         raise OSError(
             f"{name} could not be fetched from {repo} on the Hub ({brief(error)}). {_OFFLINE_REMEDY}"
         ) from error
 
 
 def brief(error: Exception) -> str:
+    """The start of the error's first line, or its type if it has no message."""
     return str(error).strip().partition("\n")[0][:120] or type(error).__name__
 
 

@@ -24,7 +24,10 @@ _ENTRY_POINTS = ("modeling_quasitree.py", "modeling_mcsm.py", "tokenization_quas
 _TOKENIZER_FILES = {"tokenizer.json", "tokenizer_config.json", "processor_config.json", "parser.safetensors"}
 _MODEL_FILES = {CONFIG, "model.safetensors", "modules.json", "sentence_bert_config.json", "training_args.bin", RESULTS}
 PREPARED_FILES = {MANIFEST, "vectors.npy", "train", "validation", "test"}
-_UNFINISHED, _LOCK = ".hf-quasitree-saving", ".hf-quasitree-lock"
+_UNFINISHED = ".hf-quasitree-saving"
+_LOCK = ".hf-quasitree-lock"
+_AT_FDCWD = -100
+_RENAME_EXCHANGE = 2  # macOS calls the same flag RENAME_SWAP.
 # torch and the Rust libraries report a failed write in exceptions of their own.
 _FAILED_WRITE = re.compile(r"inline_container|iostream error|\(os error \d+\)")
 
@@ -36,7 +39,8 @@ def holds_model(folder: Path) -> bool:
 def files_to_write(*, prepared: bool) -> set[str]:
     """The names that a checkpoint, or prepared data, may take."""
     code = {name for entry in _ENTRY_POINTS for name in flat_sources(_CODE / entry)}
-    return code | _TOKENIZER_FILES | (PREPARED_FILES if prepared else {*_MODEL_FILES, "README.md"})
+    contents = PREPARED_FILES if prepared else {*_MODEL_FILES, "README.md"}
+    return code | _TOKENIZER_FILES | contents
 
 
 def our_files(folder: Path) -> set[str]:
@@ -52,7 +56,9 @@ def our_files(folder: Path) -> set[str]:
         names |= _TOKENIZER_FILES
     if holds_model(folder) and _mentions(folder / "README.md", r"(?m)^- hf_quasitree\s"):
         names.add("README.md")
-    for entry in _ENTRY_POINTS if names else ():
+    if not names:
+        return names
+    for entry in _ENTRY_POINTS:
         with suppress(FileNotFoundError):
             names |= {entry, *(Path(file).name for file in get_relative_import_files(folder / entry))}
     return {name for name in names if (folder / name).exists()}
@@ -61,7 +67,8 @@ def our_files(folder: Path) -> set[str]:
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Keeps other processes and threads from writing the folder, and first finishes any save that was cut off."""
-    folder, is_new = folder.resolve(), not folder.exists()
+    is_new = not folder.exists()
+    folder = folder.resolve()
     lock = FileLock(folder / _LOCK, timeout=0, is_singleton=True)
     try:
         lock.acquire()
@@ -80,7 +87,7 @@ def locked(folder: Path) -> Iterator[None]:
         lock.release()
         with suppress(OSError):
             if is_new:
-                folder.rmdir()  # Only if it is empty.
+                folder.rmdir()  # This fails, as it should, if anything was saved.
 
 
 @contextmanager
@@ -93,12 +100,15 @@ def swapped_in(folder: Path, *, outdated: Collection[str] = ()) -> Iterator[Path
             _remove(stage)
             stage.mkdir()
             yield stage
-            for weights in stage.glob("*.safetensors"):  # That library ignores the umask.
+            for weights in stage.glob("*.safetensors"):  # safetensors ignores the umask.
                 weights.chmod(stage.stat().st_mode & 0o666)
             _remove(folder / FINISHED)
             finished = stage.rename(folder / FINISHED)
             leaving = {*(path.name for path in finished.iterdir()), *outdated, FINISHED}
-            if not (markers_in(folder) and _exchange(finished, folder, leaving)):
+            was_exchanged = False
+            if markers_in(folder):  # Only a folder that could be loaded before must stay loadable throughout.
+                was_exchanged = _exchange(finished, folder, leaving)
+            if not was_exchanged:
                 _move_in(finished, folder, outdated)
         finally:
             shutil.rmtree(stage, ignore_errors=True)
@@ -119,7 +129,10 @@ def explained_writes(folder: str | Path) -> Iterator[None]:
 
 
 def _move_in(finished: Path, folder: Path, outdated: Collection[str]) -> None:
-    """Nothing loads the folder without its marker, so that goes first and comes last. `finished` is whole till then."""
+    """Bring the files of `finished` into the folder one by one. `finished` stays whole until all are there.
+
+    Nothing loads a folder without its marker, so the old marker is removed first and the new one arrives last.
+    """
     new = sorted(path.name for path in finished.iterdir())
     for name in sorted({*new, *outdated}, key=lambda name: name not in MARKERS):
         _remove(folder / name)
@@ -129,20 +142,26 @@ def _move_in(finished: Path, folder: Path, outdated: Collection[str]) -> None:
 
 
 def _exchange(stage: Path, folder: Path, leaving: Collection[str]) -> bool:
-    """Build the folder's next state beside it, from hard links, and swap the two in one system call, if that can be."""
+    """Build the folder's next state beside it, from hard links, and swap the two in one system call.
+
+    Returns False where that cannot be done. `_move_in` is second best: if it is cut off, the folder has no marker, and
+    the whole copy is found only by `whole_copy`, not by `from_pretrained` or a pipeline.
+    """
     if sys.platform not in ("linux", "darwin") or Path.cwd().is_relative_to(folder):
         return False
-    twin, system = folder.with_name(f".{folder.name}{FINISHED}"), ctypes.CDLL(None)
+    twin = folder.with_name(f".{folder.name}{FINISHED}")
+    system = ctypes.CDLL(None)
     try:
         _remove(twin)
         twin.mkdir()
         shutil.copymode(folder, twin)
-        for path in [*stage.iterdir(), *(path for path in folder.iterdir() if path.name not in leaving)]:
+        staying = [path for path in folder.iterdir() if path.name not in leaving]
+        for path in [*stage.iterdir(), *staying]:
             _link(path, twin / path.name)
         if sys.platform == "darwin":
-            return system.renamex_np(bytes(twin), bytes(folder), 2) == 0  # RENAME_SWAP
-        return system.renameat2(-100, bytes(twin), -100, bytes(folder), 2) == 0  # AT_FDCWD, RENAME_EXCHANGE
-    except (OSError, AttributeError):  # A mount point, a parent that cannot be written, or an old C library.
+            return system.renamex_np(bytes(twin), bytes(folder), _RENAME_EXCHANGE) == 0
+        return system.renameat2(_AT_FDCWD, bytes(twin), _AT_FDCWD, bytes(folder), _RENAME_EXCHANGE) == 0
+    except (OSError, AttributeError):  # The folder is a mount point, its parent is read-only, or the C library is old.
         return False
     finally:
         shutil.rmtree(twin, ignore_errors=True)

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from pathlib import Path
 
-CONFIG, MANIFEST, EXPORT_SETTINGS, INDEX = MARKERS = (
-    "config.json",
-    "prepared.json",
-    "exported.json",
-    "quasitree-index.json",
-)
+CONFIG = "config.json"
+MANIFEST = "prepared.json"
+EXPORT_SETTINGS = "exported.json"
+INDEX = "quasitree-index.json"
+MARKERS = (CONFIG, MANIFEST, EXPORT_SETTINGS, INDEX)
 FINISHED = ".hf-quasitree-saved"
-"""Inside a folder, holds its new files while they are being moved in."""
+"""The subfolder that holds a folder's new files while they are being moved in."""
 
 
 def markers_in(folder: Path) -> set[str]:
@@ -20,4 +19,5 @@ def markers_in(folder: Path) -> set[str]:
 
 def whole_copy(folder: Path) -> Path:
     """The folder or, if a save was cut off while it moved the files in, the copy that it left whole."""
-    return folder / FINISHED if markers_in(folder / FINISHED) - markers_in(folder) else folder
+    markers_not_moved_in = markers_in(folder / FINISHED) - markers_in(folder)
+    return folder / FINISHED if markers_not_moved_in else folder
