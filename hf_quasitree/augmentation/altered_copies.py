@@ -11,9 +11,11 @@ import regex
 
 MASK = "□"
 
-_MASK_RATE, _SWAP_RATE, _CROP_RATE = 0.1, 0.1, 0.25
+_MASK_RATE = 0.1
+_SWAP_RATE = 0.1
+_CROP_RATE = 0.25
 _MAX_TEXTS_FOR_SWAPS = 100_000
-# With the space after it. In scripts with no spaces, a character stands for a word.
+# A word is matched with the space after it. In scripts with no spaces, a character stands for a word.
 _WORD = regex.compile(r"(?:[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|[^\s\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]+)\s*")
 
 
@@ -23,7 +25,8 @@ def augment(rows: Sequence[Sequence[str]], copies: int, seed: int) -> Iterator[t
     Tang et al. swap a word for one with the same part of speech. Here, so that no tagger is needed in any language,
     it is one that follows the same word somewhere in the rows.
     """
-    random, followers = Random(seed), defaultdict(list)
+    random = Random(seed)
+    followers = defaultdict(list)
     for row in rows[:_MAX_TEXTS_FOR_SWAPS]:
         for text in row:
             for before, word in pairwise(["", *_WORD.findall(text)]):
@@ -32,7 +35,8 @@ def augment(rows: Sequence[Sequence[str]], copies: int, seed: int) -> Iterator[t
     def alter(text: str) -> str:
         words = []
         for before, word in pairwise(["", *_WORD.findall(text)]):
-            bare, chance = word.rstrip(), random.random()
+            bare = word.rstrip()
+            chance = random.random()
             if chance < _MASK_RATE:
                 word = word.replace(bare, MASK)
             elif chance < _MASK_RATE + _SWAP_RATE:
@@ -46,5 +50,5 @@ def augment(rows: Sequence[Sequence[str]], copies: int, seed: int) -> Iterator[t
 
     for copy in range(copies):
         for row in rows:
-            kept = (1, 0, None)[copy % 3] if len(row) == 2 else None
-            yield tuple(text if side == kept else alter(text) for side, text in enumerate(row))
+            unaltered_side = (1, 0, None)[copy % 3] if len(row) == 2 else None
+            yield tuple(text if side == unaltered_side else alter(text) for side, text in enumerate(row))

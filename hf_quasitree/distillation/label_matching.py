@@ -9,9 +9,19 @@ from typing import NamedTuple
 import numpy as np
 
 _SENTIMENTS = {
-    **{"very negative": -2, "negative": -1, "neutral": 0, "positive": 1, "very positive": 2},
-    **{"neg": -1, "neu": 0, "pos": 1},
-    **{"1 star": -2, "2 stars": -1, "3 stars": 0, "4 stars": 1, "5 stars": 2},
+    "very negative": -2,
+    "negative": -1,
+    "neutral": 0,
+    "positive": 1,
+    "very positive": 2,
+    "neg": -1,
+    "neu": 0,
+    "pos": 1,
+    "1 star": -2,
+    "2 stars": -1,
+    "3 stars": 0,
+    "4 stars": 1,
+    "5 stars": 2,
 }
 
 
@@ -23,17 +33,22 @@ class Groups(NamedTuple):
 
 
 def match_labels(ours: Sequence[str], teachers: Sequence[str], given: Sequence[str] | None = None) -> Groups:
-    """By `given`, the value of `--teacher_labels`; or by sentiment, as finely as both sides allow; or by name."""
+    """Match labels by `given`, which is `--teacher_labels`; or by sentiment, as finely as both allow; or by name."""
     if given:
         return _as_given(ours, teachers, given)
-    our_names, teacher_names = list(map(_plain, ours)), list(map(_plain, teachers))
+    our_names = list(map(_plain, ours))
+    teacher_names = list(map(_plain, teachers))
     if {*our_names, *teacher_names} <= _SENTIMENTS.keys():
-        levels = [[_SENTIMENTS[name] for name in names] for names in (our_names, teacher_names)]
-        if set(levels[0]) != set(levels[1]):
-            levels = [np.sign(side).tolist() for side in levels]
-        if len((groups := _group(*levels)).ours) > 1:
+        our_levels = [_SENTIMENTS[name] for name in our_names]
+        teacher_levels = [_SENTIMENTS[name] for name in teacher_names]
+        if set(our_levels) != set(teacher_levels):  # The scales differ, so only the polarity is compared.
+            our_levels = np.sign(our_levels).tolist()
+            teacher_levels = np.sign(teacher_levels).tolist()
+        groups = _group(our_levels, teacher_levels)
+        if len(groups.ours) > 1:
             return groups
-    groups = _group(our_names, [name if name in our_names else re.sub(" stars?$", "", name) for name in teacher_names])
+    without_stars = [name if name in our_names else re.sub(" stars?$", "", name) for name in teacher_names]
+    groups = _group(our_names, without_stars)
     if len(groups.ours) < len(ours):
         raise ValueError(
             f"The teacher's labels, {_listed(teachers)}, do not match the data's, {_listed(ours)}. Pass "
@@ -50,23 +65,30 @@ def _as_given(ours: Sequence[str], teachers: Sequence[str], given: Sequence[str]
         raise ValueError(f"--teacher_labels has {len(given)} entries, and the teacher {len(teachers)} labels. {remedy}")
     meanings = [frozenset([entry] if entry in ours else entry.split(",")) for entry in map(str, given)]
     named = [name for meaning in set(meanings) for name in meaning if name in ours or name != "-"]
-    if wrong := sorted(name for name in named if name not in ours or named.count(name) > 1):
+    wrong = sorted(name for name in named if name not in ours or named.count(name) > 1)
+    if wrong:
         raise ValueError(f"--teacher_labels has {wrong[0]!r}, which is no label or is in two groups. {remedy}")
-    groups = _group([next((meaning for meaning in meanings if name in meaning), None) for name in ours], meanings)
+    our_meanings = [next((meaning for meaning in meanings if name in meaning), None) for name in ours]
+    groups = _group(our_meanings, meanings)
     if len(groups.ours) < 2:
         raise ValueError(f"--teacher_labels must tell at least two labels apart. {remedy}")
     return groups
 
 
 def _group(ours: Sequence[Hashable], teachers: Sequence[Hashable]) -> Groups:
+    """A group for each meaning that both sides have. The arguments hold the meaning of each side's labels."""
     shared = [meaning for meaning in dict.fromkeys(ours) if meaning in teachers]
-    return Groups(*(np.array([[each == meaning for each in side] for meaning in shared]) for side in (ours, teachers)))
+    return Groups(
+        ours=np.array([[each == meaning for each in ours] for meaning in shared]),
+        teachers=np.array([[each == meaning for each in teachers] for meaning in shared]),
+    )
 
 
 def _plain(name: str) -> str:
-    """ "LABEL_1" is "1", and "Very_Positive" is "very positive"."""
+    """The name as it is compared: "LABEL_1" becomes "1", and "Very_Positive" becomes "very positive"."""
     return re.sub(r"[\s_]+|(?<=\w)-", " ", name).strip().casefold().removeprefix("label ")
 
 
 def _listed(names: Sequence[str]) -> str:
-    return ", ".join(map(repr, names[:10])) + ", ..." * (len(names) > 10)
+    listed = ", ".join(map(repr, names[:10]))
+    return f"{listed}, ..." if len(names) > 10 else listed

@@ -40,7 +40,8 @@ def choose_pieces(teacher: EncoderTeacher, words: Counter[str], size: int) -> li
     vocabulary = OpenVocabulary(ids, lower=True)
     repeated = (word for word, count in words.most_common() if count > 1 and word not in ids)
     own_words = list(filter(vocabulary.one_slip_away, repeated))[: size // 10]
-    uses, known = _count_uses(vocabulary, words), set(chain.from_iterable(_trigrams(f" {word} ") for word in words))
+    uses = _count_uses(vocabulary, words)
+    known = set(chain.from_iterable(_trigrams(f" {word} ") for word in words))
     ranked = sorted(ids, key=lambda piece: (-uses[ids[piece]], -_likeness(piece, known)))
     return sorted(ranked[: size - len(own_words)], key=ids.__getitem__) + own_words
 
@@ -48,21 +49,25 @@ def choose_pieces(teacher: EncoderTeacher, words: Counter[str], size: int) -> li
 def piece_table(
     teacher: EncoderTeacher, vocabulary: OpenVocabulary, words: Counter[str], width: int
 ) -> tuple[Tensor, Tensor]:
-    """The principal components of the teacher's vector for each piece, and the way back to the teacher's space.
+    """The principal components of the teacher's vector for each piece, and their axes in the teacher's space.
 
     They are `[pieces, width]`, in the order of the pieces' ids, and `[the teacher's width, width]`.
     """
-    ids, pieces = teacher.pieces, sorted(vocabulary.ids, key=vocabulary.ids.__getitem__)
+    ids = teacher.pieces
+    pieces = sorted(vocabulary.ids, key=vocabulary.ids.__getitem__)
     parts = [teacher.piece_vectors([ids[piece] for piece in pieces if piece in ids])]
-    if own_words := [piece for piece in pieces if piece not in ids]:  # They come last.
+    own_words = [piece for piece in pieces if piece not in ids]
+    if own_words:  # `choose_pieces` puts these after the teacher's pieces.
         parts.append(teacher.answers(own_words))
     vectors = torch.from_numpy(np.concatenate(parts)).float()
     vectors -= vectors.mean(0)
-    way_back = torch.linalg.eigh(vectors.T @ vectors).eigenvectors.flip(1)[:, :width]
-    vectors = vectors @ way_back
+    axes = torch.linalg.eigh(vectors.T @ vectors).eigenvectors.flip(1)[:, :width]
+    vectors = vectors @ axes
     uses = _count_uses(vocabulary, words)
     shares = torch.tensor([uses[vocabulary.ids[piece]] for piece in pieces]) / max(uses.total(), 1)
-    return vectors * VECTOR_DEVIATION / vectors.std() * _FREQUENT / (_FREQUENT + shares[:, None]), way_back
+    vectors = vectors * VECTOR_DEVIATION / vectors.std()
+    vectors = vectors * _FREQUENT / (_FREQUENT + shares[:, None])
+    return vectors, axes
 
 
 def _count_uses(vocabulary: OpenVocabulary, words: Counter[str]) -> Counter[int]:

@@ -25,11 +25,11 @@ def similarity_loss(student: Tensor, teacher: Tensor) -> Tensor:
     """
     with without_autocast(student.device):
         teacher = F.normalize(teacher.float(), dim=1)
-        to_teacher, numbers = student @ teacher.T, torch.arange(len(student), device=student.device)
-        itself = numbers[:, None] == numbers
-        found, wanted = (
-            (_SCALE * vectors @ vectors.T).masked_fill(itself, -1e4).log_softmax(1) for vectors in (student, teacher)
-        )
+        to_teacher = student @ teacher.T
+        numbers = torch.arange(len(student), device=student.device)
+        is_itself = numbers[:, None] == numbers
+        found = (_SCALE * student @ student.T).masked_fill(is_itself, -1e4).log_softmax(1)
+        wanted = (_SCALE * teacher @ teacher.T).masked_fill(is_itself, -1e4).log_softmax(1)
         divergence = F.kl_div(found, wanted, reduction="batchmean", log_target=True)
         contrast = F.cross_entropy(_SCALE * to_teacher, numbers)
         return 1 - to_teacher.diagonal().mean() + _RANKING_WEIGHT * (divergence + contrast)
@@ -39,7 +39,9 @@ class NearNeighbours(Sampler[int]):
     """Small groups of texts whose `vectors` lie close together. The groups follow from the seed and the epoch."""
 
     def __init__(self, vectors: np.ndarray, seed: int) -> None:
-        self.vectors, self.seed, self.epoch = vectors, seed, 0
+        self.vectors = vectors
+        self.seed = seed
+        self.epoch = 0
 
     def set_epoch(self, epoch: int) -> None:
         self.epoch = epoch
@@ -54,7 +56,7 @@ class NearNeighbours(Sampler[int]):
             yield from groups[group].tolist()
 
     def _halve(self, rows: np.ndarray, random: np.random.Generator) -> Iterator[np.ndarray]:
-        """Again and again, across the line through two of the texts."""
+        """Halve the rows until they make small groups, each time across the line through two of their vectors."""
         if len(rows) <= _GROUP_SIZE:
             yield rows
             return

@@ -14,7 +14,15 @@ import regex
 import torch
 from torch import Tensor
 from tqdm.auto import tqdm
-from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification, AutoTokenizer
+from transformers import (
+    AutoConfig,
+    AutoModel,
+    AutoModelForSequenceClassification,
+    AutoTokenizer,
+    BatchEncoding,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+)
 from transformers.utils import cached_file
 
 from ..data.cache import cache_folder, cache_key
@@ -29,33 +37,35 @@ _TOKENS_A_BATCH = {"cpu": 1024, "cuda": 32_768}
 
 
 class Teacher:
-    """A folder or Hub repo. Its weights are loaded only if some answer is not in the cache."""
+    """A model in a folder or a Hub repo. Its weights are loaded only if some answer is not in the cache."""
 
     auto_class: Any
 
     def __init__(self, name: str, *, device: torch.device | str = "cpu", bf16: bool = False) -> None:
-        self.name, self.device, self.dtype = name, torch.device(device), torch.bfloat16 if bf16 else torch.float32
+        self.name = name
+        self.device = torch.device(device)
+        self.dtype = torch.bfloat16 if bf16 else torch.float32
         self.config = AutoConfig.from_pretrained(name, trust_remote_code=False)
         folder = Path(cached_file(name, "config.json")).parent
         if Path(name).is_dir():
             self.revision: Any = [(file.name, file.stat().st_mtime_ns) for file in sorted(folder.iterdir())]
         else:
-            self.revision = folder.name  # The Hub's cache names it after the commit.
+            self.revision = folder.name  # The Hub's cache names the folder after the commit.
 
     @cached_property
-    def tokenizer(self) -> Any:
+    def tokenizer(self) -> PreTrainedTokenizerBase:
         return AutoTokenizer.from_pretrained(self.name, trust_remote_code=False)
 
     @cached_property
-    def model(self) -> Any:
+    def model(self) -> PreTrainedModel:
         return self.auto_class.from_pretrained(self.name, dtype=self.dtype, trust_remote_code=False).to(self.device)
 
     def answers(self, texts: Sequence[str] | Sequence[Sequence[str]]) -> np.ndarray:
-        """`[rows, width]` in half precision, for texts or for rows of one or two texts."""
+        """The teacher's answers as `[rows, width]` in half precision, for texts or for rows of one or two texts."""
         return self._cached(texts, self._encode, "texts")
 
     def ask(self, texts: Sequence[str] | Sequence[Sequence[str]]) -> np.ndarray:
-        """The same, with no cache."""
+        """What `answers` gives, without reading or writing the cache."""
         return self._run(self._encode(texts))
 
     def _encode(self, rows: Sequence[Any]) -> dict[str, list[Any]]:
@@ -77,23 +87,26 @@ class Teacher:
         return np.concatenate(blocks)
 
     def _path(self, block: list[Any]) -> Path:
-        return (
-            cache_folder() / f"{cache_key(type(self).__name__, self.name, self.revision, str(self.dtype), block)}.npy"
-        )
+        key = cache_key(type(self).__name__, self.name, self.revision, str(self.dtype), block)
+        return cache_folder() / f"{key}.npy"
 
     @torch.inference_mode()
     def _run(self, fields: dict[str, list[Any]]) -> np.ndarray:
-        """In batches of similar length, since the teacher pays for padding."""
+        """Run the model on encoded rows, in batches of similar length, since the teacher pays for padding."""
         lengths = np.array(list(map(len, fields["input_ids"])))
-        order, outputs, start = np.argsort(-lengths, kind="stable"), [], 0
+        order = np.argsort(-lengths, kind="stable")
+        tokens_a_batch = _TOKENS_A_BATCH.get(self.device.type, 4096)
+        outputs = []
+        start = 0
         while start < len(order):
-            size = max(1, _TOKENS_A_BATCH.get(self.device.type, 4096) // lengths[order[start]])
+            size = max(1, tokens_a_batch // lengths[order[start]])
             rows = {name: [field[row] for row in order[start : start + size]] for name, field in fields.items()}
-            outputs.append(self._answer(self.tokenizer.pad(rows, return_tensors="pt").to(self.device)).half().cpu())
+            batch = self.tokenizer.pad(rows, return_tensors="pt").to(self.device)
+            outputs.append(self._answer(batch).half().cpu())
             start += size
         return torch.cat(outputs).numpy()[order.argsort()]
 
-    def _answer(self, batch: Any) -> Tensor:
+    def _answer(self, batch: BatchEncoding) -> Tensor:
         raise NotImplementedError
 
 
@@ -102,7 +115,7 @@ class ClassifierTeacher(Teacher):
 
     auto_class = AutoModelForSequenceClassification
 
-    def _answer(self, batch: Any) -> Tensor:
+    def _answer(self, batch: BatchEncoding) -> Tensor:
         return self.model(**batch).logits
 
 
@@ -116,10 +129,11 @@ class EncoderTeacher(Teacher):
         return teacher_pieces(self.tokenizer)
 
     def piece_vectors(self, ids: Sequence[int]) -> np.ndarray:
-        """Its answer for each of these tokens of its own, read alone."""
+        """The teacher's answer for each of these tokens of its own, read alone between its special tokens."""
         example = self.tokenizer("a", return_special_tokens_mask=True)
-        first, *_, last = [place for place, special in enumerate(example["special_tokens_mask"]) if not special] * 2
-        before, after = example["input_ids"][:first], example["input_ids"][last + 1 :]
+        ordinary = [place for place, special in enumerate(example["special_tokens_mask"]) if not special]
+        before = example["input_ids"][: ordinary[0]]
+        after = example["input_ids"][ordinary[-1] + 1 :]
         return self._cached(ids, lambda block: {"input_ids": [[*before, piece, *after] for piece in block]}, "pieces")
 
     @cached_property
@@ -128,22 +142,28 @@ class EncoderTeacher(Teacher):
         settings = json.loads(Path(path).read_bytes()) if path else {}
         return bool(settings.get("pooling_mode_cls_token")) or settings.get("pooling_mode") == "cls"
 
-    def _answer(self, batch: Any) -> Tensor:
+    def _answer(self, batch: BatchEncoding) -> Tensor:
         encoder = self.model.get_encoder() if self.config.is_encoder_decoder else self.model
-        states, mask = encoder(**batch).last_hidden_state.float(), batch["attention_mask"][..., None]
-        return states[:, 0] if self._reads_first_state else (states * mask).sum(1) / mask.sum(1)
+        states = encoder(**batch).last_hidden_state.float()
+        if self._reads_first_state:
+            return states[:, 0]
+        mask = batch["attention_mask"][..., None]
+        return (states * mask).sum(1) / mask.sum(1)
 
 
-def teacher_pieces(tokenizer: Any) -> Mapping[str, int]:
-    """A tokenizer's tokens, spelled as `OpenVocabulary` spells pieces, with their ids. Of twins the first is kept.
+def teacher_pieces(tokenizer: PreTrainedTokenizerBase) -> Mapping[str, int]:
+    """A tokenizer's tokens, spelled as `OpenVocabulary` spells pieces, with their ids.
 
-    Tokenizers mark the start of a word in many ways, but all of them decode it as a space.
+    Of tokens with the same spelling, the first is kept. Tokenizers mark the start of a word in many ways, but all of
+    them decode it as a space. So each token is decoded after another word, the anchor.
     """
     ids = sorted(set(range(len(tokenizer))) - set(tokenizer.all_special_ids))
     anchor = tokenizer("a", add_special_tokens=False)["input_ids"]
-    decoded = tokenizer.backend_tokenizer.decode_batch([anchor, *([*anchor, number] for number in ids)])
+    sequences = [[*anchor, number] for number in ids]
+    anchor_text, *decoded = tokenizer.backend_tokenizer.decode_batch([anchor, *sequences])
     pieces: dict[str, int] = {}
-    for number, text in zip(ids, (text[len(decoded[0]) :] for text in decoded[1:]), strict=True):
+    for number, with_anchor in zip(ids, decoded, strict=True):
+        text = with_anchor[len(anchor_text) :]
         piece = normalize(text.strip(), lower=True)
         if _PIECE.fullmatch(piece):
             continues = text[0] != " " and _LETTERS.fullmatch(piece)

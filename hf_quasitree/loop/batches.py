@@ -18,7 +18,7 @@ from torch.utils.data import IterableDataset, Sampler
 from ..text.padding import FILL, NODE_FIELDS, NodeRows, row_cost
 
 COMPILED_WIDTHS = (16, 24, 32, 48, 64, 96, 128)
-"""A graph is compiled for each, and torch compiles a function at most eight times."""
+"""A graph is compiled for each width, and torch compiles a function at most eight times."""
 
 _MAX_BYTES_IN_MEMORY = 2**30
 _BATCHES_SORTED_TOGETHER = 50
@@ -34,7 +34,10 @@ class SimilarLengths(Sampler[int]):
     """
 
     def __init__(self, lengths: Sequence[int] | np.ndarray, batch_size: int, seed: int) -> None:
-        self.lengths, self.batch_size, self.seed, self.epoch = np.asarray(lengths), batch_size, seed, 0
+        self.lengths = np.asarray(lengths)
+        self.batch_size = batch_size
+        self.seed = seed
+        self.epoch = 0
 
     def set_epoch(self, epoch: int) -> None:
         self.epoch = epoch
@@ -43,11 +46,13 @@ class SimilarLengths(Sampler[int]):
         return len(self.lengths)
 
     def __iter__(self) -> Iterator[int]:
-        random, size = np.random.default_rng([self.seed, self.epoch]), self.batch_size
+        random = np.random.default_rng([self.seed, self.epoch])
+        size = self.batch_size
         order = random.permutation(len(self))
         groups = np.arange(len(self)) // (size * _BATCHES_SORTED_TOGETHER)
-        order, whole = order[np.lexsort((self.lengths[order], groups))], len(self) // size
-        for batch in [*random.permutation(whole), whole]:
+        order = order[np.lexsort((self.lengths[order], groups))]
+        full_batches = len(self) // size
+        for batch in [*random.permutation(full_batches), full_batches]:  # A batch that is not full comes last.
             yield from order[batch * size : (batch + 1) * size].tolist()
 
 
@@ -55,7 +60,8 @@ class Stream(IterableDataset[dict[str, Any]]):
     """A data set on disk, read in long runs through a shuffle buffer. It has a length, so that epochs work as usual."""
 
     def __init__(self, dataset: datasets.Dataset, seed: int) -> None:
-        self.size, shards = len(dataset), min(_MAX_SHARDS, 1 + len(dataset) // _SHUFFLE_BUFFER)
+        self.size = len(dataset)
+        shards = min(_MAX_SHARDS, 1 + self.size // _SHUFFLE_BUFFER)
         self.rows = dataset.to_iterable_dataset(shards).shuffle(seed, buffer_size=_SHUFFLE_BUFFER)
 
     def set_epoch(self, epoch: int) -> None:
@@ -72,7 +78,9 @@ class ArrayCollator:
     """A data set as flat arrays. Given row numbers, it gives what `DataCollatorWithPadding` gives for the rows."""
 
     def __init__(self, table: pa.Table) -> None:
-        lengths, by_node, self.by_row = pc.list_value_length(table["input_ids"]).to_numpy(), {}, {}
+        lengths = pc.list_value_length(table["input_ids"]).to_numpy()
+        by_node = {}
+        self.by_row: dict[str, np.ndarray] = {}
         for name, column in zip(table.column_names, table.columns, strict=True):
             if name not in NODE_FIELDS:
                 values = to_array(column)
@@ -86,10 +94,11 @@ class ArrayCollator:
 
     @classmethod
     def of(cls, dataset: datasets.Dataset) -> ArrayCollator | None:
-        """None for a data set that is too large, has a transform, or holds anything but numbers."""
-        suits = "input_ids" in dataset.column_names and dataset.format["type"] in (None, "torch", "numpy")
+        """The data set's collator, or None if it is too large, has a transform, or holds anything but numbers."""
+        is_encoded = "input_ids" in dataset.column_names
+        has_no_transform = dataset.format["type"] in (None, "torch", "numpy")
         are_numbers = all(_holds_numbers(field.type) for field in dataset.data.schema)
-        if suits and are_numbers and dataset.data.nbytes <= _MAX_BYTES_IN_MEMORY:
+        if is_encoded and has_no_transform and are_numbers and dataset.data.nbytes <= _MAX_BYTES_IN_MEMORY:
             return cls(dataset.with_format("arrow")[:])
         return None
 
@@ -127,6 +136,7 @@ class BoundedCollator:
 
 
 def parts_of(batch: Any) -> list[Any]:
+    """The parts that `BoundedCollator` cut a batch into, or the batch alone."""
     return batch.get("parts", [batch])
 
 
@@ -145,18 +155,22 @@ def _holds_numbers(kind: pa.DataType) -> bool:
 
 def _cut(lengths: Sequence[int], max_nodes: int) -> Iterator[slice]:
     """Runs of rows with at most `max_nodes` after padding, unless one row alone has more."""
-    start, width = 0, lengths[0]
+    start = 0
+    width = lengths[0]
     for row, length in enumerate(lengths[1:], 1):
         width = max(width, length)
         if (row + 1 - start) * width > max_nodes:
             yield slice(start, row)
-            start, width = row, length
+            start = row
+            width = length
     yield slice(start, None)
 
 
 def _widen(batch: Any, widths: Sequence[int]) -> Any:
+    """Pad the batch, in place, to the first of `widths` that holds it."""
     width = batch["input_ids"].shape[1]
     extra = next((wider - width for wider in widths if wider >= width), 0)
     for name in batch.keys() & NODE_FIELDS:
-        batch[name] = F.pad(batch[name], (0, 0) * (batch[name].ndim - 2) + (0, extra), value=FILL.get(name, 0))
+        later_axes = (0, 0) * (batch[name].ndim - 2)  # `F.pad` counts the axes from the last.
+        batch[name] = F.pad(batch[name], (*later_axes, 0, extra), value=FILL.get(name, 0))
     return batch

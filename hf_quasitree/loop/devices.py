@@ -7,6 +7,7 @@ from collections.abc import Collection
 from typing import Any
 
 import torch
+from transformers import TrainingArguments
 from transformers.trainer_utils import HubStrategy
 
 logger = logging.getLogger(__name__)
@@ -15,7 +16,7 @@ _BF16_INSTRUCTIONS = ("avx512_bf16", "amx_bf16", "bf16")  # The last is Arm's.
 
 
 def device_flags(given: Collection[str]) -> dict[str, Any]:
-    """A run's defaults, where the user gave the flags with these names."""
+    """A run's defaults for its device. `given` has the names of the flags that the user set."""
     a_day = 24 * 3600  # The other processes wait while the first one parses the data, or asks a teacher.
     return {"use_cpu": "use_cpu" not in given and _prefers_cpu(), "ddp_timeout": a_day}
 
@@ -29,10 +30,10 @@ def _prefers_cpu() -> bool:
     return accelerator is None
 
 
-def adapt(arguments: Any) -> None:
+def adapt(arguments: TrainingArguments) -> None:
     """Change, in place, the stock behaviour that would slow these models down or change their results."""
     accelerator = arguments.accelerator_config
-    arguments.logging_nan_inf_filter = False  # It reads the loss on the host at every step.
+    arguments.logging_nan_inf_filter = False  # The filter reads the loss on the host at every step.
     accelerator.non_blocking = arguments.dataloader_pin_memory and arguments.device.type == "cuda"
     if accelerator.dispatch_batches is None:  # Dispatching a stream needs batches of one width.
         accelerator.dispatch_batches = False

@@ -5,12 +5,16 @@ torch's own always multiplies in bf16, which crawls on a CPU that lacks it, and 
 
 from __future__ import annotations
 
+import math
+
 import torch
 from torch import Tensor, nn
 
 _MOMENTUM = 0.95
-_POLYNOMIAL, _ITERATIONS = (3.4445, -4.7750, 2.0315), 5
-_SMALLEST_SIDE, _LARGEST_SIDE = 16, 384
+_POLYNOMIAL = (3.4445, -4.7750, 2.0315)
+_ITERATIONS = 5
+_SMALLEST_SIDE = 16
+_LARGEST_SIDE = 384
 
 
 def hidden_matrices(model: nn.Module) -> list[Tensor]:
@@ -23,12 +27,17 @@ def hidden_matrices(model: nn.Module) -> list[Tensor]:
 def muon(weight: Tensor, grad: Tensor, momentum: Tensor, *, lr: float, weight_decay: float, bf16: bool) -> None:
     """One step, in place. The work grows with the square of the shorter side, so that side is taken in blocks."""
     rows, columns = weight.shape
-    ahead = grad.lerp(momentum.lerp_(grad, 1 - _MOMENTUM), _MOMENTUM).to(torch.bfloat16 if bf16 else grad.dtype)
+    momentum.lerp_(grad, 1 - _MOMENTUM)
+    nesterov = grad.lerp(momentum, _MOMENTUM)
+    if bf16:
+        nesterov = nesterov.to(torch.bfloat16)
     weight.mul_(1 - lr * weight_decay)
     if rows > columns:
-        weight, ahead, lr = weight.T, ahead.T, lr * (rows / columns) ** 0.5
-    blocks = -(-len(weight) // _LARGEST_SIDE)
-    for part, direction in zip(weight.chunk(blocks), ahead.chunk(blocks), strict=True):
+        weight = weight.T
+        nesterov = nesterov.T
+        lr = lr * (rows / columns) ** 0.5
+    blocks = math.ceil(len(weight) / _LARGEST_SIDE)
+    for part, direction in zip(weight.chunk(blocks), nesterov.chunk(blocks), strict=True):
         part.sub_(_orthogonalise(direction), alpha=lr)
 
 

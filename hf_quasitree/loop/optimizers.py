@@ -22,8 +22,12 @@ Rung = tuple[str, float]
 
 def parse_ladder(text: str | Sequence[Rung]) -> list[Rung]:
     """Read "adagrad:1e-2,sgd:3e-3", or check the same as pairs."""
+    if isinstance(text, str):
+        written = [rung for rung in text.split(",") if rung]
+    else:
+        written = [f"{name}:{rate}" for name, rate in text]
     rungs = []
-    for rung in filter(None, text.split(",")) if isinstance(text, str) else (f"{name}:{rate}" for name, rate in text):
+    for rung in written:
         algorithm, _, rate = rung.strip().partition(":")
         try:
             if algorithm not in _MOMENTS or not float(rate) > 0:
@@ -48,8 +52,8 @@ class LadderOptimizer(torch.optim.Optimizer):
         ladder: The algorithms in order, with their learning rates.
         patience: Evaluations with no gain before `report` moves on.
         average_decay: If above 0, `eval()` swaps in a moving average of the weights, and `train()` swaps it out.
-        betas: Adam's.
-        eps: Adam's.
+        betas: The decay rates of Adam's two moments.
+        eps: What Adam adds to its denominator.
         bf16: Whether Muon may multiply in that type.
     """
 
@@ -65,13 +69,17 @@ class LadderOptimizer(torch.optim.Optimizer):
         bf16: bool = False,
     ) -> None:
         super().__init__(groups, {"lr": ladder[0][1], "weight_decay": 0.0, "by_rows": False})
-        self.ladder, self.patience, self.average_decay = ladder, patience, average_decay
-        self.betas, self.eps, self.bf16 = betas, eps, bf16
+        self.ladder = ladder
+        self.patience = patience
+        self.average_decay = average_decay
+        self.betas = betas
+        self.eps = eps
+        self.bf16 = bf16
         self.progress.update(rung=0, best=-float("inf"), stalls=0, steps=0, averaged=False)
 
     @property
     def progress(self) -> dict[str, Any]:
-        """Kept in a parameter group, since those are what `state_dict` saves."""
+        """The ladder's state. It is kept in a parameter group, since those are what `state_dict` saves."""
         return self.param_groups[0]
 
     @property
@@ -105,7 +113,10 @@ class LadderOptimizer(torch.optim.Optimizer):
             weights = [weight for weight in group["params"] if weight.grad is not None]
             if group["by_rows"]:
                 for table in weights:
-                    (self._update_sparse if table.grad.is_sparse else self._update_dense)(group, table, table.grad)
+                    if table.grad.is_sparse:
+                        self._update_sparse(group, table, table.grad)
+                    else:
+                        self._update_dense(group, table, table.grad)
             elif weights and group.get("muon"):
                 self._update_by_muon(group, weights)
                 self._average(weights)
@@ -132,17 +143,22 @@ class LadderOptimizer(torch.optim.Optimizer):
         return weight.is_cpu or (weight.is_cuda and self.rung[0] == "adam")
 
     def _update_sparse(self, group: dict[str, Any], table: Tensor, grad: Tensor) -> None:
-        state, grad = self._state(table), grad.coalesce()
+        """Copy out the rows that have a gradient, with their moments, update them, and copy them back."""
+        state = self._state(table)
+        grad = grad.coalesce()
         used = grad.values().abs().amax(dim=1).nonzero()[:, 0]
-        rows, wholes = grad.indices()[0][used], [table, *state["moments"]]
-        weight, *moments = parts = [whole.index_select(0, rows) for whole in wholes]
+        rows = grad.indices()[0][used]
+        wholes = [table, *state["moments"]]
+        parts = [whole.index_select(0, rows) for whole in wholes]
+        weight, *moments = parts
         self._update(group, [weight], [grad.values().index_select(0, used)], [{**state, "moments": moments}])
         for whole, part in zip(wholes, parts, strict=True):
             whole.index_copy_(0, rows, part)
 
     def _update_dense(self, group: dict[str, Any], table: Tensor, grad: Tensor) -> None:
         """Update every row, and put back those with no gradient."""
-        state, used = self._state(table), grad.any(dim=1, keepdim=True)
+        state = self._state(table)
+        used = grad.any(dim=1, keepdim=True)
         wholes = [table, *state["moments"]]
         before = [whole.clone() for whole in wholes]
         self._update(group, [table], [grad], [state])
@@ -151,16 +167,20 @@ class LadderOptimizer(torch.optim.Optimizer):
 
     def _update_by_muon(self, group: dict[str, Any], weights: list[Any]) -> None:
         for weight in weights:
-            if "momentum" not in (state := self.state[weight]):
+            state = self.state[weight]
+            if "momentum" not in state:
                 state["momentum"] = torch.zeros_like(weight)
-            options = {name: group[name] for name in ("lr", "weight_decay")}
-            muon(weight, weight.grad, state["momentum"], **options, bf16=self.bf16)
+            momentum = state["momentum"]
+            muon(weight, weight.grad, momentum, lr=group["lr"], weight_decay=group["weight_decay"], bf16=self.bf16)
 
     def _update(
         self, group: dict[str, Any], weights: list[Tensor], grads: list[Any], states: list[dict[str, Any]]
     ) -> None:
-        algorithm, rate = self.rung
-        rate = group["lr"] * (rate / self.ladder[0][1] if self.progress["rung"] else 1)
+        algorithm, rung_rate = self.rung
+        rate = group["lr"]
+        if self.progress["rung"] > 0:
+            _, first_rate = self.ladder[0]
+            rate = rate * (rung_rate / first_rate)
         moments = [list(kind) for kind in zip(*(state["moments"] for state in states), strict=True)]
         steps = [state["step"] for state in states]
         options: dict[str, Any] = {"lr": rate, "weight_decay": group["weight_decay"], "maximize": False}
@@ -188,5 +208,6 @@ class LadderOptimizer(torch.optim.Optimizer):
             self.progress["averaged"] = averaged
             for weight, state in self.state.items():
                 if "shadow" in state:
-                    shadow, state["shadow"] = state["shadow"], weight.clone()
+                    shadow = state["shadow"]
+                    state["shadow"] = weight.clone()
                     weight.copy_(shadow)
