@@ -33,8 +33,9 @@ def main(argv: Sequence[str]) -> None:
     outputs = _checked_outputs(arguments)
     layouts = {path: open_one(arguments.file).layout(_form(path)) for path in outputs}
     rows = list(open_one(arguments.file).examples())
-    if outputs and (cut := next((row for row in rows if row.problem == LINE_TOO_LONG), None)):
-        raise ValueError(f"{cut.place}: {cut.problem}")  # Only its start was read, so it cannot be written out.
+    cut = next((row for row in rows if row.problem == LINE_TOO_LONG), None)
+    if outputs and cut:  # Only the start of that row was read, so it cannot be written out.
+        raise ValueError(f"{cut.place}: {cut.problem}")
     others = list(open_one(arguments.against).examples()) if arguments.against else []
     result = find_repeats(
         _texts(rows),
@@ -67,18 +68,21 @@ def main(argv: Sequence[str]) -> None:
 
 
 def _checked_outputs(arguments: argparse.Namespace) -> list[Path | None]:
-    """None stands for standard output, which gets the rows if it is a pipe and no file is named."""
+    """The outputs to write. None stands for standard output, which gets the rows if it is a pipe and none is named."""
     named = [path for path in (arguments.output, arguments.unique) if path]
     refuse_inputs(named, filter(None, (arguments.file, arguments.against)))
     for path in named:
         check_name(path)
         if path.exists() and not arguments.overwrite:
             raise FileExistsError(f"{path} exists. Choose another name, or pass --overwrite.")
-    return named or ([] if sys.stdout.isatty() else [None])
+    if named or sys.stdout.isatty():
+        return named
+    return [None]
 
 
 def _form(output: Path | None) -> str:
-    return (output and form_of(output)) or "jsonl"
+    form = form_of(output) if output else None
+    return form or "jsonl"
 
 
 def _texts(rows: list[Example]) -> list[str]:
@@ -91,7 +95,7 @@ def _output_row(example: Example, added: Mapping[str, Any]) -> OutputRow:
 
 
 def _are_one_file(first: Path, second: Path) -> bool:
-    """Neither need exist. Names that differ only in case count as one, as they do on Windows and macOS."""
+    """Whether two paths, which need not exist, name one file. Case is ignored, as on Windows and macOS."""
     return str(first.resolve()).casefold() == str(second.resolve()).casefold()
 
 

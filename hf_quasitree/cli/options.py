@@ -25,7 +25,7 @@ def checkpoint_parser(command: str, description: str | None) -> argparse.Argumen
 
 
 def add_reading_flags(parser: argparse.ArgumentParser, *, labels: bool = False) -> None:
-    """`ReadingArguments.of` reads them back."""
+    """Add a flag for each field of `ReadingArguments`, whose method `of` reads them back."""
     for flag in fields(ReadingArguments):
         if labels or not flag.name.startswith("label"):
             choices = get_args(flag.type) if flag.name == "header" else None
@@ -33,7 +33,7 @@ def add_reading_flags(parser: argparse.ArgumentParser, *, labels: bool = False) 
 
 
 def use_utf8() -> None:
-    """A pipe gets the bytes that a file would. Windows would give it an old code page and other line ends."""
+    """Give a pipe the bytes that a file would get. Windows would give it an old code page and other line ends."""
     if not isinstance(sys.stdout, io.TextIOWrapper):
         return
     if sys.stdout.isatty():

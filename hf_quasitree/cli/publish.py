@@ -26,4 +26,5 @@ def main(argv: Sequence[str]) -> None:
             for file in sorted(stage.iterdir()):
                 print(f"{file.stat().st_size:>13,}  {file.name}")
     else:
-        print(f"Published to {publish(arguments.folder, arguments.repo, private=arguments.private, **card).repo_url}")
+        commit = publish(arguments.folder, arguments.repo, private=arguments.private, **card)
+        print(f"Published to {commit.repo_url}")

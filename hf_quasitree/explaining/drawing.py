@@ -14,9 +14,15 @@ from .findings import Findings, Phrase
 from .outline import headline, rivals, score_text, spell, spell_effect
 
 WIDTH = 760
-_MARGIN, _GAP, _CHIP, _BAR = 24, 4, 30, 20
+_MARGIN = 24
+_GAP = 4
+_WORD_HEIGHT = 30
+_BAR_HEIGHT = 20
 _ROOM = WIDTH - 2 * _MARGIN
-_FOR, _AGAINST, _INK, _SOFT = "#12a07a", "#9a55d6", "#1b2330", "#5d6878"
+_FOR = "#12a07a"
+_AGAINST = "#9a55d6"
+_INK = "#1b2330"
+_SOFT = "#5d6878"
 _SENTIMENTS = dict(zip(LABELS["fine"], ("#ee8f7e", "#f9cdc0", "#ececec", "#c3def1", "#7db8e0"), strict=True))
 _CLASSES = ("#9cc7ee", "#fbd9a5", "#c5e8c0", "#f9cdc0", "#dccdf0", "#f6f0a8", "#bfe8e6")
 
@@ -32,7 +38,8 @@ class Slot(NamedTuple):
 def as_svg(findings: Findings) -> str:
     page = _Page()
     page.write(headline(findings), size=22, colour=_INK, weight=700)
-    if others := rivals(findings):
+    others = rivals(findings)
+    if others:
         page.write(others)
     if findings.learned_phrases:
         _draw_tree(page, findings)
@@ -62,7 +69,7 @@ class _Page:
         self.y = _MARGIN - 8
 
     def write(self, text: str, *, size: int = 13, colour: str = _SOFT, weight: int = 400) -> None:
-        """A row of its own."""
+        """Write the text in a row of its own."""
         self.y += size + 8
         self.text(_MARGIN, -2, _clipped(text, size, _ROOM), size, f'fill="{colour}" font-weight="{weight}"')
 
@@ -92,19 +99,24 @@ def _draw_words(page: _Page, findings: Findings) -> None:
     for side, words in enumerate(findings.texts):
         page.y += 14 * side
         texts = _word_texts(findings, side)
-        for line in _lines(texts, 15, least=24 if words[0].gate is None else 52):
+        has_gates = words[0].gate is not None
+        for line in _lines(texts, 15, least=52 if has_gates else 24):
             for place, x, width in line:
-                if effect := effects.get((side, place)):
+                effect = effects.get((side, place))
+                if effect:
                     tip = f"weight {effect.weight:+.2f}; without it {score_text(findings, effect.score_without)}"
                     opacity = 0.03 + 0.62 * abs(effect.weight) / largest
-                    page.box(x, width, _CHIP, _FOR if effect.weight > 0 else _AGAINST, opacity=opacity, tip=tip)
-                style = (
-                    'text-anchor="middle" pointer-events="none"' + ' text-decoration="underline"' * words[place].matched
-                )
+                    page.box(x, width, _WORD_HEIGHT, _FOR if effect.weight > 0 else _AGAINST, opacity=opacity, tip=tip)
+                style = 'text-anchor="middle" pointer-events="none"'
+                if words[place].matched:
+                    style += ' text-decoration="underline"'
                 page.text(x + width / 2, 20, texts[place], 15, style)
-                if (gate := words[place].gate) is not None:
-                    page.text(x + width / 2, _CHIP + 11, f"gate {gate:.2f}", 10, f'text-anchor="middle" fill="{_SOFT}"')
-            page.y += _CHIP + (6 if words[0].gate is None else 20)
+                gate = words[place].gate
+                if gate is not None:
+                    page.text(
+                        x + width / 2, _WORD_HEIGHT + 11, f"gate {gate:.2f}", 10, f'text-anchor="middle" fill="{_SOFT}"'
+                    )
+            page.y += _WORD_HEIGHT + (20 if has_gates else 6)
 
 
 def _draw_strongest(page: _Page, findings: Findings) -> None:
@@ -115,37 +127,39 @@ def _draw_strongest(page: _Page, findings: Findings) -> None:
     for effect in findings.strongest:
         page.text(_MARGIN + 280, 14, _clipped(spell_effect(findings, effect), 14, 280), 14, 'text-anchor="end"')
         length = 2 + 280 * abs(effect.weight) / largest
-        page.box(_MARGIN + 292, length, _BAR - 2, _FOR if effect.weight > 0 else _AGAINST, opacity=0.65)
+        page.box(_MARGIN + 292, length, _BAR_HEIGHT - 2, _FOR if effect.weight > 0 else _AGAINST, opacity=0.65)
         note = f"{score_text(findings, effect.score_without)} without it"
         page.text(_MARGIN + 300 + length, 13, note, 12, f'fill="{_SOFT}"')
-        page.y += _BAR + 6
+        page.y += _BAR_HEIGHT + 6
 
 
 def _draw_tree(page: _Page, findings: Findings) -> None:
     """Each phrase is a bar over its words, above the phrases that it holds. It goes on in the next line if they do."""
     page.section("Each phrase", "A bar has the label that the model gives to the words below it.")
-    colours, texts = _colours(findings), _word_texts(findings, 0)
+    colours = _colours(findings)
+    texts = _word_texts(findings, 0)
     names = [_clipped(name, 11, _ROOM / 2) for name in colours]
     for line in _lines(names, 11):
         for number, x, width in line:
-            page.box(x, width, _BAR, [*colours.values()][number])
+            page.box(x, width, _BAR_HEIGHT, [*colours.values()][number])
             page.text(x + width / 2, 14, names[number], 11)
-        page.y += _BAR + _GAP
+        page.y += _BAR_HEIGHT + _GAP
     for line in _lines(texts, 15, least=44):
         page.y += 12
         for level in _levels(findings.phrases, line[0].number, line[-1].number + 1):
             for phrase in level:
                 slots = [slot for slot in line if phrase.start <= slot.number < phrase.end]
-                left, right = min(slot.x for slot in slots), max(slot.x + slot.width for slot in slots)
+                left = min(slot.x for slot in slots)
+                right = max(slot.x + slot.width for slot in slots)
                 score = score_text(findings, phrase.score, fine=False)
                 verdict = f"{phrase.label} {score}"
                 tip = f"{verdict}: {spell(findings, phrase.start, phrase.end)}"
-                page.box(left, right - left, _BAR, colours[phrase.label], tip=tip)
+                page.box(left, right - left, _BAR_HEIGHT, colours[phrase.label], tip=tip)
                 page.text((left + right) / 2, 14, verdict if _width(verdict, 11) < right - left else score, 11)
-            page.y += _BAR + 3
+            page.y += _BAR_HEIGHT + 3
         for place, x, width in line:
             page.text(x + width / 2, 16, texts[place], 15)
-        page.y += _CHIP - 6
+        page.y += _WORD_HEIGHT - 6
 
 
 def _levels(phrases: Sequence[Phrase], start: int, end: int) -> list[list[Phrase]]:
@@ -158,12 +172,13 @@ def _levels(phrases: Sequence[Phrase], start: int, end: int) -> list[list[Phrase
         if is_drawn:
             levels.setdefault(heights[node], []).append(phrase)
         if phrase.parent is not None:
-            heights[phrase.parent] = max(heights[phrase.parent], heights[node] + is_drawn)
+            top = heights[node] + 1 if is_drawn else heights[node]
+            heights[phrase.parent] = max(heights[phrase.parent], top)
     return [levels[height] for height in sorted(levels, reverse=True)]
 
 
 def _colours(findings: Findings) -> dict[str, str]:
-    """For the labels that some phrase has. Sentiments have their own; otherwise the explained label is blue."""
+    """A colour for each label that some phrase has. Sentiments have their own; else the explained label is blue."""
     used = {phrase.label for phrase in findings.phrases}
     if used <= _SENTIMENTS.keys():
         return {name: colour for name, colour in _SENTIMENTS.items() if name in used}
@@ -176,7 +191,7 @@ def _word_texts(findings: Findings, side: int) -> list[str]:
 
 
 def _lines(texts: Sequence[str], size: int, least: float = 0) -> Iterator[list[Slot]]:
-    """As many to a line as fit. Those of a script that is written from the right start there."""
+    """Lay out the texts, as many to a line as fit. In a script that is written from the right, lines start there."""
     directions = (bidirectional(character) for text in texts for character in text)
     from_right = next((direction != "L" for direction in directions if direction in ("L", "R", "AL")), False)
     line: list[Slot] = []
@@ -185,17 +200,23 @@ def _lines(texts: Sequence[str], size: int, least: float = 0) -> Iterator[list[S
         width = max(least, _width(text, size) + 12)
         if line and used + width > _ROOM:
             yield line
-            line, used = [], 0.0
-        line.append(Slot(number, WIDTH - _MARGIN - used - width if from_right else _MARGIN + used, width))
+            line = []
+            used = 0.0
+        x = WIDTH - _MARGIN - used - width if from_right else _MARGIN + used
+        line.append(Slot(number, x, width))
         used += width + _GAP
     yield line
 
 
 def _width(text: str, size: int) -> float:
-    """An estimate: the font is the viewer's."""
-    return size * sum(
-        1.1 if east_asian_width(letter) in "WF" else 0.72 if letter.isupper() else 0.55 for letter in text
-    )
+    """The text's width in pixels. It is an estimate, since the font is the viewer's."""
+    return size * sum(map(_letter_width, text))
+
+
+def _letter_width(letter: str) -> float:
+    if east_asian_width(letter) in "WF":
+        return 1.1
+    return 0.72 if letter.isupper() else 0.55
 
 
 def _clipped(text: str, size: int, room: float) -> str:

@@ -12,7 +12,8 @@ from .findings import Effect, Findings
 
 _MAX_INDENT = 12
 _BAR = 16
-_RIVALS, _LEAST_RIVAL = 3, 0.02
+_RIVALS = 3
+_LEAST_RIVAL = 0.02
 
 
 def as_text(findings: Findings) -> str:
@@ -41,10 +42,12 @@ def score_text(findings: Findings, score: float, *, fine: bool = True) -> str:
     """`fine` adds a digit near 0 and 1, where a whole percentage would hide what a word changes."""
     if len(findings.label_names) == 1:
         return f"{score:.2f}"
-    return f"{score:.1%}" if fine and not 0.01 < score < 0.99 else f"{score:.0%}"
+    is_extreme = not 0.01 < score < 0.99
+    return f"{score:.1%}" if fine and is_extreme else f"{score:.0%}"
 
 
 def spell(findings: Findings, start: int, end: int, side: int = 0) -> str:
+    """The words from `start` to `end`, with the middle of a long phrase left out."""
     words = [unescape(word.text) for word in findings.texts[side][start:end]]
     return " ".join(words if len(words) <= 12 else [*words[:6], "...", *words[-5:]])
 
@@ -60,7 +63,8 @@ def _wrapped(line: str, width: int) -> str:
 
 def _effect_columns(findings: Findings, effect: Effect) -> str:
     largest = max(abs(one.weight) for one in (*findings.effects, *findings.strongest)) or 1
-    bar = ("+" if effect.weight > 0 else "-") * round(_BAR * abs(effect.weight) / largest)
+    sign = "+" if effect.weight > 0 else "-"
+    bar = sign * round(_BAR * abs(effect.weight) / largest)
     return f"{score_text(findings, effect.score_without):>10}  {effect.weight:>+6.2f} {bar:<{_BAR}}"
 
 
@@ -76,16 +80,16 @@ def _strongest_lines(findings: Findings) -> Iterator[str]:
 
 
 def _word_lines(findings: Findings) -> Iterator[str]:
-    is_pair, side = len(findings.texts) == 2, None
+    is_pair = len(findings.texts) == 2
+    side = None
     for effect in findings.effects:
         word = findings.texts[effect.side][effect.start]
         if effect.side != side:
             if side is not None:
                 yield ""
             side = effect.side
-            yield _heading(
-                f"{'' if word.gate is None else 'gate  '}text {side + 1} (=: in both)" if is_pair else "word"
-            )
+            gate_title = "" if word.gate is None else "gate  "
+            yield _heading(f"{gate_title}text {side + 1} (=: in both)" if is_pair else "word")
         gate = "" if word.gate is None else f"{word.gate:<6.2f}"
         match = " =" if word.matched and effect.end == effect.start + 1 else ""
         yield f"{_effect_columns(findings, effect)}  {gate}{spell(findings, effect.start, effect.end, side)}{match}"
@@ -104,4 +108,8 @@ def _tree_lines(findings: Findings) -> Iterator[str]:
         yield f"{verdict}  {branch}{spell(findings, phrase.start, phrase.end)}"
         trunk = trunk[-3 * _MAX_INDENT :]
         for rank, child in enumerate(reversed(children.get(node, []))):
-            stack.append((child, trunk + ("├─ " if rank else "└─ "), trunk + ("│  " if rank else "   ")))
+            is_last_child = rank == 0
+            if is_last_child:
+                stack.append((child, f"{trunk}└─ ", f"{trunk}   "))
+            else:
+                stack.append((child, f"{trunk}├─ ", f"{trunk}│  "))

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ..formats.rows import column_key
 from ..tasks.task import Answer
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 
 def free_prefix(names: Collection[str], taken: Iterable[str], start: str = "", step: str = "predicted_") -> str:
@@ -18,7 +21,7 @@ def free_prefix(names: Collection[str], taken: Iterable[str], start: str = "", s
     return prefix
 
 
-def answer_types(names: Iterable[str]) -> dict[str, Any]:
+def answer_types(names: Iterable[str]) -> dict[str, pa.DataType]:
     import pyarrow as pa
 
     text = pa.string()
@@ -35,7 +38,7 @@ def answer_types(names: Iterable[str]) -> dict[str, Any]:
     return {name: types[name] for name in names}
 
 
-def texts_of(table: Any, name: str) -> Any:
+def texts_of(table: pa.Table | pa.RecordBatch, name: str) -> pa.LargeBinaryArray:
     """The column in one piece, as bytes. Arrow lets any bytes into a string, so these are still to be checked."""
     import pyarrow as pa
 
@@ -53,7 +56,7 @@ def texts_of(table: Any, name: str) -> Any:
     return pa.chunked_array(map(_as_bytes, chunks), pa.large_binary()).combine_chunks()
 
 
-def as_strings(column: Any) -> Any | None:
+def as_strings(column: pa.LargeBinaryArray) -> pa.LargeStringArray | None:
     """A column of `texts_of` as large strings, or None if any of its rows is not UTF-8."""
     import pyarrow as pa
 
@@ -63,7 +66,7 @@ def as_strings(column: Any) -> Any | None:
         return None
 
 
-def _as_bytes(chunk: Any) -> Any:
+def _as_bytes(chunk: pa.Array) -> pa.LargeBinaryArray:
     import pyarrow as pa
 
     if pa.types.is_dictionary(chunk.type):  # Arrow cannot take rows from a dictionary of views.
@@ -71,8 +74,10 @@ def _as_bytes(chunk: Any) -> Any:
     return chunk.cast(pa.large_binary())
 
 
-def with_answers(table: Any, fields: Sequence[str], results: Sequence[Answer | str]) -> Any:
-    """`results` has each row's answer, or what is wrong with it."""
+def with_answers(
+    table: pa.Table | pa.RecordBatch, fields: Sequence[str], results: Sequence[Answer | str]
+) -> pa.Table | pa.RecordBatch:
+    """The table with a column for each of `fields`, and one for errors. `results` has each row's answer or error."""
     import pyarrow as pa
 
     types = answer_types([*fields, "error"])

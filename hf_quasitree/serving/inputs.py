@@ -37,12 +37,15 @@ def files_in(folder: Path) -> list[Path]:
 
 
 def _expand(name: str) -> dict[Path, Path]:
+    """The inputs that a file, a folder or a pattern stands for, each with its name inside that folder."""
     path = Path(name)
     if path.is_dir():
         tables = _tables_in(path)
-        return {table: table.relative_to(path) for table in tables} or {path: Path(path.resolve().name)}
+        if not tables:
+            return {path: Path(path.resolve().name)}
+        return {table: table.relative_to(path) for table in tables}
     if path.exists() or not glob.has_magic(name):
-        path.stat()  # It raises for a file that is missing.
+        path.stat()  # This raises for a file that is missing.
         return {path: Path(path.name)}
     root = next(parent for parent in path.parents if not glob.has_magic(str(parent)))
     matches = map(Path, glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True))  # noqa: PTH207
@@ -53,7 +56,7 @@ def _expand(name: str) -> dict[Path, Path]:
 
 
 def _tables_in(folder: Path) -> list[Path]:
-    """There are none if the folder's data is its .txt files."""
+    """The folder's tables. There are none if its data is its .txt files."""
     files = _without_outputs(files_in(folder), folder)
     texts = [path for path in files if path.suffix.lower() == ".txt" and not _NOTES.fullmatch(path.stem)]
     tables = list(filter(_is_table, files))
@@ -67,24 +70,25 @@ def _tables_in(folder: Path) -> list[Path]:
             f"{folder} holds tables, such as {tables[0]}, and texts, such as {texts[0]}. "
             "Name the tables, or move them out to read the texts."
         )
-    if others := sorted(set(files) - set(tables)):
+    others = sorted(set(files) - set(tables))
+    if others:
         logger.warning(f"Passing over {len(others):,} file(s), such as {others[0]}. Name any that has texts.")
     return tables
 
 
 def _is_table(path: Path) -> bool:
-    """By its name, which may go on with a compression or a number. A copy or a checksum, as in .csv.bak, is none."""
+    """Whether the name is a table's. It may go on with a compression or a number, but not as in .csv.bak."""
     ending = path.suffix.lower()
     return has_suffix(path) and (ending in _LAST_SUFFIXES or ending[1:].isdigit())
 
 
 def _may_describe_others(path: Path) -> bool:
-    """As dataset_info.json does. A .json file with an object on each of several lines is data."""
+    """Whether the file may be metadata, as dataset_info.json is. One with an object on each of its lines is data."""
     return path.suffix.lower() in _DESCRIPTION_SUFFIXES and not _TWO_JSON_LINES.match(TextFile(path).head)
 
 
 def _without_outputs(files: list[Path], folder: Path | None = None) -> list[Path]:
-    """What `predict` made from the other files, or from any in the folder, would give their rows a second time."""
+    """Leave out what `predict` made from the other files or from any in the folder, which would repeat their rows."""
     found = {file.resolve() for file in files}
 
     def is_among_the_inputs(source: Path) -> bool:

@@ -14,13 +14,13 @@ _BLOCK = 2**20
 
 
 class Record(NamedTuple):
-    """Files are known by digests of their contents, since different files often share a name, size and time."""
+    """What an output was made from. Files are known by digests, since different ones often share a size and time."""
 
     inputs: dict[Path, str]
     """Each input's resolved path, with its digest."""
     settings: str
     digest: str
-    """The output's own."""
+    """The digest of the output itself."""
     counts: Counter[str]
 
     @property
@@ -30,9 +30,10 @@ class Record(NamedTuple):
 
 
 def read_record(output: Path) -> Record | None:
+    """The output's record, or None if it has none that can be read."""
     try:
         fields = json.loads(_record_file(output).read_bytes())
-        if "from" in fields:
+        if "from" in fields:  # Only an earlier release wrote this key.
             return Record(inputs={}, settings="", digest="", counts=Counter())
         inputs = {(output.parent / name).resolve(): digest for name, digest in fields["inputs"].items()}
         return Record(inputs, fields["settings"], fields["digest"], Counter(fields["counts"]))

@@ -32,7 +32,7 @@ class Part:
         return form
 
     def digest_inputs(self) -> dict[Path, str]:
-        """Only the first call reads them. It comes before their rows are read, so that a later change is noticed."""
+        """Each input's digest. It is taken once, before the rows are read, so that a later change is noticed."""
         if not self._digests:
             self._digests = {path.resolve(): digest_of(_contents(path)) for path in self.inputs}
         return self._digests
@@ -50,10 +50,11 @@ class Part:
             problem = "was written by an earlier release, which did not note from which files"
         elif record is None or not is_intact:
             problem = "exists, and is not as predict left it"
-        elif lost := self._left_out(record):
-            problem = f"holds the rows of {lost[0]}, which would be lost"
         else:
-            return
+            lost = self._left_out(record)
+            if not lost:
+                return
+            problem = f"holds the rows of {lost[0]}, which would be lost"
         raise FileExistsError(f"{self.output} {problem}. Choose another --output, or pass --overwrite.")
 
     def finished_counts(self, settings: str) -> Counter[str] | None:
@@ -61,11 +62,12 @@ class Part:
         record = self._earlier
         if record is None or record.settings != settings:
             return None
-        return record.counts if list(record.inputs.values()) == list(self.digest_inputs().values()) else None
+        has_same_inputs = list(record.inputs.values()) == list(self.digest_inputs().values())
+        return record.counts if has_same_inputs else None
 
     def record(self, settings: str, counts: Counter[str], draft: Path) -> None:
-        """Called just before `draft` takes the output's name. Another job may have written that in the meantime."""
-        self.check_output()
+        """Write the output's record. This is called just before `draft` takes the output's name."""
+        self.check_output()  # Another job may have written the output in the meantime.
         write_record(self.output, Record(self.digest_inputs(), settings, digest_of([draft]), counts))
 
     def _left_out(self, record: Record) -> list[Path]:
@@ -90,7 +92,8 @@ def plan(inputs: Mapping[Path, Path], output: Path, *, overwrite: bool) -> list[
         for part, name in zip(parts, inputs.values(), strict=True):
             _refuse_former_output(part, folder / _with_ending(name, ".jsonl"))
             _refuse_former_output(part, folder / name.with_suffix(".jsonl"))
-    if twice := [path for path, count in Counter(part.output for part in parts).items() if count > 1]:
+    twice = [path for path, count in Counter(part.output for part in parts).items() if count > 1]
+    if twice:
         first, second, *_ = (part.inputs[0] for part in parts if part.output == twice[0])
         raise ValueError(
             f"{first} and {second} would both be written to {twice[0]}. "
@@ -103,7 +106,7 @@ def plan(inputs: Mapping[Path, Path], output: Path, *, overwrite: bool) -> list[
 
 
 def _contents(path: Path) -> list[Path]:
-    """A folder of texts may also hold the output."""
+    """The files that make up an input. A folder of texts may also hold outputs, which are left out."""
     return [file for file in files_in(path) if not read_record(file)] if path.is_dir() else [path]
 
 
@@ -121,7 +124,10 @@ def _with_ending(name: Path, ending: str) -> Path:
 
 def _refuse_former_output(part: Part, former: Path) -> None:
     """An earlier release gave some outputs other names. Going on beside those would put their rows there twice."""
-    if former != part.output and former.exists() and (record := read_record(former)) and record.is_outdated:
+    if former == part.output or not former.exists():
+        return
+    record = read_record(former)
+    if record and record.is_outdated:
         raise FileExistsError(
             f"{former} was written by an earlier release, and that output is now called {part.output.name}. "
             "Move it away, or choose another --output."

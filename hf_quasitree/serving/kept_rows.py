@@ -8,7 +8,7 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import tee
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..data.arguments import ReadingArguments
 from ..data.examples import Example, as_string
@@ -17,11 +17,14 @@ from ..formats.rows import NoRowsError, Original, Row, Table
 from ..formats.writing import Layout
 from ..text.tree import Tree
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
 logger = logging.getLogger(__name__)
 
 
 def open_input(path: Path, reading: ReadingArguments, pairs: bool, form: str | None = None) -> Table:
-    """A file with no rows is no error here, since a filter leaves such shards."""
+    """Open a table to predict. A file with no rows is no error here, since a filter leaves such shards."""
     try:
         return open_table(path, reading, pairs, labelled=False, form=form)
     except NoRowsError as error:
@@ -29,7 +32,7 @@ def open_input(path: Path, reading: ReadingArguments, pairs: bool, form: str | N
 
 
 class Input:
-    """A table that a command is to answer. It can be read once, in any one of these ways."""
+    """A table that a command is to answer. Its rows can be read once, by either `examples` or `layout`."""
 
     def __init__(self, table: Table, reading: ReadingArguments, pairs: bool, *, verbatim: bool = False) -> None:
         self.table = table
@@ -51,20 +54,21 @@ class Input:
                 yield example._replace(original=self._original(row))
 
     def layout(self, form: str) -> Layout:
-        """Its columns, for an output of this form. Finding them may take a pass over all the rows."""
+        """The table's columns, for an output of this form. Finding them may take a pass over all the rows."""
         table = self.table
         records = map(self._cells if form == "jsonl" else self._checked_cells, table.rows)
         schema = None
         if form == "parquet":
             schema = self._schema(records)
         elif table.may_gain_columns:
-            deque(records, maxlen=0)
+            deque(records, maxlen=0)  # Reading the rows adds their new columns to the header.
         named = [name for name in self.header.values() if name.strip()]
-        if form in ("jsonl", "parquet") and (name := _first_repeated(named)) is not None:
-            raise ValueError(f"{table.source} has two columns called {name!r}. Write CSV, or rename one of them.")
+        repeated = _first_repeated(named)
+        if repeated is not None and form in ("jsonl", "parquet"):
+            raise ValueError(f"{table.source} has two columns called {repeated!r}. Write CSV, or rename one of them.")
         return Layout(self.header, schema)
 
-    def _schema(self, records: Iterable[Any]) -> Any:
+    def _schema(self, records: Iterable[Mapping[str, Any]]) -> pa.Schema:
         import pyarrow as pa
 
         from ..formats.parquet import infer_schema
@@ -80,7 +84,7 @@ class Input:
         return self._original(row).cells
 
     def _checked_cells(self, row: Row) -> Mapping[str, Any]:
-        """An object in JSON may have one key twice. Only JSON Lines can keep both."""
+        """The row's cells. It is refused if it is a JSON object with one key twice, which only JSON Lines can keep."""
         original = self._original(row)
         if original.json_line and not original.is_unread:
             keys = [key for key, _ in json.loads(original.json_line, object_pairs_hook=list)]
@@ -95,7 +99,9 @@ class Input:
         if not row.original.is_unread:
             return row.original
         assert self._reader is not None
-        column = self.table.columns.get((self._reader.texts or self._reader.trees)[0], "unread_line")
+        # A line that could not be read goes, as it stands, into the column of the text.
+        text_keys = self._reader.texts or self._reader.trees
+        column = self.table.columns.get(text_keys[0], "unread_line")
         self.table.header.setdefault(column, column)
         return row.original._replace(cells={column: row.original.json_line})
 
