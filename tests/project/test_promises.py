@@ -9,7 +9,9 @@ import zipfile
 from pathlib import Path
 
 import pytest
+import torch
 from helpers import ROOT, results_of, run_python, skip_unless
+from transformers import AutoModel
 
 from hf_quasitree import load
 
@@ -106,28 +108,33 @@ for ending in (["--output_dir=whole"], ["--output_dir=prepared", "--prepare_only
 
 
 SAMPLES = ROOT / "hf_quasitree" / "data" / "samples"
+WITH_DEV = "--load_best_model_at_end=false"  # A flag that watches dev, so the run holds rows out.
 THIRD_RUNS = {
-    "held out": ["custom", SAMPLES / "sentiment.tsv"],
-    "closed": ["custom", SAMPLES / "intents.tsv", "--vectors=random", "--config_overrides=embedding_size=8"],
-    "reranker": ["reranker", SAMPLES / "questions.tsv"],
+    "held out": ["custom", SAMPLES / "sentiment.tsv", WITH_DEV],
+    "closed": ["custom", SAMPLES / "intents.tsv", "--vectors=random", "--config_overrides=embedding_size=8", WITH_DEV],
+    "reranker": ["reranker", SAMPLES / "questions.tsv", WITH_DEV],
+    "tagger": ["custom", SAMPLES / "assistant.jsonl"],
+    "few rows": ["custom", SAMPLES / "intents.tsv"],
 }
-"""Today's code would cross-validate the first, choose other words for the second, and make other rows for the third."""
+"""Today's code chooses other words for the second, and makes other rows for the third. The last has no dev split."""
 BRIEF = [
     "--max_steps=4",
     "--save_strategy=steps",
     "--save_steps=2",
-    "--load_best_model_at_end=false",
+    "--logging_strategy=steps",
+    "--logging_steps=1",
     "--skip_baselines",
 ]
 
 
 @pytest.fixture(scope="module")
 def third_release(tmp_path_factory):
-    """A folder in which that release has made each of the runs, and prepared the first one's data."""
+    """A folder in which that release has made each of the runs, and prepared the data of two."""
     folder = tmp_path_factory.mktemp("third")
     unpack(THIRD_RELEASE, folder / "release")
     commands = [[*flags, f"--output_dir={name}"] for name, flags in THIRD_RUNS.items()]
     commands.append([*THIRD_RUNS["held out"], "--output_dir=prepared", "--prepare_only"])
+    commands.append([*THIRD_RUNS["tagger"], "--output_dir=prepared tagger", "--prepare_only"])
     program = """
 import json, sys, hf_quasitree, hf_quasitree_launcher as launcher
 assert "release" in hf_quasitree.__file__
@@ -137,6 +144,18 @@ for command in json.loads(sys.argv[1]):
     arguments = json.dumps([[*command, *BRIEF] for command in commands], default=str)
     run_python("-c", program, arguments, cwd=folder, PYTHONPATH=str(folder / "release"))
     return folder
+
+
+def logged_losses(step):
+    return [
+        log["loss"] for log in json.loads((step / "trainer_state.json").read_bytes())["log_history"] if "loss" in log
+    ]
+
+
+def encoder_weights(step):
+    """As today's code opens them, less a base's tables, in which it no longer trains the rows that few texts use."""
+    weights = AutoModel.from_pretrained(step).parameters()
+    return torch.cat([weight.detach().flatten() for weight in weights if len(weight) < 10_000])
 
 
 @skip_unless(has_history, "needs the git history, for the runs of format 3")
@@ -149,15 +168,41 @@ def test_what_the_third_release_began_is_finished(name, third_release, command, 
     )
     assert (status, "Resuming from" in said) == (0, True), said
     whole, resumed = results_of(third_release / name), results_of(tmp_path)
-    assert (resumed["folds"], resumed["data"]["held_out"]) == (0, whole["data"]["held_out"])
-    assert resumed["eval_loss"] == pytest.approx(whole["eval_loss"], rel=0.25)
+    assert (resumed["folds"], resumed["data"]["held_out"]) == (whole["folds"], whole["data"]["held_out"])
+    assert (whole["folds"] > 0) == (name == "few rows")
+    if WITH_DEV in THIRD_RUNS[name]:
+        assert resumed["eval_loss"] == pytest.approx(whole["eval_loss"], rel=0.25)
     assert (tmp_path / "tokenizer.json").read_bytes() == (third_release / name / "tokenizer.json").read_bytes()
+    assert load(tmp_path).labels == load(third_release / name).labels
+
+    # The last step is saved before any stage of fitting, so later releases may add such stages.
+    steps = third_release / name / "checkpoint-2", third_release / name / "checkpoint-4", tmp_path / "checkpoint-4"
+    before, unbroken, found = map(logged_losses, steps)
+    assert (found[:2], len(found)) == (before, 4)
+    if name != "reranker":  # Whose last two steps have other rows.
+        assert found == pytest.approx(unbroken, rel=0.01)
+        before, unbroken, found = map(encoder_weights, steps)
+        assert (found - unbroken).norm() < 0.1 * (unbroken - before).norm()  # With a fresh optimiser, about 1.
 
 
 @skip_unless(has_history, "needs the git history, for the runs of format 3")
 @pytest.mark.slow
 def test_what_the_third_release_prepared_is_trained_on(third_release, command, tmp_path):
-    assert command("train", "custom", third_release / "prepared", *BRIEF, f"--output_dir={tmp_path}")[0] == 0
+    assert command("train", "custom", third_release / "prepared", *BRIEF, WITH_DEV, f"--output_dir={tmp_path}")[0] == 0
     whole, new = results_of(third_release / "held out"), results_of(tmp_path)
     assert new["test_samples"] == whole["test_samples"]
     assert new["test_accuracy"] == pytest.approx(whole["test_accuracy"], abs=0.15)
+
+
+@skip_unless(has_history, "needs the git history, for the runs of format 3")
+@pytest.mark.slow
+def test_what_the_third_release_prepared_for_a_tagger_is_trained_on(third_release, command, tmp_path):
+    flags = ["--max_steps=40", "--skip_baselines", f"--output_dir={tmp_path}"]
+    status, _, said = command("train", "custom", third_release / "prepared tagger", *flags)
+    assert status == 0, said
+    whole, new = results_of(third_release / "tagger"), results_of(tmp_path)
+    assert (new["test_samples"], new["data"]["label_names"]) == (whole["test_samples"], whole["data"]["label_names"])
+    assert min(new["test_f1"], new["test_intent_accuracy"]) > 0.8
+    (answer,) = load(tmp_path).predict(["Will it snow in Madrid tomorrow?"])
+    spans = [(entity["text"], entity["label"]) for entity in answer["entities"]]
+    assert (answer["label"], spans) == ("weather", [("Madrid", "city"), ("tomorrow", "date")])
