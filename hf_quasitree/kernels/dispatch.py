@@ -86,6 +86,13 @@ def scan(values: Tensor, gates: Tensor, edges: Edges, reverse: bool, backend: Ba
     return _Scan.apply(values, gates, edges.parents, edges.width, reverse, kernel).to(dtype)
 
 
+def can_fuse(*tensors: Tensor) -> bool:
+    """Whether the loops of `fused.py` can serve these tensors: in float32 on the CPU, with no gradient wanted."""
+    if torch.is_grad_enabled() or any(tensor.dtype != torch.float32 for tensor in tensors):
+        return False
+    return _serving(tensors[0]) == "numba"
+
+
 def _serving(tensor: Tensor) -> Backend:
     """The device's backend, or plain torch where its kernels cannot be had."""
     backend = backend_for(tensor.device)

@@ -92,7 +92,7 @@ def tanh(x: np.float32) -> np.float32:
 
 
 @_kernel
-def _sigmoid(x: np.float32) -> np.float32:
+def sigmoid(x: np.float32) -> np.float32:
     return _HALF + _HALF * tanh(_HALF * x)
 
 
@@ -139,7 +139,7 @@ def _forward(products: Arrays, rows: Arrays, parents: np.ndarray, binary: bool, 
         kept = node if keep_gates else 0
         for gate in (_INPUT, _OUTPUT):
             for channel in range(size):
-                gates[kept, gate, channel] = _sigmoid(sums[0, gate, channel])
+                gates[kept, gate, channel] = sigmoid(sums[0, gate, channel])
         for channel in range(size):
             gates[kept, _UPDATE, channel] = tanh(sums[0, _UPDATE, channel])
         for channel in range(size):
@@ -153,7 +153,7 @@ def _forward(products: Arrays, rows: Arrays, parents: np.ndarray, binary: bool, 
                 from_children = second[rows[_SECOND][child], 0]
             forget, below, cell = gates[child if keep_gates else 0, _FORGET], cells[child], cells[node]
             for channel in range(size):
-                forget[channel] = _sigmoid(at_parent[row, 0, channel] + from_children[channel])
+                forget[channel] = sigmoid(at_parent[row, 0, channel] + from_children[channel])
             for channel in range(size):
                 cell[channel] += forget[channel] * below[channel]
             child = next_sibling[child]

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 from transformers.utils import ModelOutput, can_return_tuple
@@ -34,6 +35,10 @@ from ..text.padding import IGNORED
 from .modeling_base import Batch, Encoded, SentenceClassifier, SentencePreTrainedModel, make_linear_path, pack_all
 
 _INTENT_WEIGHT = 0.3
+_NOT_IN_ORDER = (
+    "This model reads words in order, and its tokenizer gave them in the order of a tree. Set the tokenizer's parser "
+    "to 'chain', or load the model with hf_quasitree.load(checkpoint, parser=...)."
+)
 SENTENCE_TRANSFORMERS_FILES = {
     "modules.json": [{"idx": 0, "name": "0", "path": "", "type": "sentence_transformers.models.Transformer"}],
     "sentence_bert_config.json": {
@@ -169,6 +174,8 @@ class QuasiTreeModel(_TreePreTrainedModel):
             "relation_ids": config.uses_relations,
         }
         self._check_fields(batch, needed)
+        if config.encoder == CHAIN and batch.word_positions is not None:
+            require(F.pad(batch.word_positions, (1, 0)).diff() <= 1, _NOT_IN_ORDER)
         if batch.token_type_ids is not None and not config.pairs:
             problem = "This model reads single texts, but token_type_ids marks a pair. Train with pairs=True for those."
             require(batch.token_type_ids == 0, problem)
