@@ -199,7 +199,7 @@ def _guess_texts(table: Table, arguments: ReadingArguments, pairs: bool | None, 
         found = [name for name in table.nested_keys if _holds_texts(table, name)]
         found = [name for name in found if name.rpartition(".")[2] in _TEXT_NAMES] or found
     if not found and len(table.columns) == 1:
-        found = [name for name in table.columns if name not in taken and _share(table, name, as_number) < 0.5]
+        found = [name for name in table.columns if name not in taken and _share(table, name, _is_number) < 0.5]
     # "title" and "body" may be one text or two, but "Frage 1" and "Frage 2" are a pair, even if one is empty.
     sides = list(found)
     if len(found) == 1:
@@ -258,8 +258,12 @@ def _is_yes_or_no(cell: Any) -> bool:
     return label_text(cell).lower() in YES_OR_NO
 
 
+def _is_number(cell: Any) -> bool:
+    return as_number(cell) is not None
+
+
 def _is_name(cell: Any) -> bool:
-    return as_number(cell) is None and count_words(str(cell)) > 0
+    return not _is_number(cell) and count_words(str(cell)) > 0
 
 
 def _is_sentence(cell: Any) -> bool:

@@ -1,28 +1,36 @@
-"""Telling off-topic texts: a few centres among the training texts' embeddings, and how near to them a text must be."""
+"""Telling off-topic texts: centres among the training texts' embeddings, and how near to them a text must be."""
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from scipy.cluster.vq import kmeans
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.special import ndtri
 from sklearn.preprocessing import normalize
 
 from ..data.prepared_corpus import PreparedCorpus
 from ..data.privacy import FEWEST_TEXTS
 from ..data.rare_words import texts_to_learn
 from ..serving.with_torch import TorchModel
+from ..tasks.task import Task
 from ..text.padding import NodeRows
 from .head_weights import reads_embeddings
 from .rows import WORDS_TO_EMBED, rows_and_labels, some_rows
 
+SHARE_SCORED_DOWN = 0.02
+"""Of the on-topic texts, so many lie beyond the boundary of a model that has no none label."""
+SHARE_OF_RIGHT_ANSWERS_LOST = 0.017
+"""A none label takes the place of so many of the right answers."""
+
 _CENTRES_A_CLASS = 4
 _MOST_CENTRES = 512
+_MOST_CENTRES_FOR_NONE = 1024
 _ROWS_A_CENTRE = 5
 _MOST_ROWS = 20_000
-_LOST_SHARE = 0.02
-_DEVIATIONS = 2.05  # The same point of a normal distribution.
+_MOST_ROWS_A_CLASS = 1000  # The clustering's time and memory grow with the square of this.
 
 
 class TopicBoundary(NamedTuple):
@@ -37,9 +45,12 @@ class TopicBoundary(NamedTuple):
         return cls(min(0.025 * centres, 0.2), 0.04)
 
     @classmethod
-    def of(cls, nearness: np.ndarray) -> TopicBoundary:
-        """From the nearness of held-out texts that are on topic."""
-        start = min(np.quantile(nearness, _LOST_SHARE), nearness.mean() - _DEVIATIONS * nearness.std())
+    def of(cls, nearness: np.ndarray, share: float) -> TopicBoundary:
+        """The boundary that leaves out a share of these held-out texts.
+
+        Few texts say little about so low a quantile, so the same quantile of a normal distribution limits it.
+        """
+        start = min(np.quantile(nearness, share), nearness.mean() + ndtri(share) * nearness.std())
         width = max(0.4 * nearness.std(), 0.01)
         return cls(float(min(start, nearness.mean() - 4 * width)), float(width))
 
@@ -59,12 +70,12 @@ def add_centres(classifier: TorchModel, prepared: PreparedCorpus) -> None:
     if np.count_nonzero(counts == 1) < FEWEST_TEXTS:  # Then only the labels' names can make centres.
         counts[counts == 1] = 0
     private = embeddings[counts == 1]
-    most = np.clip(_MOST_CENTRES // len(task.labels), 1, _CENTRES_A_CLASS)
     centres = []
     for label in np.unique(labels[counts > 0]):
         if task.labels[label] == task.none_label:
             continue
-        for group in _clusters(embeddings, np.flatnonzero((labels == label) & (counts > 0)), most):
+        members = np.flatnonzero((labels == label) & (counts > 0))
+        for group in _clusters(embeddings, members, _most_centres(task, len(members) / len(labels))):
             centres.append(_centre(embeddings[group], counts[group] == 1, private))
     if centres:
         model = classifier.model
@@ -77,15 +88,21 @@ def nearness(classifier: TorchModel, rows: NodeRows) -> np.ndarray:
     return (classifier._embed(rows) @ classifier.model.head.centres.cpu().numpy().T).max(axis=1)
 
 
+def _most_centres(task: Task, share_of_rows: float) -> int:
+    """For one class. Each centre costs time on every text, so only a model that answers with a none label has many."""
+    if task.none_label:
+        return math.ceil(_MOST_CENTRES_FOR_NONE * share_of_rows)
+    return min(max(_MOST_CENTRES // len(task.labels), 1), _CENTRES_A_CLASS)
+
+
 def _clusters(embeddings: np.ndarray, members: np.ndarray, most: int) -> list[np.ndarray]:
-    """Of the rows with the numbers `members`, by k-means."""
-    own = embeddings[members]
-    count = np.clip(len(own) // _ROWS_A_CENTRE, 1, most)
+    """Of the rows with the numbers `members`, by Ward's method, which serves unusual texts better than k-means."""
+    members = members[:: math.ceil(len(members) / _MOST_ROWS_A_CLASS)]
+    count = np.clip(len(members) // _ROWS_A_CENTRE, 1, most)
     if count == 1:
         return [members]
-    means, _ = kmeans(own, own[np.linspace(0, len(own) - 1, count).astype(int)], thresh=1e-3)
-    nearest = (own @ normalize(means).T).argmax(axis=1)
-    return [members[nearest == cluster] for cluster in np.unique(nearest)]
+    clusters = fcluster(linkage(embeddings[members], "ward"), count, "maxclust")
+    return [members[clusters == cluster] for cluster in np.unique(clusters)]
 
 
 def _centre(group: np.ndarray, is_private: np.ndarray, private: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from ..evaluation.evaluators import evaluator_for
 from ..evaluation.review import measure, text_metric
 from ..fitting.head_weights import adapt_to_unlabelled
 from ..fitting.linear_path import LinearFit, suits_linear_path
-from ..fitting.off_topic import TopicBoundary, add_centres
+from ..fitting.off_topic import SHARE_OF_RIGHT_ANSWERS_LOST, SHARE_SCORED_DOWN, TopicBoundary, add_centres
 from ..fitting.same_label import same_label
 from ..fitting.spans import OUTSIDE, best_shift, fit_span_scores, with_shift
 from ..loop.trainer import QuasiTreeTrainer
@@ -143,12 +143,17 @@ def _topic_boundary(task: Task, held_out: HeldOut) -> TopicBoundary | None:
     if not len(held_out.nearness):
         return None
     labels = held_out.labels.text
-    is_on_topic = task.is_known(labels)
     if task.none_label:
-        is_on_topic &= labels != task.labels.index(task.none_label)
-    if is_on_topic.sum() < 2:
+        # A text that would get a wrong answer loses nothing by getting the none label.
+        is_right = held_out.logits.argmax(axis=1) == labels
+        nearness = held_out.nearness[is_right & (labels != task.labels.index(task.none_label))]
+        share = SHARE_OF_RIGHT_ANSWERS_LOST
+    else:
+        nearness = held_out.nearness[task.is_known(labels)]
+        share = SHARE_SCORED_DOWN
+    if len(nearness) < 2:
         return TopicBoundary.guess(len(task.labels))
-    return TopicBoundary.of(held_out.nearness[is_on_topic])
+    return TopicBoundary.of(nearness, share)
 
 
 def _find_same_label(trained: Trained) -> None:
