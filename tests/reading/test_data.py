@@ -39,7 +39,7 @@ def read_qqp(path, **options):
     "content",
     [
         CSV.encode(),
-        gzip.compress(CSV.replace("\n", "\r\n").encode("utf-8-sig")),
+        gzip.compress(CSV.replace("\n", "\r\n").encode("utf-8-sig"), mtime=0),
         CSV.encode("utf-16"),
         CSV.encode("cp1252"),
         ("My export,,,\n\n" + CSV.replace("question1", " Question1 ") + ",,,\n").encode(),

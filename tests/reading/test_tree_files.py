@@ -96,7 +96,7 @@ def test_parent_pointers(read, tmp_path):
         (CONLLU + CONLLU, "line 9: word 4 is numbered '1'"),
         (b"\xef\xbb\xbf(2 a)\n(2 caf\xe9)", "line 2: this is not UTF-8"),
         (b"\xef\xbb\xbf(2 a)\n(2 caf\xe9)\n(2 b)\n", "UTF-8.* Save the file as UTF-8"),
-        (gzip.compress(b"(2 a)\n" * 9)[:-9], "damaged"),
+        (gzip.compress(b"(2 a)\n" * 9, mtime=0)[:-9], "damaged"),
     ],
 )
 def test_errors_name_the_file_and_line(read, content, message):

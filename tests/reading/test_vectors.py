@@ -38,7 +38,7 @@ def write_glove_zip(path):
     [
         ROWS.encode(),
         f"4 2\n{ROWS}".replace("\n", " \r\n").encode("utf-8-sig"),
-        gzip.compress(ROWS.encode()),
+        gzip.compress(ROWS.encode(), mtime=0),
         ROWS.replace("the 1 2", "the\t1\t2").encode() + b"cut\xc3 0 0\n\n",
     ],
 )
