@@ -1,10 +1,12 @@
+import hashlib
 import os
+import shutil
 from collections import Counter
-from functools import cache
 from string import ascii_lowercase
 from types import SimpleNamespace
 
 import pytest
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -39,21 +41,49 @@ def keep_padding(monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def train(tmp_path_factory):
+def session_folder(tmp_path_factory):
+    """The temporary folder that holds those of all workers."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+
+@pytest.fixture(scope="session")
+def made_once(session_folder):
+    """`made_once(name, fill)` returns a folder that `fill(folder)` has filled, in whichever worker asked first.
+
+    A test that changes such a folder must copy it first.
+    """
+
+    def made_once(name, fill):
+        folder = session_folder / f"shared-{hashlib.sha256(name.encode()).hexdigest()[:12]}"
+        with FileLock(folder.with_suffix(".lock")):
+            if not folder.with_suffix(".done").exists():
+                shutil.rmtree(folder, ignore_errors=True)  # What a failed attempt left.
+                folder.mkdir()
+                fill(folder)
+                folder.with_suffix(".done").touch()
+        return folder
+
+    return made_once
+
+
+@pytest.fixture(scope="session")
+def train(made_once):
     """Train a small model on a sample through the command line, once for each set of flags. Returns its folder."""
     from hf_quasitree_launcher import main
 
-    @cache
     def train(dataset, flags="", overrides=""):
-        folder = tmp_path_factory.mktemp(dataset)
         small = [
             "--data=sample",
             "--num_train_epochs=2",
             "--vectors=random",
             f"--config_overrides=embedding_size=8,hidden_size=8,{overrides}",
         ]
-        assert main(["train", dataset, *small, *flags.split(), f"--output_dir={folder}"]) == 0
-        return folder
+
+        def run(folder):
+            assert main(["train", dataset, *small, *flags.split(), f"--output_dir={folder}"]) == 0
+
+        return made_once(f"train {dataset} {flags} {overrides}", run)
 
     return train
 

@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 
 import numpy as np
 import onnx
@@ -45,14 +44,14 @@ def save(folder, **fields):
 
 
 @pytest.fixture(scope="module")
-def folders(tmp_path_factory):
+def folders(made_once):
     """A checkpoint and its export. Besides `MODELS`, there is the packaged "sentiment" model."""
 
-    @cache
     def folders(name, int8=False):
-        folder = tmp_path_factory.mktemp("export")
-        checkpoint = None if name == "sentiment" else save(folder / "checkpoint", **MODELS[name])
-        export(checkpoint, folder / "exported", int8=int8)
+        checkpoint = None
+        if name != "sentiment":
+            checkpoint = made_once(f"{name} to export", lambda folder: save(folder, **MODELS[name]))
+        folder = made_once(f"export {name} {int8}", lambda folder: export(checkpoint, folder / "exported", int8=int8))
         return checkpoint, folder / "exported"
 
     return folders

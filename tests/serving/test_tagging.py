@@ -217,9 +217,8 @@ def test_a_base_learns_tags_under_the_stock_trainer(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def assistant(tmp_path_factory):
-    hf_quasitree.train(SAMPLE, output_dir=(folder := tmp_path_factory.mktemp("assistant")))
-    return folder
+def assistant(made_once):
+    return made_once("assistant", lambda folder: hf_quasitree.train(SAMPLE, output_dir=folder))
 
 
 @pytest.mark.slow

@@ -165,10 +165,8 @@ def test_thanks_are_no_mere_signature_where_the_data_is_about_them():
 
 
 @pytest.fixture(scope="module")
-def router(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("router")
-    hf_quasitree.train(INTENTS, output_dir=folder)
-    return folder
+def router(made_once):
+    return made_once("router", lambda folder: hf_quasitree.train(INTENTS, output_dir=folder))
 
 
 @pytest.mark.slow

@@ -24,11 +24,12 @@ def labels_of(folder, texts, **options):
 
 
 @pytest.fixture(scope="module")
-def routers(tmp_path_factory):
-    folders = {name: tmp_path_factory.mktemp(name) for name in ("plain", "none")}
-    hf_quasitree.train(ROWS.groupby("label").head(20), output_dir=folders["plain"])
-    hf_quasitree.train(ROWS.groupby("label").head(20), output_dir=folders["none"], none_label="other")
-    return folders
+def routers(made_once):
+    def router(**flags):
+        rows = ROWS.groupby("label").head(20)
+        return made_once(f"few rows {flags}", lambda folder: hf_quasitree.train(rows, output_dir=folder, **flags))
+
+    return {"plain": router(), "none": router(none_label="other")}
 
 
 def test_names_count_where_they_are_words():
