@@ -82,22 +82,30 @@ print(json.dumps([model([{PAIR} if model.tokenizer.pairs else "Not bad."]) for m
         assert [answer] == [pytest.approx(transformers.pipeline("text-classification", model=folder)([text])[0])]
 
 
-@pytest.mark.slow
-def test_a_model_that_is_pushed_as_it_is_saved_comes_back_every_way(hub, tmp_path):
+@pytest.fixture(scope="module")
+def pushed(hub, tmp_path_factory):
+    """The model and the tokenizer that `save_pretrained` has pushed to me/default."""
+    work = tmp_path_factory.mktemp("pushing")
     model, tokenizer = tiny(**LIKE_THE_BASE, parser="chain")
     for part in (model, tokenizer):
-        part.save_pretrained(tmp_path / "local")
+        part.save_pretrained(work / "local")
     push = """
 import hf_quasitree as hq
 for kind in (hq.QuasiTreeForSequenceClassification, hq.QuasiTreeProcessor):
     kind.from_pretrained("local").save_pretrained("pushed", push_to_hub=True, repo_id="me/default")
 """
+    run_python("-c", push, cwd=work, **client(hub, work / "home"))
+    return model, tokenizer
+
+
+@pytest.mark.slow
+def test_a_model_that_is_pushed_as_it_is_saved_comes_back_every_way(hub, pushed, tmp_path):
+    model, tokenizer = pushed
     with_the_engine = """
 import json, sys, hf_quasitree
 print(json.dumps([hf_quasitree.load("me/default").predict_proba("Not bad")[0].tolist(), "torch" in sys.modules]))
 """
     options = {"cwd": tmp_path, **client(hub, tmp_path / "home")}
-    run_python("-c", push, **options)
     expected = model(**tokenizer("Not bad", return_tensors="pt")).logits[0]
     saved_again = run_python("-c", SAVE_AND_LOAD_AGAIN, "me/default", "Not bad", **options).splitlines()[-1]
     assert json.loads(saved_again) == pytest.approx(expected.tolist(), abs=1e-5)
@@ -106,7 +114,7 @@ print(json.dumps([hf_quasitree.load("me/default").predict_proba("Not bad")[0].to
         assert found == [pytest.approx(expected.softmax(0).tolist(), abs=0.002), False]
 
 
-def test_only_checkpoint_files_go_up(hub, said, tmp_path_factory):
+def test_only_checkpoint_files_go_up(hub, said, pushed, session_folder):
     code = {name for name in files_to_write(prepared=False) if name.endswith(".py")}
     data = "README.md all_results.json config.json model.safetensors parser.safetensors processor_config.json"
     for repo, files in hub.repos.items():
@@ -118,7 +126,7 @@ def test_only_checkpoint_files_go_up(hub, said, tmp_path_factory):
             "modules.json",
             "sentence_bert_config.json",
         }, repo
-        for secret in (TOKEN, tmp_path_factory.getbasetemp().name, str(ROOT)):
+        for secret in (TOKEN, session_folder.name, str(ROOT)):
             assert not [name for name, content in files.items() if secret.encode() in content]
 
 
