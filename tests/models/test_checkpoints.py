@@ -131,10 +131,23 @@ def test_a_lost_or_damaged_parser_is_never_replaced_silently(train, tmp_path):
     assert transformers.AutoTokenizer.from_pretrained(tmp_path, parser="balanced")("Good")["parents"] == [0]
 
 
+@pytest.fixture
+def compiled_code(made_once):
+    """A cache that starts with what this checkout has compiled. It serves only a copy with the very same source."""
+
+    def fill(folder):
+        hf_quasitree.load().predict("Good")
+        (folder / "hf_quasitree").mkdir()
+        for path in (ROOT / "hf_quasitree").rglob("*.nbc"):
+            shutil.copy(path, folder / "hf_quasitree")
+
+    return made_once("compiled code", fill)
+
+
 @needs_downloads
 @pytest.mark.parametrize("source", ["wheel", "git"])
 @pytest.mark.slow
-def test_an_installed_copy_runs_the_readmes_job_elsewhere(source, tmp_path):
+def test_an_installed_copy_runs_the_readmes_job_elsewhere(source, compiled_code, tmp_path):
     requirement = f"git+{ROOT.as_uri()}"
     if source == "wheel":
         run_python("-m", "pip", "wheel", "--no-deps", ROOT, cwd=tmp_path)
@@ -147,7 +160,8 @@ print(hf_quasitree.__file__, launcher.__file__)
 assert launcher.main(["predict", "--checkpoint=out/sst", "Good"]) == 0
 assert launcher.main(["predict", "A wonderful film."]) == 0
 """
-    *_, files, ours, packaged = run_python("-c", job, cwd=tmp_path, PYTHONPATH=str(tmp_path / "site")).splitlines()
+    settings = {"PYTHONPATH": str(tmp_path / "site"), "NUMBA_CACHE_DIR": str(compiled_code)}
+    *_, files, ours, packaged = run_python("-c", job, cwd=tmp_path, **settings).splitlines()
     assert files.count(str(tmp_path / "site")) == 2
     (expected,) = transformers.pipeline("text-classification", model=tmp_path / "out" / "sst")("Good")
     assert {name: json.loads(ours)[name] for name in expected} == pytest.approx(expected, abs=1e-4)
