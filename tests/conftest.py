@@ -1,3 +1,4 @@
+import gc
 import hashlib
 import os
 import shutil
@@ -13,6 +14,27 @@ settings.register_profile(
     "seeded", derandomize=True, max_examples=40, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+gc.set_threshold(50_000)  # As in startup/sitecustomize.py.
+
+
+def pytest_sessionfinish():
+    gc.unfreeze()  # Or Triton would report its frozen objects as leaks.
+
+
+@pytest.fixture(autouse=True, scope="module")
+def frozen_imports():
+    """Each training run collects all garbage, and would walk every library that was ever imported to find it."""
+    gc.collect()
+    gc.freeze()
+
+
+@pytest.fixture(autouse=True, scope="session")
+def quick_subprocesses():
+    from helpers import python_path
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", python_path(os.environ.get("PYTHONPATH")))
+        yield
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -156,7 +156,14 @@ def encode(tokenizer, rows=slice(None), **options):
     return tokenizer(TEXTS[rows], pair, **{"padding": True, "return_tensors": "pt", **options})
 
 
+def python_path(folders):
+    """A PYTHONPATH with which Python starts and ends sooner."""
+    return os.pathsep.join(filter(None, [folders, str(ROOT / "tests" / "startup")]))
+
+
 def run_python(*arguments, cwd, python=None, **environment):
+    if "PYTHONPATH" in environment:
+        environment["PYTHONPATH"] = python_path(environment["PYTHONPATH"])
     done = subprocess.run(
         [python or sys.executable, *map(str, arguments)],
         cwd=cwd,
@@ -164,7 +171,7 @@ def run_python(*arguments, cwd, python=None, **environment):
         capture_output=True,
         encoding="utf-8",
     )
-    assert done.returncode == 0, done.stderr[-3000:]
+    assert done.returncode == 0, done.stderr.partition("nanobind: leaked")[0][-3000:]  # Triton's parting words.
     return done.stdout
 
 
