@@ -37,8 +37,9 @@ def demo() -> None:
 
 
 def test() -> None:
+    """A worker for each core, but at most four, since each takes gigabytes. `-n 0` runs all in one process."""
     module("Installing", "pip", "install", "--quiet", "--editable", ".[test]")
-    module("Testing", "pytest", *sys.argv[2:])
+    module("Testing", "pytest", "--numprocesses=logical", "--maxprocesses=4", "--dist=worksteal", *sys.argv[2:])
 
 
 if __name__ == "__main__":

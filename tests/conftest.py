@@ -17,6 +17,12 @@ settings.load_profile("seeded")
 gc.set_threshold(50_000)  # As in startup/sitecustomize.py.
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes():
+    """The workers inherit these. They fill the cores already, so more threads would only spin."""
+    os.environ.update(OMP_NUM_THREADS="1", OMP_WAIT_POLICY="PASSIVE")
+
+
 def pytest_sessionfinish():
     gc.unfreeze()  # Or Triton would report its frozen objects as leaks.
 
@@ -60,6 +66,19 @@ def same_environment(monkeypatch):
 def keep_padding(monkeypatch):
     """Make the CPU take the path that a GPU takes, where rows are not packed."""
     return lambda: monkeypatch.setenv("HF_QUASITREE_BACKEND", "torch")
+
+
+@pytest.fixture
+def several_threads(monkeypatch):
+    """For what torch's threads could spoil, such as a fork or an exact repeat. A parallel run's workers have one."""
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(max(2, before))
+    monkeypatch.setenv("OMP_NUM_THREADS", str(torch.get_num_threads()))
+    torch.ones(2**20).sum()  # Which starts them.
+    yield
+    torch.set_num_threads(before)
 
 
 @pytest.fixture(scope="session")

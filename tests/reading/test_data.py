@@ -220,6 +220,7 @@ def test_each_distinct_text_is_parsed_once_and_cached_by_content_and_settings(tm
     assert count_parsed(content)[1] > 0
 
 
+@pytest.mark.usefixtures("several_threads")
 def test_workers_give_the_same_rows(tmp_path, monkeypatch):
     alone = prepare_sst(tmp_path, parser="builtin").splits["train"][:]
     monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")

@@ -181,6 +181,7 @@ def test_only_what_changed_is_done_again(crawl, command):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the worker must inherit the fault")
+@pytest.mark.usefixtures("several_threads")
 def test_after_a_worker_is_killed_no_row_is_lost_or_doubled(tmp_path, command, monkeypatch):
     for number in range(8):
         (tmp_path / f"{number}.jsonl").write_text(

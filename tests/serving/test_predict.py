@@ -115,6 +115,7 @@ def test_a_base_embeds_and_refuses_to_label(saved, command):
     assert "is a base" in command("predict", f"--checkpoint={folder}", "Fine")[2]
 
 
+@pytest.mark.usefixtures("several_threads")
 def test_threads_copies_and_workers_give_the_same_answers(model):
     texts = [f"{text} {other}" for text in TEXTS for other in OTHERS]
     expected = model.predict_proba(texts)
@@ -244,6 +245,7 @@ def test_piped_lines_are_answered_as_they_come(monkeypatch):
     assert statuses == [0]
 
 
+@pytest.mark.usefixtures("several_threads")
 def test_workers_answer_in_order():
     question = Question(TorchModel(*tiny()))
     chunks = [[Example("", (f"{text} {'good ' * size}",)) for text in [*TEXTS, ""]] for size in range(6)]

@@ -46,6 +46,7 @@ def published(folder, secret, as_trees=False, **flags):
     ids=["base", "closed", "trees", "pieces"],
 )
 @pytest.mark.slow
+@pytest.mark.usefixtures("several_threads")
 def test_the_model_is_the_same_whatever_the_secret(tmp_path, flags):
     first, second = (published(tmp_path / secret, secret, **flags) for secret in ("48213", "Kowalczykowa"))
     assert [name for name in first if first[name] != second[name]] == []

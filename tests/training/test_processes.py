@@ -89,6 +89,7 @@ LADDER = ["qqp", "--recipe=paper", "--ladder_patience=1", "--num_train_epochs=30
     ids=["adagrad-in-an-epoch", "adagrad-in-a-save", "ladder-in-a-save"],
 )
 @pytest.mark.slow
+@pytest.mark.usefixtures("several_threads")
 def test_a_killed_run_resumes_to_the_same_weights(recipe, method, step, command, tmp_path):
     whole, killed = (
         ["train", *recipe, *SMALL, SIZES, "--max_train_samples=64", f"--output_dir={tmp_path / name}"] for name in "wk"
@@ -104,6 +105,7 @@ def test_a_killed_run_resumes_to_the_same_weights(recipe, method, step, command,
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("several_threads")
 def test_workers_run_under_spawn(command, tmp_path):
     flags = ["train", "sst", *SMALL, SIZES, "--max_steps=2", "--eval_strategy=no", "--load_best_model_at_end=false"]
     (tmp_path / "spawning.py").write_text(f"""

@@ -141,6 +141,7 @@ def test_half_precision_follows_the_full_loss(dataset, precision, trainer_for):
 
 
 @pytest.mark.parametrize("dataset", ["sst", "qqp"])
+@pytest.mark.usefixtures("several_threads")
 def test_full_determinism_repeats_a_run(dataset, trainer_for):
     try:
         with mock.patch.dict(os.environ):  # Trainer sets some variables.
