@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from threading import Lock
 from typing import Any, NamedTuple
@@ -29,8 +31,8 @@ SETTINGS, VOCABULARY, PARSER = EXPORT_SETTINGS, "vocabulary.json", "parser.json"
 MODEL_GRAPH, WORDS_GRAPH, PARSER_GRAPH = "model.onnx", "words.onnx", "parser.onnx"
 
 _BATCH_NODES = 384  # The activations then stay in the cache.
-_BATCH_WORDS = 256
-_REMEMBERED_WORDS, _REMEMBERED_CHARACTERS = 30_000, 1_000_000
+_BATCH_WORDS = 64
+_REMEMBERED_BYTES = 2**27
 
 
 def load(folder: str | Path | None = None, *, threads: int = 1, truncation: bool = False) -> ExportedModel:
@@ -138,30 +140,53 @@ class _ComputedWords(OpenVocabulary):
 
     def __init__(self, ids: Mapping[str, int], graph: _Graph, *, lower: bool) -> None:
         super().__init__(ids, lower=lower)
-        self.graph, self.capacity, self.characters = graph, _REMEMBERED_WORDS, 0
+        self.graph = graph
         self.rows: dict[str | None, int] = {}
         self.tables: dict[str, np.ndarray] = {}
+        self.free_bytes = 0
+        self.row_bytes = sum(4 * math.prod(output.shape[1:]) for output in graph.session.get_outputs())
 
     def look_up(self, words: Sequence[str | None]) -> dict[str, np.ndarray]:
-        # Sorted, since a word's place in a batch can change its vector's last bit, and int8 rounding magnifies that.
-        if new := sorted(set(words).difference(self.rows), key=repr):
-            self.characters += sum(len(word or "") for word in new)
-            if len(self.rows) + len(new) > self.capacity or self.characters > _REMEMBERED_CHARACTERS:
-                new = sorted(set(words), key=repr)
-                self.rows, self.tables, self.capacity = {}, {}, max(_REMEMBERED_WORDS, len(new))
-                self.characters = 0
-            for start in range(0, len(new), _BATCH_WORDS):
-                self._add(new[start : start + _BATCH_WORDS])
+        new = self._unknown(words)
+        if self._bytes_for(new) > self.free_bytes:
+            self._make_room(words)
+            new = self._unknown(words)
+        for start in range(0, len(new), _BATCH_WORDS):
+            self._add(new[start : start + _BATCH_WORDS])
         return {"input_ids": np.fromiter(map(self.rows.__getitem__, words), np.int64, len(words))}
 
+    def _unknown(self, words: Sequence[str | None]) -> list[str | None]:
+        """Sorted, since a word's place in a batch can change its vector's last bit, which int8 rounding magnifies."""
+        return sorted(set(words).difference(self.rows), key=repr)
+
+    def _bytes_for(self, words: Collection[str | None]) -> int:
+        return self.row_bytes * len(words) + sum(map(len, filter(None, words)))
+
+    def _make_room(self, words: Sequence[str | None]) -> None:
+        """Forgets the later half of the words. Those that came first are mostly the common ones."""
+        kept = len(self.rows) // 2
+        self.rows = dict(islice(self.rows.items(), kept))
+        self.free_bytes = max(_REMEMBERED_BYTES - self._bytes_for(self.rows), self._bytes_for(self._unknown(words)))
+        full = self.tables
+        self.tables = {}
+        for name, table in full.items():
+            self._table_like(name, table)[:kept] = table[:kept]
+
+    def _table_like(self, name: str, rows: np.ndarray) -> np.ndarray:
+        """The table of this name, which is made with room for as many words as may still come."""
+        if name not in self.tables:
+            capacity = len(self.rows) + self.free_bytes // self.row_bytes
+            self.tables[name] = np.empty((capacity, *rows.shape[1:]), rows.dtype)
+        return self.tables[name]
+
     def _add(self, words: list[str | None]) -> None:
-        start, end = len(self.rows), len(self.rows) + len(words)
+        start = len(self.rows)
+        end = start + len(words)
         spelling = {name: field.astype(np.int64) for name, field in super().look_up(words).items()}
         for name, found in zip(self.graph.outputs, self.graph.run(spelling), strict=True):
-            if name not in self.tables:
-                self.tables[name] = np.empty((self.capacity, *found.shape[1:]), found.dtype)
-            self.tables[name][start:end] = found
+            self._table_like(name, found)[start:end] = found
         self.rows.update(zip(words, range(start, end), strict=True))
+        self.free_bytes -= self._bytes_for(words)
 
 
 class _ExportedParser(GapParser):

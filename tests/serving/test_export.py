@@ -93,7 +93,7 @@ def test_a_base_only_embeds(tmp_path, command):
 def test_threads_and_a_full_table_of_words_change_no_answer(folders, monkeypatch):
     folder = folders("like the base")[1]
     expected = exported.load(folder).predict_proba(TEXTS)
-    monkeypatch.setattr(exported, "_REMEMBERED_WORDS", 6)
+    monkeypatch.setattr(exported, "_REMEMBERED_BYTES", 2000)
     model = pickle.loads(pickle.dumps(exported.load(folder)))
     with ThreadPoolExecutor(4) as pool:
         found = np.concatenate(list(pool.map(model.predict_proba, 20 * TEXTS)))
