@@ -86,11 +86,8 @@ def scan(values: Tensor, gates: Tensor, edges: Edges, reverse: bool, backend: Ba
     return _Scan.apply(values, gates, edges.parents, edges.width, reverse, kernel).to(dtype)
 
 
-def can_fuse(*tensors: Tensor) -> bool:
-    """Whether the loops of `fused.py` can serve these tensors: in float32 on the CPU, with no gradient wanted."""
-    if torch.is_grad_enabled() or any(tensor.dtype != torch.float32 for tensor in tensors):
-        return False
-    return _serving(tensors[0]) == "numba"
+def numba_serves(device: torch.device) -> bool:
+    return backend_for(device) == "numba" and _numba_loads()
 
 
 def _serving(tensor: Tensor) -> Backend:

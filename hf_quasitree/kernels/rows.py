@@ -13,11 +13,6 @@ from torch import Tensor, nn
 from .backend import autocast_input, is_static
 
 
-def as_arrays(*tensors: Tensor) -> tuple[np.ndarray, ...]:
-    """Views of tensors on the CPU, for a fused kernel. No gradient may be wanted."""
-    return tuple(tensor.contiguous().numpy() for tensor in tensors)
-
-
 def check_ids(ids: Tensor, table: nn.Embedding) -> None:
     """Where values can be read. Elsewhere the lookup itself asserts."""
     if not is_static(ids.device):

@@ -13,19 +13,23 @@ gets whether the other text has the word, and a soft alignment with that text. `
 
 from __future__ import annotations
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ..configuration.quasitree import QuasiTreeConfig
-from ..kernels.dispatch import can_fuse, chain_cell
-from ..kernels.rows import as_arrays
+from ..kernels.backend import require
+from ..kernels.dispatch import chain_cell
 from ..layouts.packing import Packing
 from .alignment import SoftAlignment
 from .basic import VECTOR_DEVIATION, Dropout, Embedding, Linear
 from .quasi import QuasiTreeLSTM
 from .tree_layer import NodeFields, NodeInputs
 from .words import OpenWords, WordProjection, Words, WordValues
+
+_NOT_IN_ORDER = (
+    "This model reads words in order, and its tokenizer gave them in the order of a tree. Set the tokenizer's parser "
+    "to 'chain', or load the model with hf_quasitree.load(checkpoint, parser=...)."
+)
 
 
 class ChainInputs(nn.Module):
@@ -55,6 +59,8 @@ class ChainInputs(nn.Module):
 
     def forward(self, words: WordValues, fields: NodeFields, packing: Packing) -> tuple[Tensor, NodeInputs]:
         """Each word's `x`, and the layer's inputs."""
+        if fields.positions is not None:
+            require((fields.positions == packing.ranks + 1) | (fields.positions == 0), _NOT_IN_ORDER)
         assert words.projections is not None
         vectors = words.by_node(words.vectors)
         projections = words.by_node(words.projections)
@@ -91,16 +97,10 @@ class ChainEncoder(nn.Module):
         assert isinstance(layer, QuasiTreeLSTM)
         distinct = inputs.vectors if inputs.distinct is None else inputs.distinct
         products = [matrix(distinct) for matrix in layer.matrices()]
-        if can_fuse(*products):
-            from ..kernels.fused import chain_states
-
-            rows = np.arange(packing.size) if inputs.rows is None else inputs.rows.numpy()
-            outputs = torch.from_numpy(chain_states(as_arrays(*products), rows, packing.text_bounds))
-        else:
-            outputs = chain_cell(products, inputs.rows, packing.is_last, packing.width)
+        outputs = chain_cell(products, inputs.rows, packing.is_last, packing.width)
         return [with_projections(outputs, inputs.vectors)]
 
 
 def with_projections(outputs: Tensor, projections: Tensor) -> Tensor:
     """A layer's outputs lie within 1 and projections are normalised, so with these factors they weigh about alike."""
-    return torch.add(projections / 2, outputs, alpha=2)
+    return 2 * outputs + projections / 2

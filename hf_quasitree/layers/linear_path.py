@@ -6,8 +6,6 @@ import torch
 from torch import Tensor, nn
 from transformers import initialization as init
 
-from ..kernels.dispatch import can_fuse
-from ..kernels.rows import as_arrays
 from ..layouts.bags import Bags
 from ..layouts.packing import Packing
 from ..text.vocabulary import HASH_MULTIPLIER
@@ -37,12 +35,6 @@ class LinearPath(nn.Module):
 
     def forward(self, words: Words, positions: Tensor, exact_match: Tensor | None, packing: Packing) -> Tensor:
         """From packed fields to `[batch, outputs]`."""
-        if words.characters is not None and can_fuse(self.table):
-            from ..kernels.fused import linear_logits
-
-            fields = as_arrays(_mark_matches(words.characters, exact_match), positions)
-            weights = as_arrays(self.table, self.hasher.factors)
-            return torch.from_numpy(linear_logits(*fields, packing.text_bounds, packing.batch, *weights))
         return self.read_texts(*self.read_words(words, exact_match), positions, packing)
 
     def read_words(self, words: Words, exact_match: Tensor | None) -> tuple[Tensor, Tensor | None]:

@@ -9,8 +9,6 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..kernels.backend import full_precision
-from ..kernels.dispatch import can_fuse
-from ..kernels.rows import as_arrays
 from ..layouts.forest import Forest
 from ..layouts.packing import Packing
 from .basic import Linear
@@ -42,7 +40,6 @@ class TextPooling(nn.Module):
     def __init__(self, word_size: int, hidden_size: int, embedding_size: int) -> None:
         super().__init__()
         self.size = embedding_size + 2 * hidden_size
-        self.sizes = [word_size, hidden_size, hidden_size]
         self.weigh = Linear(hidden_size, 1)
         self.embed = Linear(word_size + 2 * hidden_size, embedding_size)
 
@@ -52,29 +49,18 @@ class TextPooling(nn.Module):
         weights = full_precision(self.weigh(states)).sigmoid() + LEAST_WEIGHT
         states = full_precision(states)
         powers = (SHARPNESS * states).clamp(-EXPONENT_LIMIT, EXPONENT_LIMIT).exp()
-        words = full_precision(words)
-        if not all_nodes and can_fuse(words, states):
-            from ..kernels.fused import text_means
-
-            means = torch.from_numpy(text_means(*as_arrays(words, states, powers, weights), packing.text_bounds))
-            return Pooled(self._features(means.view(packing.batch, packing.texts_per_row, -1)), None)
-
-        values = torch.cat([words, states, powers, torch.ones_like(weights)], dim=1)
-        texts = self._features(_as_means(packing.sum(values, weights)))
+        values = torch.cat([full_precision(words), states, powers, torch.ones_like(weights)], dim=1)
+        sizes = [words.shape[1], states.shape[1], states.shape[1]]
+        texts = self._features(packing.sum(values, weights), sizes)
         if not all_nodes:
             return Pooled(texts, None)
         assert isinstance(packing, Forest)
-        return Pooled(texts, self._features(_as_means(packing.scan(values * weights))))
+        return Pooled(texts, self._features(packing.scan(values * weights), sizes))
 
-    def _features(self, means: Tensor) -> Tensor:
-        """From the weighted means of x, of h and of exp(2 h), side by side."""
-        words, states, powers = means.split_with_sizes(self.sizes, dim=-1)
+    def _features(self, sums: Tensor, sizes: list[int]) -> Tensor:
+        """`sums` are the weighted sums of x, of h and of exp(2 h), which have these `sizes`, and of the weights."""
+        words, states, powers = (sums[..., :-1] / sums[..., -1:]).split(sizes, dim=-1)
         maxima = powers.log() / SHARPNESS
         inputs = torch.cat([words, states, maxima], dim=-1).to(self.embed.weight.dtype)
         embedding = F.normalize(full_precision(self.embed(inputs)), dim=-1)
         return torch.cat([EMBEDDING_LENGTH * embedding, states, maxima], dim=-1)
-
-
-def _as_means(sums: Tensor) -> Tensor:
-    """The last column of these weighted sums is the sum of the weights."""
-    return sums[..., :-1] / sums[..., -1:]

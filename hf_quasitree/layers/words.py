@@ -11,8 +11,7 @@ from torch import Tensor, nn
 from transformers import initialization as init
 
 from ..configuration.base import SentenceModelConfig
-from ..kernels.dispatch import can_fuse
-from ..kernels.rows import as_arrays, check_ids, gather_windows, replace_rows
+from ..kernels.rows import check_ids, gather_windows, replace_rows
 from ..layouts.bags import Bags, PackedBags
 from ..layouts.packing import Packing
 from ..text.special_tokens import INNER_ID, PAD_ID, UNKNOWN_ID
@@ -134,21 +133,14 @@ class OpenWords(nn.Module):
         if not ids.is_floating_point():
             check_ids(ids, self.table)
         first = ids if ids.is_floating_point() else self.table(ids)
-        if can_fuse(first, self.table.weight):
-            from ..kernels.fused import open_words
-
-            tables = (self.table.weight, self.ngrams.weight, self.hasher.factors)
-            vectors = torch.from_numpy(open_words(*as_arrays(first, pieces, characters, *tables)))
-        else:
-            later = _piece_rows(pieces, bags).sum(self.table.weight, sparse=self.table.sparse)
-            ngrams = self._ngram_rows(characters, bags)
-            counts = 2 * ngrams.used.sum(1, keepdim=True).clamp(min=1)
-            mean_ngram = ngrams.sum(self.ngrams.weight, sparse=self.ngrams.sparse) / counts
-            vectors = torch.cat([first + later, mean_ngram], dim=1)
+        later = _piece_rows(pieces, bags).sum(self.table.weight, sparse=self.table.sparse)
+        ngrams = self._ngram_rows(characters, bags)
+        counts = 2 * ngrams.used.sum(1, keepdim=True).clamp(min=1)
+        vectors = torch.cat([first + later, ngrams.sum(self.ngrams.weight, sparse=self.ngrams.sparse) / counts], dim=1)
         if self.frozen and not ids.is_floating_point():
             vectors = vectors.detach()
         if self.training and self.unknown_rate:
-            vectors = vectors * (torch.rand(vectors.shape[0], 1, device=vectors.device) >= self.unknown_rate)
+            vectors = vectors * (torch.rand(counts.shape, device=counts.device) >= self.unknown_rate)
         return vectors
 
     def table_rows(self, words: Words) -> list[tuple[Tensor, Bags]]:

@@ -33,14 +33,6 @@ class Packed(Packing):
             packed = packed.new_zeros(self.mask.numel(), packed.shape[1]).index_copy_(0, self._kept, packed)
         return packed.reshape(self.batch, self.width, packed.shape[1])
 
-    @computed_once
-    def text_bounds(self) -> np.ndarray:
-        """Where each text's nodes start, and where the last text's end."""
-        ends = self.mask.numpy().sum(1).cumsum()
-        if self.texts_per_row == 2:
-            ends = np.column_stack([ends - self.is_second.numpy().sum(1), ends]).ravel()
-        return np.concatenate([[0], ends])
-
     def pool(self, states: Tensor, mode: str) -> Tensor:
         return self._by_text(F.embedding_bag(self.numbers, full_precision(states), self.segment_starts, mode=mode))
 

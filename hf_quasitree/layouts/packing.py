@@ -5,7 +5,6 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -46,11 +45,6 @@ class Packing(ABC):
     @abstractmethod
     def sum(self, values: Tensor, weights: Tensor | None = None) -> Tensor:
         """The sum of each text's values, each times its entry of `weights`: `[batch, texts in a row, channels]`."""
-
-    @property
-    def text_bounds(self) -> np.ndarray:
-        """For the fused kernels, which only a packed layout uses."""
-        raise NotImplementedError
 
     @computed_once
     def numbers(self) -> Tensor:

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 from transformers.utils import ModelOutput, can_return_tuple
@@ -33,12 +32,9 @@ from ..migrations import RENAMED_WEIGHTS, upgrade_weight_name
 from ..tasks.heads import heads_of
 from ..text.padding import IGNORED
 from .modeling_base import Batch, Encoded, SentenceClassifier, SentencePreTrainedModel, make_linear_path, pack_all
+from .one_text import read_one_text, takes_short_cut
 
 _INTENT_WEIGHT = 0.3
-_NOT_IN_ORDER = (
-    "This model reads words in order, and its tokenizer gave them in the order of a tree. Set the tokenizer's parser "
-    "to 'chain', or load the model with hf_quasitree.load(checkpoint, parser=...)."
-)
 SENTENCE_TRANSFORMERS_FILES = {
     "modules.json": [{"idx": 0, "name": "0", "path": "", "type": "sentence_transformers.models.Transformer"}],
     "sentence_bert_config.json": {
@@ -174,8 +170,6 @@ class QuasiTreeModel(_TreePreTrainedModel):
             "relation_ids": config.uses_relations,
         }
         self._check_fields(batch, needed)
-        if config.encoder == CHAIN and batch.word_positions is not None:
-            require(F.pad(batch.word_positions, (1, 0)).diff() <= 1, _NOT_IN_ORDER)
         if batch.token_type_ids is not None and not config.pairs:
             problem = "This model reads single texts, but token_type_ids marks a pair. Train with pairs=True for those."
             require(batch.token_type_ids == 0, problem)
@@ -274,6 +268,11 @@ class QuasiTreeForSequenceClassification(_TreePreTrainedModel, SentenceClassifie
             raise ValueError("A pair model has no logits or labels for single nodes.")
         if node_labels is not None:
             self.head.check_node_labels(node_labels, batch.parents)
+        wants_states = self.config.output_hidden_states if output_hidden_states is None else output_hidden_states
+        if not (all_nodes or wants_states) and takes_short_cut(self, batch):
+            features, linear_logits = read_one_text(self, batch)
+            logits, loss = self.head(features, labels, linear_logits)
+            return TreeClassifierOutput(loss=loss, logits=logits)
 
         packing = self.model.pack(batch, all_nodes=all_nodes)
         words = batch.spelling(packing)
