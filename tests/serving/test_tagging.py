@@ -9,6 +9,7 @@ import pytest
 import torch
 import transformers
 from helpers import LIKE_THE_BASE, PIECES, ROOT, WITHOUT_THE_PACKAGE, WORDS, results_of, run_python, with_torch
+from hf_quasitree.layers.tagging import tagging_loss
 from hypothesis import example, given
 from hypothesis import strategies as st
 
@@ -17,7 +18,6 @@ from hf_quasitree import QuasiTreeConfig, QuasiTreeForTokenClassification, Quasi
 from hf_quasitree.data.arguments import ReadingArguments
 from hf_quasitree.data.reading import Reader, open_table
 from hf_quasitree.evaluation.evaluators import judge
-from hf_quasitree.layers.tagging import tagging_loss
 from hf_quasitree.packaged import packaged_checkpoint
 from hf_quasitree.serving.with_engine import TaggerModel
 from hf_quasitree.tasks.spans import Marks, Span, Spans

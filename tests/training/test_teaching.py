@@ -8,12 +8,12 @@ import pytest
 import torch
 import transformers
 from helpers import ROOT, TEXTS, needs_downloads, results_of, tiny
+from hf_quasitree.training.lessons import Lessons, TaughtTrainer
 
 import hf_quasitree
 from hf_quasitree.augmentation.altered_copies import MASK, augment
 from hf_quasitree.distillation.label_matching import match_labels
 from hf_quasitree.distillation.teachers import ClassifierTeacher
-from hf_quasitree.training.lessons import Lessons, TaughtTrainer
 
 FIVE = ["very negative", "negative", "neutral", "positive", "very positive"]
 STARS = ["1 star", "2 stars", "3 stars", "4 stars", "5 stars"]
