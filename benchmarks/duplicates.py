@@ -38,7 +38,7 @@ def read(data: Path, split: str) -> pd.DataFrame:
 
 def retrieval_task(data: Path) -> tuple[list[str], list[str], Callable[[Sequence[int]], float]]:
     """Queries that have a duplicate in test, a bank of 10,000 others, and the share of first hits that are right."""
-    from hf_quasitree.training.reranker_pairs import Pair, Questions
+    from hf_quasitree.augmentation.reranker_pairs import Pair, Questions
 
     rows = read(data, "test")
     groups = dict(zip(*Questions.of(list(map(Pair, rows.text, rows.text_pair, rows.label == 1))), strict=True))
@@ -116,7 +116,7 @@ def grouping(data: Path, split: str = "test") -> dict[str, Any]:
     """All the questions of a split. Two are duplicates if labelled pairs link them."""
     from semhash import SemHash
 
-    from hf_quasitree.training.reranker_pairs import Pair, Questions
+    from hf_quasitree.augmentation.reranker_pairs import Pair, Questions
 
     rows = read(data, split)
     texts, truth = Questions.of(list(map(Pair, rows.text, rows.text_pair, rows.label == 1)))

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from ..engine.checkpoint import Checkpoint
 from ..engine.network import CACHE_BYTES
-from ..engine.support import why_not_compiled
 from ..text.tree import Tree
 from .checkpoints import fetch_file, find_checkpoint
+from .engine_support import why_not_compiled
 from .loaded import LoadedModel
 from .with_engine import compiled_model
 

@@ -16,8 +16,8 @@ from ..data.prepared_corpus import PreparedCorpus
 from ..data.rare_words import RareWords, texts_to_learn
 from ..data.splitting import Fold, deal_folds, identity
 from ..data.tokenizing import tokenize_examples
+from ..fitting.held_out import HeldOut
 from ..planning.plan import Plan, Stage
-from .held_out import HeldOut
 from .stages import Trained, run_stages
 from .trainer_setup import make_trainer
 

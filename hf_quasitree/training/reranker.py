@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import optimize
 
+from ..augmentation.reranker_pairs import Pair, Questions, Shortlists, copies, word_order_pairs
 from ..data.arguments import DataArguments
 from ..data.custom import read_custom
 from ..data.labels.cells import label_key
@@ -24,7 +25,6 @@ from ..searching.reranker import evidence
 from ..serving.with_torch import TorchModel
 from .hooks import Hooks
 from .output import Results
-from .reranker_pairs import Pair, Questions, Shortlists, copies, word_order_pairs
 from .run import run
 
 logger = logging.getLogger(__name__)

@@ -14,6 +14,7 @@ from ..evaluation.calibration import Calibration
 from ..evaluation.evaluators import evaluator_for
 from ..evaluation.review import measure, text_metric
 from ..fitting.head_weights import adapt_to_unlabelled
+from ..fitting.held_out import HeldOut
 from ..fitting.linear_path import LinearFit, suits_linear_path
 from ..fitting.off_topic import SHARE_OF_RIGHT_ANSWERS_LOST, SHARE_SCORED_DOWN, TopicBoundary, add_centres
 from ..fitting.same_label import same_label
@@ -23,7 +24,6 @@ from ..planning.plan import Plan, Stage
 from ..serving.with_torch import TorchModel
 from ..tasks.heads import Outputs
 from ..tasks.task import Task
-from .held_out import HeldOut
 from .output import Results
 from .trainer_setup import rows_to_evaluate
 

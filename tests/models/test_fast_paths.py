@@ -41,7 +41,7 @@ def test_training_in_bf16_meets_few_shapes(monkeypatch):
 
 @pytest.mark.parametrize("fields", [{}, {"pairs": True, "exact_match_size": 2, "alignment": True}])
 def test_reading_each_word_once_changes_no_output_or_gradient(fields, monkeypatch):
-    model, tokenizer = tiny(**LIKE_THE_BASE, **fields, parser="chain", unknown_word_rate=0.0)
+    model, tokenizer = tiny(**LIKE_THE_BASE, **fields, encoder="chain", parser="chain", unknown_word_rate=0.0)
     batch, rows = encode(tokenizer), []
     model.model.inputs.projection.register_forward_hook(lambda _, inputs, __: rows.append(len(inputs[0])))
     expected = model.train()(**batch).logits

@@ -196,7 +196,7 @@ def test_bad_batches_are_refused(change, message):
         (QuasiTreeConfig, {"alignment": True}, "needs pairs=True"),
         (QuasiTreeConfig, {"bidirectional": True}, "needs tree='dependency'"),
         (QuasiTreeConfig, {**LIKE_THE_BASE, "hidden_size": 5}, "must be even"),
-        (QuasiTreeConfig, {"format_version": 4}, "format_version 4"),
+        (QuasiTreeConfig, {"format_version": 5}, "format_version 5"),
         (MCSMConfig, {"problem_type": "regression"}, "problem_type is"),
         (MCSMConfig, {"window": 4}, "window is 4"),
         (MCSMConfig, {"max_length": 4}, "'max_length'"),

@@ -10,7 +10,7 @@ from transformers import AutoModelForSequenceClassification, pipeline
 from hf_quasitree import QuasiTreeConfig
 from hf_quasitree.layers.head import make_head
 from hf_quasitree.tasks.classes import Classes
-from hf_quasitree.tasks.heads import task_of
+from hf_quasitree.tasks.heads import Heads, heads_of
 from hf_quasitree.tasks.score import Score
 from hf_quasitree.tasks.several_labels import SeveralLabels
 
@@ -25,7 +25,7 @@ def head_for(task, **fields):
 
 @pytest.mark.parametrize("task", [CLASSES, SEVERAL, Score()])
 def test_a_config_keeps_its_task(task):
-    assert task_of(QuasiTreeConfig(**task.config_fields()).to_diff_dict()) == task
+    assert heads_of(QuasiTreeConfig(**task.config_fields()).to_diff_dict()).task == task
 
 
 def test_answers():
@@ -37,7 +37,7 @@ def test_answers():
     assert Score().answers([[-2.5]]) == [{"label": "score", "score": -2.5}]
     assert CLASSES.answers([]) == []
     with pytest.raises(ValueError, match="from 0 to 1"):
-        CLASSES.check_min_score(90)
+        Heads(CLASSES).check_min_score(90)
 
 
 def test_losses_with_extra_logits_weights_and_unlabelled_rows():

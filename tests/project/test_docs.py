@@ -27,9 +27,12 @@ def assert_shows(printed, shown):
 
 
 @pytest.fixture(scope="module")
-def named_models(train, tmp_path_factory):
-    shop = tmp_path_factory.mktemp("shop")
-    assert main(["train", "custom", str(ROOT / "hf_quasitree/data/samples/intents.tsv"), f"--output_dir={shop}"]) == 0
+def named_models(train, made_once):
+    def train_shop(folder):
+        rows = ROOT / "hf_quasitree/data/samples/intents.tsv"
+        assert main(["train", "custom", str(rows), f"--output_dir={folder}"]) == 0
+
+    shop = made_once("shop", train_shop)
     return {"shop": shop, "sst": train("sst"), "qqp": train("qqp", "--recipe=paper")}
 
 

@@ -10,22 +10,10 @@ import pytest
 from helpers import ROOT, run_python
 
 LAYERS = [
-    *(
-        "flat_code",
-        "code_cache",
-        "packaged",
-        "messages",
-        "text",
-        "tasks",
-        "engine",
-        "configuration",
-        "kernels",
-        "layouts",
-        "layers",
-        "parsers",
-    ),
-    *("models", "formats", "storage", "data", "serving", "searching", "explaining", "export", "evaluation"),
-    *("publishing", "trainer", "teaching", "training", "cli"),
+    *("flat_code", "code_cache", "packaged", "messages", "encoder_names", "migrations"),
+    *("text", "tasks", "engine", "configuration", "kernels", "layouts", "layers", "parsers", "models"),
+    *("formats", "storage", "data", "serving", "searching", "explaining", "export", "evaluation", "publishing"),
+    *("loop", "augmentation", "distillation", "fitting", "papers", "planning", "training", "cli"),
 ]
 """A module may import from its own layer, and from those before it."""
 
@@ -91,18 +79,14 @@ def files_that(pattern):
 
 
 def test_only_the_tables_know_the_kinds_of_label():
-    tables = {f"{layer}/by_task.py" for layer in ("tasks", "data/labels", "evaluation", "training")} | {
-        "layers/head.py"
-    }
-    asking = files_that(
-        r"\.(classes|several_labels|score|spans) import (Classes|SeveralLabels|Score|Spans)\b|task.kind =="
-    )
-    assert asking == tables | {"tasks/spans.py"}  # Whose intents are classes.
+    tables = {"tasks/heads.py", "data/labels/readers.py", "layers/head.py", "evaluation/evaluators.py"}
+    tables |= {"planning/task_defaults.py", "distillation/targets.py"}
+    assert files_that(r"import .*\b(Classes|SeveralLabels|Score)\b|(task|heads).kind ==") == tables
 
 
 def test_few_files_ask_about_the_backend():
     kernels = {f"kernels/{name}.py" for name in ("backend", "dispatch", "rows")}
-    assert files_that("is_static|backend_for") == kernels | {"layouts/choosing.py", "trainer/trainer.py"}
+    assert files_that("is_static|backend_for") == kernels | {"layouts/choosing.py", "loop/trainer.py"}
 
 
 def test_no_folder_has_more_than_twenty_files_of_code():

@@ -128,9 +128,12 @@ BRIEF = [
 
 
 @pytest.fixture(scope="module")
-def third_release(tmp_path_factory):
-    """A folder in which that release has made each of the runs, and prepared the data of two."""
-    folder = tmp_path_factory.mktemp("third")
+def third_release(made_once):
+    return made_once("third release", run_the_third_release)
+
+
+def run_the_third_release(folder):
+    """Has that release make each of the runs, and prepare the data of two."""
     unpack(THIRD_RELEASE, folder / "release")
     commands = [[*flags, f"--output_dir={name}"] for name, flags in THIRD_RUNS.items()]
     commands.append([*THIRD_RUNS["held out"], "--output_dir=prepared", "--prepare_only"])
@@ -143,7 +146,6 @@ for command in json.loads(sys.argv[1]):
 """
     arguments = json.dumps([[*command, *BRIEF] for command in commands], default=str)
     run_python("-c", program, arguments, cwd=folder, PYTHONPATH=str(folder / "release"))
-    return folder
 
 
 def logged_losses(step):

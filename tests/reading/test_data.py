@@ -10,13 +10,14 @@ import huggingface_hub
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from corpora import prepare, read_corpus
 from helpers import DATA, needs_data
 
 from hf_quasitree import QuasiTreeTokenizer
 from hf_quasitree.data.arguments import DataArguments
 from hf_quasitree.data.cache import _safe_workers
 from hf_quasitree.data.examples import Example
-from hf_quasitree.data.prepared_corpus import prepare, read_corpus
+from hf_quasitree.data.preparing import prepare_with_tokenizer
 from hf_quasitree.data.reading import open_table
 from hf_quasitree.data.tokenizing import _workers, tokenize_examples
 from hf_quasitree.text.balanced_parser import BalancedParser
@@ -28,7 +29,7 @@ SST = "(4 (2 (2 the) (2 cast)) (4 (2 is) (4 superb)))\n(2 (2 the) (2 end))\n(1 (
 
 def examples(corpus, split="train"):
     rows = corpus.splits[split]
-    return list(zip(map(tuple, corpus.store.texts(rows)), corpus.labels(rows).tolist(), strict=True))
+    return list(zip(map(tuple, corpus.store.texts(rows)), corpus.labels(rows).text.tolist(), strict=True))
 
 
 def read_qqp(path, **options):
@@ -174,7 +175,7 @@ def prepare_sst(folder, content=SST, **options):
     (folder / "train.txt").write_text(content)
     (folder / "dev.txt").write_text("(3 (2 the) (3 unseen))\n")
     settings = {"task": "fine", "tree": "dependency", "parser": "balanced", "vectors": "random", **options}
-    return prepare("sst", DataArguments(data=str(folder), keep_rare_words=True, **settings), noun_chunks=False)
+    return prepare("sst", DataArguments(data=str(folder), keep_rare_words=True, **settings))
 
 
 def test_dependency_nodes_take_the_label_of_the_phrase_they_spell(tmp_path):
@@ -254,15 +255,14 @@ def test_a_ready_tokenizer_is_used_as_it_is(tmp_path):
     files = {"train_file": tmp_path / "rows", "validation_file": tmp_path / "dev"}
     arguments = DataArguments(task="auto", keep_rare_words=True, **files)
 
-    def make(texts):
-        assert list(texts()) == ["Good cats", "Bad"]
-        return QuasiTreeTokenizer(["good", "cat", "##s"], tree="dependency", parser="chain", open_words=True)
-
-    prepared = prepare("custom", arguments, tokenizer=make)
+    tokenizer = QuasiTreeTokenizer(["good", "cat", "##s"], tree="dependency", parser="chain", open_words=True)
+    corpus = read_corpus("custom", arguments)
+    assert list(corpus.store.all_texts(corpus.splits["train"])) == ["Good cats", "Bad"]
+    prepared = prepare_with_tokenizer("custom", corpus, arguments, tokenizer, learns_label_names=False)
     expected, found = prepared.tokenizer(["Good cats", "Bad"]), prepared.splits["train"][:]
     del expected["vocabulary_id"]
     assert {name: found[name] for name in expected} == dict(expected)
-    assert (found["labels"], prepared.task.kind, prepared.vectors) == ([[1, 1], [0, 0]], "multi_label", None)
+    assert (found["labels"], prepared.heads.task.kind, prepared.vectors) == ([[1, 1], [0, 0]], "multi_label", None)
     unlabelled = tokenize_examples([Example("", ("Bad",))], prepared.tokenizer, arguments)
     assert unlabelled[0]["character_ids"] == expected["character_ids"][1]
 

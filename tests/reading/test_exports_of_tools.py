@@ -32,8 +32,8 @@ def first_remedy(path, **flags):
 )
 @pytest.mark.parametrize("flags", [{}, {"label_separator": ","}])
 def test_structures_hold_several_labels(name, flags):
-    task, rows = read(CASES / name, **flags)
-    assert (task.kind, list(task.labels), dict(rows)[BOTH]) == ("multi_label", THREE, ["billing", "login"])
+    heads, rows = read(CASES / name, **flags)
+    assert (heads.kind, list(heads.labels), dict(rows)[BOTH]) == ("multi_label", THREE, ["billing", "login"])
 
 
 @pytest.mark.parametrize(
@@ -45,8 +45,8 @@ def test_structures_hold_several_labels(name, flags):
     ],
 )
 def test_classes_made_of_classes_ask_and_the_remedy_works(name, flags, labels):
-    task, rows = read(CASES / name, **flags, **first_remedy(CASES / name, **flags))
-    assert (task.kind, len(task.labels), [found for text, found in rows if text == BOTH]) == (
+    heads, rows = read(CASES / name, **flags, **first_remedy(CASES / name, **flags))
+    assert (heads.kind, len(heads.labels), [found for text, found in rows if text == BOTH]) == (
         "multi_label",
         3,
         [labels],
@@ -57,15 +57,15 @@ def test_classes_made_of_classes_ask_and_the_remedy_works(name, flags, labels):
 @pytest.mark.parametrize("flags", [{}, {"task": "multi_label", "label_separator": ","}])
 def test_parts_that_never_occur_apart_are_one_label(flags):
     columns = {"text_column": "Tell us what happened", "label_column": "Which areas does it concern?"}
-    task, rows = read(CASES / "form_commas.csv", **columns, **flags)
-    assert task.labels == ("Bills, fees and refunds", "Delivery", "Signing in")
+    heads, rows = read(CASES / "form_commas.csv", **columns, **flags)
+    assert heads.labels == ("Bills, fees and refunds", "Delivery", "Signing in")
     assert dict(rows)[BOTH] == ["Bills, fees and refunds", "Signing in"]
 
 
 @pytest.mark.parametrize("name", ["labelstudio_full.json", "rasa_nlu.yml", "prodigy_reject.jsonl"])
 def test_nested_records_give_texts_and_classes(name):
-    task, rows = read(CASES / name)
-    assert (task.kind, [label.lower() for label in task.labels]) == ("classification", THREE)
+    heads, rows = read(CASES / name)
+    assert (heads.kind, [label.lower() for label in heads.labels]) == ("classification", THREE)
     assert {label.lower() for text, (label,) in rows if "password" in text} == {"login"}
 
 
@@ -115,8 +115,8 @@ def test_spellings_of_a_spans_type_or_of_an_intent_are_one(tmp_path):
     spellings = [("CITY", "Go"), ("city", "go"), ("city.", "go"), ("city", "stay")]
     rows = [{"text": f"Rome {at}", "label": [[0, 4, kind]], "intent": to} for at, (kind, to) in enumerate(spellings)]
     (tmp_path / "spans.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    task, found = read(tmp_path / "spans.jsonl")
-    assert (task.class_names, task.intents) == (("city",), ("go", "stay"))
+    heads, found = read(tmp_path / "spans.jsonl")
+    assert (heads.spans.types, heads.labels) == (("city",), ("go", "stay"))
     assert [(marks.spans[0].label, marks.intent) for _, marks in found] == [("city", "go")] * 3 + [("city", "stay")]
 
 

@@ -65,10 +65,10 @@ def test_fasttext_labels_in_a_cell_are_several(tmp_path):
 @pytest.mark.parametrize("placeholder", ["-", "—", "?", "???", "N/A", "n.a.", "#N/A", "NA", "nan", "NULL", "TBD"])
 def test_a_placeholder_on_a_few_rows_is_no_label(placeholder, classes, tmp_path, caplog):
     path = written(tmp_path, "rows.csv", rows_with(classes * 15 + [placeholder] * 3))
-    task, rows = read(path)
-    assert (list(task.labels), len(rows)) == (classes[:2], 15 * len(classes))
+    heads, rows = read(path)
+    assert (list(heads.labels), len(rows)) == (classes[:2], 15 * len(classes))
     assert f"3 row(s) have the label {placeholder}, and are left out as unlabelled" in caplog.text
-    assert read_to_evaluate(path, task) == rows
+    assert read_to_evaluate(path, heads) == rows
 
 
 @pytest.mark.parametrize(
@@ -76,8 +76,8 @@ def test_a_placeholder_on_a_few_rows_is_no_label(placeholder, classes, tmp_path,
     [(["+"], "-"), (["+", "0"], "-"), (["x"], "-"), ([".", "!"], "?"), (["EU", "APAC"], "NA"), (["a", "b"], "None")],
 )
 def test_a_sign_among_its_own_kind_is_a_class(common, rare, tmp_path):
-    task, _ = read(written(tmp_path, "rows.csv", rows_with(common * 40 + [rare] * 3)))
-    assert set(task.labels) == {*common, rare}
+    heads, _ = read(written(tmp_path, "rows.csv", rows_with(common * 40 + [rare] * 3)))
+    assert set(heads.labels) == {*common, rare}
 
 
 def test_a_question_mark_beside_plus_and_minus_is_no_label(tmp_path):
@@ -87,8 +87,8 @@ def test_a_question_mark_beside_plus_and_minus_is_no_label(tmp_path):
 @pytest.mark.parametrize("flags", [{"labels": ["a", "b", "N/A"]}, {"none_label": "N/A"}])
 @pytest.mark.parametrize("count", [3, 20])
 def test_a_placeholder_that_is_named_is_a_class(flags, count, tmp_path):
-    task, rows = read(written(tmp_path, "rows.csv", rows_with(["a", "b"] * 20 + ["N/A"] * count)), **flags)
-    assert (set(task.labels), rows[-1][1]) == ({"a", "b", "N/A"}, ["N/A"])
+    heads, rows = read(written(tmp_path, "rows.csv", rows_with(["a", "b"] * 20 + ["N/A"] * count)), **flags)
+    assert (set(heads.labels), rows[-1][1]) == ({"a", "b", "N/A"}, ["N/A"])
 
 
 def test_a_placeholder_on_many_rows_asks(tmp_path):

@@ -78,10 +78,10 @@ EXPORTS = {
 def test_only_what_stands_is_learned_and_scored(kind, export, tmp_path, caplog):
     results, labels, wrong = KINDS[kind]
     path = EXPORTS[export](tmp_path, tasks(results, wrong))
-    task, rows = read(path)
-    assert (task.kind, rows) == (kind, list(zip(TEXTS, labels * 3, strict=True)))
+    heads, rows = read(path)
+    assert (heads.kind, rows) == (kind, list(zip(TEXTS, labels * 3, strict=True)))
     assert "task(s) that were skipped or have no annotation" in caplog.text
-    assert read_to_evaluate(path, task) == rows
+    assert read_to_evaluate(path, heads) == rows
 
 
 @pytest.mark.parametrize("export", EXPORTS)

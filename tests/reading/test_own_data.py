@@ -12,13 +12,13 @@ import openpyxl
 import pandas
 import pytest
 import torch
+from corpora import prepare, read_corpus
 from helpers import ROOT
 
 from hf_quasitree import Tree
 from hf_quasitree.data.arguments import DataArguments
 from hf_quasitree.data.custom import find_custom
 from hf_quasitree.data.languages import detect_language
-from hf_quasitree.data.prepared_corpus import prepare, read_corpus
 from hf_quasitree.data.raw_corpus import RawCorpus
 from hf_quasitree.data.splitting import hold_out
 
@@ -32,12 +32,12 @@ def read(origin, **flags):
 
 def examples(corpus):
     rows = corpus.splits["train"]
-    return list(zip(map(tuple, corpus.store.texts(rows)), corpus.labels(rows).tolist(), strict=True))
+    return list(zip(map(tuple, corpus.store.texts(rows)), corpus.labels(rows).text.tolist(), strict=True))
 
 
 def load(origin, **flags):
     corpus = read(origin, **flags)
-    return corpus.task.class_names, examples(corpus)
+    return corpus.heads.task.class_names, examples(corpus)
 
 
 def as_csv(rows, **dialect):
@@ -353,7 +353,7 @@ def test_several_labels_as_flags_or_fasttext_lines(tmp_path):
 def test_a_rare_one_of_several_labels_reaches_every_split():
     rows = [{"text": f"Text {n}", "labels": ["usual", *["rare"] * (n % 20 == 0)]} for n in range(200)]
     corpus = read_corpus("custom", DataArguments(language="en"), {"train": rows})
-    assert [corpus.labels(rows).sum(0).tolist() for rows in corpus.splits.values()] == [[160, 8], [20, 1], [20, 1]]
+    assert [corpus.labels(rows).text.sum(0).tolist() for rows in corpus.splits.values()] == [[160, 8], [20, 1], [20, 1]]
 
 
 @pytest.mark.parametrize(
@@ -368,7 +368,7 @@ def test_a_rare_one_of_several_labels_reaches_every_split():
 )
 def test_labels_that_are_plain_classes(values, names):
     corpus = read([{"text": "Some words", "label": value} for value in [*values] * 3])
-    assert (corpus.task.kind, corpus.task.class_names) == ("classification", names)
+    assert (corpus.heads.task.kind, corpus.heads.task.class_names) == ("classification", names)
 
 
 @pytest.mark.parametrize("parents", [["."], ["train", "dev"]])
@@ -379,5 +379,5 @@ def test_a_folder_for_each_class(tmp_path, parents):
         (tmp_path / parent / label / ".DS_Store").write_bytes(b"\0")
     (tmp_path / "README").write_text("Notes")
     corpus = read_corpus("custom", DataArguments(data=str(tmp_path)))
-    assert (corpus.task.class_names, corpus.outline.class_sizes) == (("bad", "good"), [5, 5])
-    assert all(text.endswith(f"is {corpus.task.class_names[label]}.") for (text,), label in examples(corpus))
+    assert (corpus.heads.task.class_names, corpus.outline.class_sizes) == (("bad", "good"), [5, 5])
+    assert all(text.endswith(f"is {corpus.heads.task.class_names[label]}.") for (text,), label in examples(corpus))

@@ -14,7 +14,7 @@ from transformers import pipeline
 from hf_quasitree.data.examples import Example
 from hf_quasitree.data.sources import SAMPLES
 from hf_quasitree.packaged import packaged_checkpoint
-from hf_quasitree.serving.streams import logits_of
+from hf_quasitree.serving.streams import outputs_of
 from hf_quasitree.serving.text_model import CHUNK
 from hf_quasitree.serving.with_torch import TorchModel
 
@@ -109,7 +109,7 @@ def test_a_terminal_gets_a_table_with_no_control_codes(command, monkeypatch):
 def test_prediction_is_streamed():
     taken = count()
     endless = (Example("", (f"good {number}",)) for number in taken)
-    assert len(list(islice(logits_of(TorchModel(*tiny()), endless), 3))) == 3
+    assert len(list(islice(outputs_of(TorchModel(*tiny()), endless), 3))) == 3
     assert next(taken) == CHUNK
 
 

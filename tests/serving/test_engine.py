@@ -231,6 +231,22 @@ def test_any_other_model_runs_on_torch(fields, saved):
     assert isinstance(load(saved(**fields)), TorchModel)
 
 
+def test_a_fallback_to_torch_is_said_once_with_its_cause(saved, caplog):
+    folder = saved(pooling="max")
+    for _ in range(2):
+        load(folder)
+    load()
+    (said,) = [message for message in caplog.messages if "runs on torch" in message]
+    assert "pooling=max" in said
+
+
+def test_a_config_field_that_the_engine_does_not_know_is_not_passed_over(saved, caplog):
+    config = saved(**LIKE_THE_BASE, parser="chain") / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_bytes()) | {"gate_scale": 2}))
+    assert isinstance(load(config.parent), TorchModel)
+    assert "gate_scale=2" in caplog.text
+
+
 def many_texts(count, seed=0):
     random = Random(seed)
     words = ["".join(random.choices("etaoinsh", k=random.randint(1, 6))) for _ in range(2000)] + FRAGMENTS

@@ -9,7 +9,6 @@ import pytest
 import torch
 import transformers
 from helpers import LIKE_THE_BASE, PIECES, ROOT, WITHOUT_THE_PACKAGE, WORDS, results_of, run_python, with_torch
-from hf_quasitree.layers.tagging import tagging_loss
 from hypothesis import example, given
 from hypothesis import strategies as st
 
@@ -17,15 +16,19 @@ import hf_quasitree
 from hf_quasitree import QuasiTreeConfig, QuasiTreeForTokenClassification, QuasiTreeTokenizer
 from hf_quasitree.data.arguments import ReadingArguments
 from hf_quasitree.data.reading import Reader, open_table
-from hf_quasitree.evaluation.evaluators import judge
+from hf_quasitree.evaluation.spans import SpanTally
+from hf_quasitree.layers.span_head import tagging_loss
 from hf_quasitree.packaged import packaged_checkpoint
 from hf_quasitree.serving.with_engine import TaggerModel
+from hf_quasitree.tasks.classes import Classes
+from hf_quasitree.tasks.heads import Heads
 from hf_quasitree.tasks.spans import Marks, Span, Spans
 from hf_quasitree.tasks.tags import Tags
 from hf_quasitree.text.words import is_blank
 
 SAMPLE = ROOT / "hf_quasitree/data/samples/assistant.jsonl"
-TASK = Spans.of(["city", "date"], ["ask", "tell"])
+SPANS = Spans.of(["city", "date"])
+HEADS = Heads(Classes(("ask", "tell")), SPANS)
 TEXT, MARKS = "Fly to New York today", (Span(7, 15, "city"), Span(16, 21, "date"))
 ODD = [
     "  Send $35 to Zoe\u0301, 😍 on\u200b Tuesday!",
@@ -81,6 +84,10 @@ def spans_of(answers):
     return [[(one["start"], one["end"], one["label"], one["text"]) for one in row["entities"]] for row in answers]
 
 
+def scores_of(answers):
+    return [scored["score"] for row in answers for scored in (row, *row["entities"])]
+
+
 @pytest.mark.parametrize("name", FILES)
 def test_every_shape_gives_the_same_spans(name, tmp_path):
     (tmp_path / name).write_bytes(FILES[name].encode())
@@ -95,7 +102,7 @@ def test_a_folder_and_class_labels_give_them_too(tmp_path):
     assert read(tmp_path)[0].label == Marks(MARKS, "ask")
     features = {
         "tokens": datasets.List(datasets.Value("string")),
-        "ner_tags": datasets.List(datasets.ClassLabel(names=list(TASK.labels))),
+        "ner_tags": datasets.List(datasets.ClassLabel(names=list(SPANS.labels))),
     }
     rows = datasets.Dataset.from_dict(
         {"tokens": [TEXT.split()], "ner_tags": [[0, 0, 1, 2, 3]]}, datasets.Features(features)
@@ -124,29 +131,31 @@ def test_links_in_a_classifiers_texts_are_no_marks():
 
 @given(st.integers(0, 1000), st.integers(1, 4))
 def test_viterbi_finds_the_best_valid_tags(seed, length):
-    logits = np.random.default_rng(seed).normal(size=(1, 5, len(TASK.labels)))
+    logits = np.random.default_rng(seed).normal(size=(1, 5, len(SPANS.labels)))
 
     def is_valid(tags):
-        names = ["O", *(TASK.labels[tag] for tag in tags)]
+        names = ["O", *(SPANS.labels[tag] for tag in tags)]
         return all(name[0] != "I" or name[1:] == before[1:] for before, name in pairwise(names))
 
     best = max(
         filter(is_valid, product(range(5), repeat=length)), key=lambda tags: logits[0, range(length), tags].sum()
     )
-    assert TASK.tags.best(logits, np.array([length]))[0, :length].tolist() == list(best)
+    assert SPANS.tags.best(logits, np.array([length]))[0, :length].tolist() == list(best)
 
 
 def test_metrics_are_seqevals():
     from seqeval.metrics import classification_report
 
-    true, given_tags = np.random.default_rng(0).choice(TASK.labels, (2, 200, 5), p=[0.4, 0.2, 0.1, 0.2, 0.1]).tolist()
+    true, given_tags = np.random.default_rng(0).choice(SPANS.labels, (2, 200, 5), p=[0.4, 0.2, 0.1, 0.2, 0.1]).tolist()
     labels, predicted = (
-        np.array([row.label for row in read([{"tokens": list("abcde"), "tags": tags} for tags in side])])
+        [row.label.spans for row in read([{"tokens": list("abcde"), "tags": tags} for tags in side])]
         for side in (true, given_tags)
     )
-    expected, found = classification_report(true, given_tags, output_dict=True), judge(TASK).by_type(predicted, labels)
-    assert judge(TASK).measure_decisions(predicted, labels)["f1"] == pytest.approx(expected["micro avg"]["f1-score"])
-    for name in TASK.class_names:
+    expected = classification_report(true, given_tags, output_dict=True)
+    tally = SpanTally(predicted, labels)
+    found = tally.by_type()
+    assert tally.figures()["f1"] == pytest.approx(expected["micro avg"]["f1-score"])
+    for name in SPANS.types:
         assert list(found[name].values()) == pytest.approx(
             [expected[name][key] for key in ("support", "precision", "recall", "f1-score")]
         )
@@ -157,9 +166,9 @@ def random_tagger(tmp_path_factory):
     """Its tags are often invalid before they are decoded."""
     torch.manual_seed(0)
     tokenizer = QuasiTreeTokenizer(WORDS + PIECES, tree="dependency", parser="chain", open_words=True, word_shapes=True)
-    fields = {**LIKE_THE_BASE, **TASK.config_fields(), "linear_buckets": 0, "sentence_size": 7, "tagger_size": 11}
+    fields = {**LIKE_THE_BASE, **HEADS.config_fields(), "linear_buckets": 0, "sentence_size": 7, "tagger_size": 11}
     model = QuasiTreeForTokenClassification(QuasiTreeConfig(vocab_size=len(tokenizer), embedding_size=6, **fields))
-    for weight in (model.head.shapes, model.head.around.weight, model.head.tags.weight):
+    for weight in (model.span_head.shapes, model.span_head.around.weight, model.span_head.tags.weight):
         weight.data.normal_()
     for part in (model, tokenizer):
         part.save_pretrained(folder := tmp_path_factory.getbasetemp() / "random-tagger")
@@ -181,7 +190,7 @@ def test_the_engine_answers_as_torch_does(random_tagger, texts):
         )
         ours, expected = engine.predict(texts), reference.predict(texts)
         assert spans_of(ours) == spans_of(expected)
-        np.testing.assert_allclose(TASK.figures(ours), TASK.figures(expected), atol=0.002)
+        np.testing.assert_allclose(scores_of(ours), scores_of(expected), atol=0.002)
 
 
 @pytest.mark.slow
@@ -202,7 +211,7 @@ def test_the_stock_pipeline_gives_the_same_spans(random_tagger, strategy):
 def test_a_base_learns_tags_under_the_stock_trainer(tmp_path):
     base = packaged_checkpoint("base")
     tokenizer = transformers.AutoTokenizer.from_pretrained(base, word_shapes=True)
-    model = transformers.AutoModelForTokenClassification.from_pretrained(base, id2label=dict(enumerate(TASK.labels)))
+    model = transformers.AutoModelForTokenClassification.from_pretrained(base, id2label=dict(enumerate(SPANS.labels)))
     batch = tokenizer([TEXT.split(), ["Paris"]], is_split_into_words=True, padding=True)
     assert [batch.word_ids(0), batch.word_ids(1)] == [[0, 1, 2, 3, 4], [0, None, None, None, None]]
     rows = [{**tokenizer(TEXT.split(), is_split_into_words=True), "labels": [0, 0, 1, 2, 3]}] * 8
@@ -250,7 +259,6 @@ def test_the_command_an_export_and_a_bare_pipeline_agree(assistant, command, tmp
     lines = command("predict", "--checkpoint", assistant, "--file", tmp_path / "texts.txt", "--input_format=text")[1]
     assert spans_of(map(json.loads, lines.splitlines())) == expected
     assert '""label"": ""amount""' in command("predict", "--checkpoint", assistant, "--format=csv", ODD[0])[1]
-    assert "labels words" in command("explain", "--checkpoint", assistant, TEXT)[2]
     assert command("export", "--checkpoint", assistant, "--output_dir", tmp_path / "onnx")[0] == 0
     assert spans_of(exported.load(tmp_path / "onnx").predict(ODD)) == expected
     program = f"""{WITHOUT_THE_PACKAGE}

@@ -14,7 +14,7 @@ from hf_quasitree.evaluation.abstaining import coverage, cut_offs, describe
 from hf_quasitree.evaluation.baselines import Baseline
 from hf_quasitree.evaluation.calibration import best_threshold
 from hf_quasitree.evaluation.evaluate_module import TaskMetrics
-from hf_quasitree.evaluation.evaluators import judge
+from hf_quasitree.evaluation.evaluators import evaluator_for
 from hf_quasitree.evaluation.labelled_texts import LabelledTexts
 from hf_quasitree.evaluation.mistakes import commonest_confusions, find_mislabelled
 from hf_quasitree.evaluation.review import review
@@ -70,7 +70,7 @@ def test_metrics_are_scikit_learns(task):
     }
     if isinstance(task, SeveralLabels):
         expected["micro_f1"] = reference.f1_score(labels, predicted, average="micro")
-    found = judge(task).measure(logits, labels)
+    found = evaluator_for(task).measure(logits, labels)
     assert TaskMetrics(task.kind, task.labels, keep_in_memory=True).compute(
         predictions=logits, references=labels
     ) == pytest.approx(found)
@@ -80,50 +80,50 @@ def test_metrics_are_scikit_learns(task):
 
 def test_calibration_error_by_hand():
     logits = np.log([[0.05, 0.95]] * 3 + [[0.65, 0.35]])
-    error = judge(BINARY).measure(logits, np.array([1, 1, 0, 0]))["calibration_error"]
+    error = evaluator_for(BINARY).measure(logits, np.array([1, 1, 0, 0]))["calibration_error"]
     assert error == pytest.approx(3 / 4 * (0.95 - 2 / 3) + 1 / 4 * (1 - 0.65))
 
 
 def test_five_sentiments_have_a_binary_accuracy():
     probabilities = np.array([[0.1, 0.3, 0.1, 0.25, 0.25], [0.1, 0.1, 0.5, 0.2, 0.1], [0.2] * 5])
-    results = judge(Classes(LABELS["fine"])).measure(np.log(probabilities), np.array([4, 0, 2]))
+    results = evaluator_for(Classes(LABELS["fine"])).measure(np.log(probabilities), np.array([4, 0, 2]))
     assert (results["accuracy"], results["binary_accuracy"]) == (0, 0.5)
 
 
 def test_score_metrics():
-    results = judge(SCORE).measure(np.array([[1.0], [2], [6]]), np.array([1.0, 2, 3]))
+    results = evaluator_for(SCORE).measure(np.array([[1.0], [2], [6]]), np.array([1.0, 2, 3]))
     assert results == pytest.approx({"pearson": 5 / 28**0.5, "spearman": 1, "mse": 3})
     with pytest.raises(ValueError, match="NaN"):
-        judge(SCORE).measure(np.array([[np.nan]]), np.array([1.0]))
+        evaluator_for(SCORE).measure(np.array([[np.nan]]), np.array([1.0]))
 
 
 @pytest.mark.parametrize("task", [BINARY, CLASSES, SEVERAL])
 @pytest.mark.parametrize("distortion", [0.3, 4])
 def test_calibration_mends_scores_on_unseen_rows(task, distortion):
     (dev, dev_labels), (test, labels) = honest(task, 3000), honest(task, 20_000, seed=1)
-    mended = judge(task).calibration(dev * distortion, dev_labels).apply(task, test * distortion)
-    assert judge(task).measure(test * distortion, labels)["calibration_error"] > 0.1
-    assert judge(task).measure(mended, labels)["calibration_error"] < 0.02
+    mended = evaluator_for(task).calibration(dev * distortion, dev_labels).apply(task, test * distortion)
+    assert evaluator_for(task).measure(test * distortion, labels)["calibration_error"] > 0.1
+    assert evaluator_for(task).measure(mended, labels)["calibration_error"] < 0.02
 
 
 def test_a_small_dev_split_with_no_error_does_not_prove_certainty():
     task, logits = Classes(tuple(map(str, range(77)))), 8 * np.eye(77)
-    scores = task.probabilities(judge(task).calibration(logits, np.arange(77)).apply(task, logits))
+    scores = task.probabilities(evaluator_for(task).calibration(logits, np.arange(77)).apply(task, logits))
     assert 0.98 < scores.max() < 0.999
 
 
 @pytest.mark.parametrize("task", [BINARY, SEVERAL])
 def test_thresholds_find_a_rare_label_and_leave_the_scores_honest(task):
     (dev, dev_labels), (test, labels) = honest(task, 4000, shift=-6), honest(task, 40_000, seed=1, shift=-6)
-    found = judge(task).calibration(2 * dev, dev_labels, threshold_metric="f1")
+    found = evaluator_for(task).calibration(2 * dev, dev_labels, threshold_metric="f1")
     head = make_head(len(task.labels), QuasiTreeConfig(**task.config_fields())).eval()
     head.output.load_state_dict({"weight": torch.eye(len(task.labels)), "bias": torch.zeros(len(task.labels))})
     head.calibrate(*found)
     logits = head(torch.tensor(2 * test).float())[0].detach().numpy()
     np.testing.assert_allclose(logits, found.apply(task, 2 * test), atol=1e-3)
     assert found.thresholds[-1] < 0.45
-    assert judge(task).measure(logits, labels)["f1"] > judge(task).measure(test, labels)["f1"]
-    assert judge(task).measure(logits, labels)["calibration_error"] < 0.02
+    assert evaluator_for(task).measure(logits, labels)["f1"] > evaluator_for(task).measure(test, labels)["f1"]
+    assert evaluator_for(task).measure(logits, labels)["calibration_error"] < 0.02
 
 
 @pytest.mark.parametrize(("metric", "average"), [("f1", "binary"), ("macro_f1", "macro"), ("accuracy", "micro")])
@@ -140,14 +140,16 @@ def test_no_threshold_beats_the_best(metric, average):
 def test_labels_that_all_of_dev_has_or_none_still_get_thresholds(calibrate):
     logits, labels = honest(SEVERAL, 12)
     labels[:, :2] = [0, 1]
-    thresholds = judge(SEVERAL).calibration(logits, labels, calibrate=calibrate, threshold_metric="f1").thresholds
+    thresholds = (
+        evaluator_for(SEVERAL).calibration(logits, labels, calibrate=calibrate, threshold_metric="f1").thresholds
+    )
     assert [0 < threshold < 1 for threshold in thresholds] == [True] * 4
 
 
 @pytest.mark.parametrize("task", [CLASSES, SEVERAL])
 def test_a_printed_cut_off_keeps_exactly_what_it_says(task):
     logits, labels = honest(task, 4000)
-    table = cut_offs(judge(task).coverage(task.probabilities(logits), labels))
+    table = cut_offs(evaluator_for(task).coverage(task.probabilities(logits), labels))
     *advised, unsure = table
     *lines, last_line = describe(table).splitlines()[1:]
     assert (unsure["min_score"], last_line.split(maxsplit=1)) == (None, ["99%", f"too few {unsure['of']} to tell"])
@@ -162,7 +164,7 @@ def test_a_printed_cut_off_keeps_exactly_what_it_says(task):
 
 def test_a_few_lucky_rows_make_no_cut_off():
     scores = np.array([[0.99, 0.01]] * 5 + [[0.6, 0.4]] * 20)
-    table = cut_offs(judge(BINARY).coverage(scores, np.array([0] * 5 + [1] * 20)))
+    table = cut_offs(evaluator_for(BINARY).coverage(scores, np.array([0] * 5 + [1] * 20)))
     assert [row["min_score"] for row in table] == [None] * 3
 
 
@@ -193,7 +195,7 @@ def test_an_advised_cut_off_holds_on_new_rows(rows):
 def test_the_baseline_reads_misspelt_words(task):
     baseline, test = Baseline(task, tickets(task, 200), tickets(task, 60, 1)), tickets(task, 60, 2)
     misspelt = [f"{text}x" for (text,) in test.texts]
-    assert judge(task).measure(baseline.logits(misspelt), test.labels)["macro_f1"] > 0.95
+    assert evaluator_for(task).measure(baseline.logits(misspelt), test.labels)["macro_f1"] > 0.95
 
 
 def test_the_baseline_takes_pairs_and_scores():
@@ -201,7 +203,7 @@ def test_the_baseline_takes_pairs_and_scores():
     pairs = [(*one, *other) for one, other in zip(first.texts, second.texts, strict=True)]
     same = (first.labels == second.labels).astype(float)
     baseline = Baseline(SCORE, LabelledTexts(pairs[:240], same[:240]))
-    assert judge(SCORE).measure(baseline.logits(pairs[240:]), same[240:])["pearson"] > 0.8
+    assert evaluator_for(SCORE).measure(baseline.logits(pairs[240:]), same[240:])["pearson"] > 0.8
 
 
 @pytest.mark.parametrize("classes", [2, 5])

@@ -9,12 +9,14 @@ import pytest
 from helpers import results_of
 
 from hf_quasitree.data.arguments import DataArguments
-from hf_quasitree.data.prepared_corpus import read_corpus
-from hf_quasitree.evaluation.evaluators import judge
+from hf_quasitree.data.custom import read_custom
+from hf_quasitree.evaluation.evaluators import evaluator_for
+from hf_quasitree.evaluation.head_reviews import verdict
 from hf_quasitree.evaluation.labelled_texts import LabelledTexts
-from hf_quasitree.evaluation.review import review, verdict
-from hf_quasitree.planning.plan import Settings
+from hf_quasitree.evaluation.review import review
+from hf_quasitree.planning.planner import plan_from_values
 from hf_quasitree.tasks.classes import Classes
+from hf_quasitree.tasks.heads import Heads, Outputs
 
 SMALL = ["--vectors=random", "--parser=balanced", "--config_overrides=embedding_size=4,hidden_size=4", "--max_steps=2"]
 
@@ -31,7 +33,7 @@ def random_rows(count, seed=0):
 
 
 def texts_by_split(**splits):
-    corpus = read_corpus("custom", DataArguments(language="en"), splits)
+    corpus = read_custom(DataArguments(language="en"), splits).with_held_out().for_training(None)
     return corpus, {name: list(corpus.store.all_texts(rows)) for name, rows in corpus.splits.items()}
 
 
@@ -79,15 +81,15 @@ def test_among_many_classes_a_sure_disagreement_ranks_above_a_guess():
     guess, sure = np.full(150, 1 / 149), np.full(150, 0.1 / 149)
     guess[0], sure[1] = 1e-9, 0.9
     task = Classes(tuple(map(str, range(150))))
-    assert judge(task).doubts(np.array([guess, sure]), np.array([0, 0])) == pytest.approx([0.77, 1], abs=0.01)
+    assert evaluator_for(task).doubts(np.array([guess, sure]), np.array([0, 0])) == pytest.approx([0.77, 1], abs=0.01)
 
 
 def test_a_few_rows_with_no_mistake_still_leave_a_margin():
     labels = np.arange(20) % 2
-    found = review(
-        Classes(("a", "b")), LabelledTexts([["x"]] * 20, labels), np.eye(2)[labels], split="", metric="accuracy"
-    )
-    assert (found.figures["model"]["accuracy"], found.results()["margin"]) == (1, 0.15)
+    heads = Heads(Classes(("a", "b")))
+    scored = LabelledTexts([["x"]] * 20, labels)
+    found = review(heads, scored, Outputs(np.eye(2)[labels]), split="", trained_on=labels, rivals=None)
+    assert (found.figures["accuracy"], found.results()["margin"]) == (1, 0.15)
 
 
 @pytest.mark.parametrize(
@@ -101,5 +103,5 @@ def test_a_few_rows_with_no_mistake_still_leave_a_margin():
 )
 def test_a_run_cross_validates_until_held_out_rows_can_carry_a_figure(rows, has_test, splits, tmp_path):
     given = {"train": random_rows(rows), **({"test": random_rows(500, seed=1)} if has_test else {})}
-    settings = Settings.from_values("custom", {"output_dir": tmp_path, "language": "en"}, given)
-    assert list(settings.corpus.splits) == splits
+    plan = plan_from_values("custom", {"output_dir": tmp_path, "language": "en"}, given)
+    assert list(plan.corpus.splits) == splits

@@ -6,7 +6,7 @@ from helpers import tiny
 from test_trainer import make_trainer, weights_after
 
 from hf_quasitree.loop.muon import hidden_matrices, muon
-from hf_quasitree.planning.plan import Settings
+from hf_quasitree.planning.planner import plan_from_command_line
 
 
 def after_three_steps(start, grads, bf16):
@@ -60,7 +60,7 @@ def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path):
 @pytest.mark.parametrize("flag", ["--optim=sgd", "--learning_rate=0.1", "--optimizer_ladder=sgd:0.1"])
 def test_it_is_off_unless_asked_for(flag):
     def rate(*flags):
-        return Settings.from_command_line("qqp", flags).model.muon_learning_rate
+        return plan_from_command_line("qqp", flags).model.muon_learning_rate
 
     assert rate() == 0
     assert rate(flag) == 0

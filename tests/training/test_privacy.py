@@ -12,12 +12,12 @@ from helpers import ROOT, needs_downloads, with_torch
 
 import hf_quasitree
 from hf_quasitree import QuasiTreeTrainer, Tree
+from hf_quasitree.augmentation.reranker_pairs import word_order_pairs
 from hf_quasitree.data.privacy import TextCounter, shared_parts, train_only
 from hf_quasitree.data.rare_words import RareWords
 from hf_quasitree.loop.table_rows import packed_words
 from hf_quasitree.papers import parser_training
 from hf_quasitree.text.words import spellings
-from hf_quasitree.training.reranker_pairs import order_lessons
 
 SAMPLE = (ROOT / "hf_quasitree/data/samples/intents.tsv").read_text(encoding="utf-8").splitlines()[1::3]
 ROWS = [dict(zip(("text", "label"), line.split("\t"), strict=True)) for line in SAMPLE]
@@ -198,7 +198,7 @@ def test_the_builtin_parser_learns_no_ending_from_one_text(monkeypatch):
 
 def test_a_rerankers_made_up_pairs_hold_nothing_of_one_text():
     texts = [row["question1"] for row in runs.sample("questions.tsv")] + ["hunter2 opens my locker"] * 40
-    made_up = " ".join(text for pair in order_lessons(texts, 4000, Random(0)) for text in pair[:2]).split()
+    made_up = " ".join(text for pair in word_order_pairs(texts, 4000, Random(0)) for text in pair[:2]).split()
     assert {"How", "from"} <= set(made_up)
     assert {"hunter2", "opens", "locker"}.isdisjoint(made_up)
 

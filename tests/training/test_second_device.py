@@ -8,7 +8,7 @@ from runs import ON_OWN_DATA, SMALL
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
-from hf_quasitree.layers.tagging import tagging_loss
+from hf_quasitree.layers.span_head import tagging_loss
 from hf_quasitree.tasks.tags import Tags
 from hf_quasitree.training.api import train_with
 

@@ -1,4 +1,4 @@
-"""From flags, a file or Python values to a run's settings."""
+"""From flags, a file or Python values to a run's plan."""
 
 import json
 from pathlib import Path
@@ -15,7 +15,7 @@ from hf_quasitree.data.cache import cached_map
 from hf_quasitree.layouts.bags import Bags
 from hf_quasitree.loop.batches import BoundedCollator
 from hf_quasitree.loop.devices import adapt
-from hf_quasitree.planning.plan import Settings
+from hf_quasitree.planning.planner import plan_from_command_line, plan_from_values
 
 VALUES = {"data": "sample", "learning_rate": 1e-3, "do_lower_case": False, "config_overrides": {"hidden_size": 8}}
 YAML = "data: sample\nlearning_rate: 1e-3\ndo-lower-case: no\nconfig_overrides:\n  hidden_size: 8\n"
@@ -23,17 +23,15 @@ YAML = "data: sample\nlearning_rate: 1e-3\ndo-lower-case: no\nconfig_overrides:\
 
 def test_flags_override_the_recipe():
     flags = ["--recipe", "paper", "--learning_rate", "0.1", "--config_overrides", "layer_norm=True,pooling=max"]
-    settings = Settings.from_command_line("sst", flags)
-    assert (settings.training.learning_rate, settings.training.per_device_train_batch_size) == (0.1, 25)
-    assert settings.overrides == {"layer_norm": True, "pooling": "max"}
+    plan = plan_from_command_line("sst", flags)
+    assert (plan.training.learning_rate, plan.training.per_device_train_batch_size) == (0.1, 25)
+    assert plan.overrides == {"layer_norm": True, "pooling": "max"}
 
 
 def test_python_values_stay_values():
     flags = {"lr_scheduler_type": SchedulerType.COSINE, "lr_scheduler_kwargs": {"num_cycles": 2}, "report_to": ["none"]}
-    settings = Settings.from_values(
-        "sst", {**flags, "output_dir": Path("a, b"), "label_names": ["labels"], "seed": "7"}
-    )
-    training = settings.training
+    plan = plan_from_values("sst", {**flags, "output_dir": Path("a, b"), "label_names": ["labels"], "seed": "7"})
+    training = plan.training
     assert (training.lr_scheduler_type, training.lr_scheduler_kwargs) == ("cosine", {"num_cycles": 2})
     assert (training.report_to, training.output_dir, training.label_names, training.seed) == ([], "a, b", ["labels"], 7)
 
@@ -43,10 +41,10 @@ def test_python_values_stay_values():
 def test_flags_come_from_a_file(name, text, encoding, tmp_path):
     (file := tmp_path / name).write_text(text, encoding=encoding)
     for argv in ([str(file)], [f"--args_file={file}"]):
-        settings = Settings.from_command_line("sst", argv)
-        assert (settings.data.data, settings.data.do_lower_case) == ("sample", False)
-        assert (settings.training.learning_rate, settings.overrides) == (1e-3, {"hidden_size": 8})
-    assert Settings.from_command_line("sst", [str(file), "--learning_rate=1"]).training.learning_rate == 1
+        plan = plan_from_command_line("sst", argv)
+        assert (plan.data.data, plan.data.do_lower_case) == ("sample", False)
+        assert (plan.training.learning_rate, plan.overrides) == (1e-3, {"hidden_size": 8})
+    assert plan_from_command_line("sst", [str(file), "--learning_rate=1"]).training.learning_rate == 1
 
 
 @pytest.mark.parametrize(
@@ -63,18 +61,18 @@ def test_flags_come_from_a_file(name, text, encoding, tmp_path):
 def test_a_mistake_in_a_file_names_the_file(text, message, tmp_path):
     (file := tmp_path / "run.yml").write_text(text)
     with pytest.raises(ValueError, match=rf"run\.yml.*{message}"):
-        Settings.from_command_line("sst", [str(file)])
+        plan_from_command_line("sst", [str(file)])
 
 
 def test_data_given_twice_is_an_error():
     with pytest.raises(ValueError, match=r"a\.json and --data sample"):
-        Settings.from_command_line("sst", ["a.json", "--data", "sample"])
+        plan_from_command_line("sst", ["a.json", "--data", "sample"])
 
 
 def test_a_mac_trains_on_its_cpu_and_says_so(monkeypatch, caplog):
     monkeypatch.setattr("torch.accelerator.current_accelerator", lambda check_available=False: torch.device("mps"))
     with caplog.at_level("INFO", "hf_quasitree"):
-        assert Settings.from_values("sst", {}).training.use_cpu
+        assert plan_from_values("sst", {}).training.use_cpu
     assert "--use_cpu false" in caplog.text
 
 
@@ -95,7 +93,7 @@ def test_bf16_warns_on_a_cpu_without_its_instructions(instructions, tmp_path, mo
 
 @pytest.mark.parametrize("model", ["quasi", "treelstm"])
 def test_only_tree_lstm_searches_for_unused_weights_and_is_not_compiled(model):
-    training = Settings.from_values("sst", {"model": model, "torch_compile_backend": "eager"}).training
+    training = plan_from_values("sst", {"model": model, "torch_compile_backend": "eager"}).training
     assert (training.ddp_find_unused_parameters, training.torch_compile) == (model == "treelstm", model == "quasi")
 
 
@@ -143,5 +141,5 @@ def test_workers_are_not_forked_on_macos(monkeypatch):
     ("metric", "is_a_gain"), [("mse", False), ("eval_calibration_error", False), ("pearson", True)]
 )
 def test_the_best_epoch_has_the_least_error(metric, is_a_gain):
-    settings = Settings.from_values("sick", {"data": "sample", "metric_for_best_model": metric})
-    assert settings.training.greater_is_better is is_a_gain
+    plan = plan_from_values("sick", {"data": "sample", "metric_for_best_model": metric})
+    assert plan.training.greater_is_better is is_a_gain

@@ -12,8 +12,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from transformers import TrainerCallback
 
 from hf_quasitree.loop.optimizers import LadderOptimizer
-from hf_quasitree.planning.plan import Settings
-from hf_quasitree.training.run import prepare_data
+from hf_quasitree.planning.planner import plan_from_values
+from hf_quasitree.training.run import choose_run, prepare_data
 from hf_quasitree.training.trainer_setup import make_trainer
 
 NO_NOISE = {"embedding_dropout": 0, "hidden_dropout": 0, "output_dropout": 0, "unknown_word_rate": 0}
@@ -36,10 +36,10 @@ def trainer_for(tmp_path):
     def trainer_for(dataset, *callbacks, fields=None, **flags):
         overrides = {"embedding_size": 8, "hidden_size": 8, **(fields or {})}
         defaults = {"data": "sample", "max_steps": 3, "config_overrides": overrides, "output_dir": tmp_path}
-        settings = Settings.from_values(
-            dataset, {**ONLY_STEPS, **defaults, "use_cpu": True, "vectors": "random", **flags}
-        )
-        return make_trainer(settings, prepare_data(settings), callbacks=callbacks)
+        plan = plan_from_values(dataset, {**ONLY_STEPS, **defaults, "use_cpu": True, "vectors": "random", **flags})
+        run = choose_run(plan)
+        prepared = prepare_data(run)
+        return make_trainer(plan, prepared, run.start_model(prepared), callbacks)
 
     return trainer_for
 

@@ -2,18 +2,20 @@
 
 import json
 from itertools import product
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 import transformers
 from helpers import ROOT, TEXTS, needs_downloads, results_of, tiny
-from hf_quasitree.training.lessons import Lessons, TaughtTrainer
 
 import hf_quasitree
 from hf_quasitree.augmentation.altered_copies import MASK, augment
 from hf_quasitree.distillation.label_matching import match_labels
+from hf_quasitree.distillation.targets import SoftTargetTrainer, targets_for
 from hf_quasitree.distillation.teachers import ClassifierTeacher
+from hf_quasitree.tasks.classes import Classes
 
 FIVE = ["very negative", "negative", "neutral", "positive", "very positive"]
 STARS = ["1 star", "2 stars", "3 stars", "4 stars", "5 stars"]
@@ -73,8 +75,10 @@ def test_augmented_texts_are_masked_swapped_and_cropped():
 
 def test_the_loss_is_the_labels_and_the_divergence_of_polarity(tmp_path):
     model, tokenizer = tiny(num_labels=5)
-    lessons = Lessons(range(8), match_labels(FIVE, ["negative", "positive"]), labelled=2, facts={})
-    trainer = TaughtTrainer(model, transformers.TrainingArguments(tmp_path, use_cpu=True), lessons=lessons)
+    teacher = SimpleNamespace(config=transformers.BertConfig(id2label={0: "negative", 1: "positive"}))
+    targets = targets_for(Classes(tuple(FIVE)), teacher, None)
+    arguments = transformers.TrainingArguments(tmp_path, use_cpu=True)
+    trainer = SoftTargetTrainer(model, arguments, targets=targets, labelled_share=2 / 8)
     batch, taught = tokenizer(TEXTS[:2], padding=True, return_tensors="pt"), torch.tensor([[0.3, 0.7], [0.9, 0.1]])
     labels = torch.cat([torch.tensor([[2], [-100]]), taught], dim=1)
     chances = model(**batch).logits.softmax(1)

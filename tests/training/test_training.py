@@ -14,8 +14,8 @@ from helpers import DATA, ROOT, needs_data, needs_spacy, results_of, run_python
 import hf_quasitree
 from hf_quasitree import QuasiTreeConfig, QuasiTreeTokenizer
 from hf_quasitree.loop.resuming import saved_steps
-from hf_quasitree.planning.plan import Settings
-from hf_quasitree.training.run import prepare_data
+from hf_quasitree.planning.planner import plan_from_values
+from hf_quasitree.training.run import choose_run, prepare_data
 from hf_quasitree_launcher import main
 
 SMALL = ["--config_overrides=embedding_size=8,hidden_size=8", "--num_train_epochs=1", "--skip_baselines"]
@@ -44,7 +44,7 @@ def test_the_sample_can_be_learned(train):
     results, history = results_of(folder), last_state(folder)["log_history"]
     assert min(entry.get("loss", 1) for entry in history) < 0.5
     # The mean of the logged losses would count the first epochs, and dropout. This is the last epoch's own.
-    rows = prepare_data(Settings.from_values("sst", {"data": "sample", "task": "binary"})).splits["train"]
+    rows = prepare_data(choose_run(plan_from_values("sst", {"data": "sample", "task": "binary"}))).splits["train"]
     chances = hf_quasitree.load(saved_steps(folder)[0]).predict_proba(rows["texts"])[range(len(rows)), rows["labels"]]
     assert -np.log(chances).mean() < 0.5
     assert results["eval_accuracy"] == max(entry.get("eval_accuracy", 0) for entry in history)
@@ -53,7 +53,7 @@ def test_the_sample_can_be_learned(train):
 def test_the_reported_accuracies_are_the_saved_models(train):
     """Counted here from the stock pipeline's answers. Of five classes, two are positive and two negative."""
     folder, names = train("sst"), ["very negative", "negative", "neutral", "positive", "very positive"]
-    test = prepare_data(Settings.from_values("sst", {"data": "sample"})).splits["test"]
+    test = prepare_data(choose_run(plan_from_values("sst", {"data": "sample"}))).splits["test"]
     answers = transformers.pipeline("text-classification", model=folder)([t for (t,) in test["texts"]], top_k=None)
     scores = np.array([[{each["label"]: each["score"] for each in row}[name] for name in names] for row in answers])
     labels, is_positive = np.array(test["labels"]), scores[:, 3:].sum(1) > scores[:, :2].sum(1)

@@ -9,12 +9,12 @@ import datasets
 import numpy as np
 
 from ..data.prepared_corpus import PreparedCorpus, labels_of
-from ..fitting.off_topic import nearness
-from ..fitting.rows import node_rows
 from ..loop.trainer import QuasiTreeTrainer
 from ..serving.with_torch import TorchModel
 from ..tasks.heads import Heads, Labels, Outputs
 from ..tasks.spans import TagLogits, tag_logits
+from .off_topic import nearness
+from .rows import node_rows
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ..encoder_names import CHAIN
+from ..engine.checkpoint import Checkpoint
 from ..packaged import FORMAT_VERSION
-from .checkpoint import Checkpoint
 
 _COMPUTED = {
     *("encoder", "tree", "word_inputs", "pooling", "bidirectional", "inner_nodes", "num_hidden_layers"),
