@@ -50,9 +50,10 @@ class ChainNetwork(Network):
 
     def __init__(self, checkpoint: Checkpoint, cache_bytes: int, span_head: tuple[Any, ...] = ()) -> None:
         config = checkpoint.config
+        pieces = Pieces.of(checkpoint.vocabulary)
         words = WordStage.of(checkpoint)
         head = _head(checkpoint)
-        weights = Pieces.of(checkpoint.vocabulary), words, text_stage_of(checkpoint), head, span_head
+        weights = pieces, words, text_stage_of(checkpoint), head, span_head
         widths = words.record_width, 2 * head.linear_path.rows.values.shape[1]
         super().__init__(checkpoint, weights, widths, cache_bytes)
         self.embedding_size = config["sentence_size"]

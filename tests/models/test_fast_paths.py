@@ -45,7 +45,7 @@ def test_reading_each_word_once_changes_no_output_or_gradient(fields, monkeypatc
     batch, rows = encode(tokenizer), []
     model.model.inputs.projection.register_forward_hook(lambda _, inputs, __: rows.append(len(inputs[0])))
     expected = model.train()(**batch).logits
-    monkeypatch.setattr("hf_quasitree.layouts.packed._SMALL_PRODUCT", 0)
+    monkeypatch.setattr("hf_quasitree.layers.words._SMALL_PRODUCT", 0)
     assert_same_with_gradients(model(**batch).logits, expected, list(model.parameters()), atol=1e-5, rtol=1e-4)
     assert rows[1] < rows[0]
 

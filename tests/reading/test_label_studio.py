@@ -117,7 +117,7 @@ def test_suggestions_are_learned_only_if_they_are_named(tmp_path):
     rows = [{"data": {"text": text}, "predictions": [{"result": [span(0, "city")]}]} for text in TEXTS]
     with pytest.raises(ValueError, match="predictions are no labels"):
         read(path := written(tmp_path, "import.json", rows))
-    assert read(path, label_column="predictions")[0].class_names == ("city",)
+    assert read(path, label_column="predictions")[0].spans.types == ("city",)
 
 
 def test_another_tables_cancelled_rows_stay(tmp_path):

@@ -115,7 +115,7 @@ def test_a_process_keeps_one_copy_of_a_model_that_it_is_sent_often(model):
 
 def test_a_book_is_the_mean_of_its_parts(model):
     parts = ["a superb film " * 5000, "dull and slow " * 5000]
-    logits = model._compute(model._encode([["Fine", "".join(parts), *parts]]))
+    logits = model._compute(model._encode([["Fine", "".join(parts), *parts]])).logits
     np.testing.assert_allclose(logits[1], logits[2:].mean(axis=0), atol=1e-5)
     errors = model.predict_table(pa.table({"text": ["a " * 2_000_001, "Fine", "a" * 17_000_000]}))["error"].to_pylist()
     assert ("2,000,000 words" in errors[0], errors[1], "16,777,216 bytes" in errors[2]) == (True, None, True)

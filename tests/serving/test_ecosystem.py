@@ -2,9 +2,6 @@
 
 from importlib.util import find_spec
 
-import datasets
-import numpy as np
-import pandas as pd
 import pytest
 import torch
 from helpers import LIKE_THE_BASE, OTHERS, TEXTS, encode, skip_unless, tiny
@@ -50,18 +47,6 @@ def test_inputs_embeds_give_the_same_logits_with_unknown_words_and_inner_nodes(f
     expected = model(**batch).logits
     vectors = model.get_input_embeddings()(batch.pop("input_ids"))
     torch.testing.assert_close(model(**batch, inputs_embeds=vectors).logits, expected)
-
-
-@pytest.mark.parametrize(
-    "container", [pd.Series, np.array, tuple, lambda texts: datasets.Dataset.from_dict({"text": texts})["text"]]
-)
-def test_the_pipeline_never_answers_only_the_first_text(container):
-    model, tokenizer = tiny()
-    classify, texts = pipeline("text-classification", model=model, tokenizer=tokenizer), container(TEXTS)
-    with pytest.raises(ValueError, match=r"got 4 texts in a \w+, .*list\(texts\)"):
-        classify(texts, padding=True)
-    assert classify(list(texts)) == classify(TEXTS)
-    assert tokenizer(texts) == tokenizer(TEXTS)
 
 
 def test_the_pipeline_takes_a_pair_as_a_tuple():

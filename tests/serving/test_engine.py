@@ -108,7 +108,7 @@ def assert_same_answers(ours, reference, rows):
     if ours.labels:
         probabilities = ours.predict_proba(rows)
         np.testing.assert_allclose(probabilities, reference.predict_proba(rows), atol=TOLERANCE, rtol=0)
-        logits = ours._compute(ours._encode([rows]))
+        logits = ours._compute(ours._encode([rows])).logits
         for found, plain in zip(ours.predict(rows), ours.task.answers(logits), strict=True):
             assert found == {name: pytest.approx(value, abs=1e-6) for name, value in plain.items()}
 

@@ -29,6 +29,7 @@ from hf_quasitree.serving.streams import Prediction, Question
 from hf_quasitree.serving.with_torch import TorchModel
 from hf_quasitree.serving.writers import Writer
 from hf_quasitree.tasks.classes import Classes
+from hf_quasitree.tasks.heads import Heads
 from hf_quasitree.tasks.several_labels import SeveralLabels
 from hf_quasitree_launcher import main
 
@@ -223,8 +224,8 @@ def test_evaluate_says_how_it_read_numbers_and_class_labels(command, saved):
     checkpoint = f"--checkpoint={saved(Classes(('negative', 'positive')))}"
     said = command("evaluate", checkpoint, "--file", CASES / "labels_1_2.csv")[2]
     assert "counted from 1: 1 = negative, 2 = positive" in said
-    task, flags = Classes(("negative", "positive")), ReadingArguments()
-    lovely = labelled_examples(CASES / "classlabel_numbers.parquet", task, False, flags, BadRows())[0]
+    heads, flags = Heads(Classes(("negative", "positive"))), ReadingArguments()
+    lovely = labelled_examples(CASES / "classlabel_numbers.parquet", heads, False, flags, BadRows())[0]
     assert ("lovely" in lovely.texts[0], lovely.label) == (True, 1)
 
 

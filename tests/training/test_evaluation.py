@@ -17,9 +17,10 @@ from hf_quasitree.evaluation.evaluate_module import TaskMetrics
 from hf_quasitree.evaluation.evaluators import evaluator_for
 from hf_quasitree.evaluation.labelled_texts import LabelledTexts
 from hf_quasitree.evaluation.mistakes import commonest_confusions, find_mislabelled
-from hf_quasitree.evaluation.review import review
+from hf_quasitree.evaluation.review import Rivals, review
 from hf_quasitree.layers.head import make_head
 from hf_quasitree.tasks.classes import Classes
+from hf_quasitree.tasks.heads import Heads, Outputs
 from hf_quasitree.tasks.score import Score
 from hf_quasitree.tasks.several_labels import SeveralLabels
 
@@ -229,7 +230,9 @@ def test_very_many_classes_need_no_svm(monkeypatch):
         [(f"{verb} {name}",) for verb in ("buy", "sell") for name in task.labels], np.tile(np.arange(400), 2)
     )
     test = LabelledTexts([(f"find {name}",) for name in task.labels], np.arange(400))
-    found = review(task, test, np.eye(400), split="test", metric="accuracy", train=train).results()["baselines"]
+    outputs = Outputs(np.eye(400))
+    reviewed = review(Heads(task), test, outputs, split="test", trained_on=train.labels, rivals=Rivals(train))
+    found = reviewed.results()["baselines"]
     assert (found["tfidf"]["accuracy"], found["tfidf"]["method"]) == (1, "the nearest class mean")
 
 

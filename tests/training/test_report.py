@@ -10,11 +10,10 @@ from helpers import ROOT, tiny
 
 from hf_quasitree.evaluation.labelled_texts import LabelledTexts
 from hf_quasitree.evaluation.report import write_report
-from hf_quasitree.evaluation.review import review
+from hf_quasitree.evaluation.review import Rivals, review
 from hf_quasitree.evaluation.scoring import by_edit_distance
 from hf_quasitree.tasks.classes import Classes
-from hf_quasitree.tasks.heads import make_task
-from hf_quasitree.tasks.score import Score
+from hf_quasitree.tasks.heads import Heads, Outputs, make_task
 from hf_quasitree.tasks.several_labels import SeveralLabels
 
 CASES = ROOT / "tests" / "cases"
@@ -44,9 +43,9 @@ def random_review(kind, width, size, sides=1):
     }[kind]
     texts = [(f"=1+{row}\r@x \x1b[2J é {MARKUP}",) * sides for row in range(size)]
     rows = LabelledTexts(texts, labels, [f"<i>a, b.csv, line {row + 2}" for row in range(size)])
-    metric = "pearson" if isinstance(task, Score) else "macro_f1"
     logits = random.normal(size=(size, width))
-    return review(task, rows, logits, split=MARKUP, metric=metric, train=rows, dev=rows, find_mislabelled=True)
+    rivals = Rivals(train=rows, dev=rows, finds_mislabelled=True)
+    return review(Heads(task), rows, Outputs(logits), split=MARKUP, trained_on=labels, rivals=rivals)
 
 
 @pytest.mark.parametrize(
@@ -63,9 +62,9 @@ def test_users_text_stays_text(tmp_path, kind, width, sides):
     assert "\x1b" not in page.text
     with table_path.open(encoding="utf-8-sig", newline="") as file:
         table = list(csv.DictReader(file))
-    assert len(table) == len(found.mislabelled) > 0
+    assert len(table) == len(found.text.mislabelled) > 0
     for row in table:
-        assert (row["file"], row["text"]) == ("<i>a, b.csv", "'" + found.rows.texts[int(row["line"]) - 2][0])
+        assert (row["file"], row["text"]) == ("<i>a, b.csv", "'" + found.text.rows.texts[int(row["line"]) - 2][0])
         assert not any(cell.startswith("=") for cell in row.values())
     assert "1+" not in json.dumps(found.results())
 
@@ -78,7 +77,7 @@ def test_one_row_is_enough(tmp_path, kind, width):
 
 
 def test_the_intervals_are_the_binomial_ones():
-    found = random_review("classification", 2, 400)
+    found = random_review("classification", 2, 400).text
     accuracy = found.figures["model"]["accuracy"]
     expected = (accuracy * (1 - accuracy) / 400) ** 0.5
     assert found.resampled["model"]["accuracy"].std() == pytest.approx(expected, rel=0.15)
@@ -88,7 +87,8 @@ def test_edit_distance_counts_words():
     rows = LabelledTexts(
         [("a good film", "a wonderful film"), ("a b c d e", "e"), ("a b c", "x y z")], np.array([0, 0, 1])
     )
-    found = review(Classes(("a", "b")), rows, np.eye(2)[[0, 0, 0]], split="test", metric="accuracy")
+    outputs = Outputs(np.eye(2)[[0, 0, 0]])
+    found = review(Heads(Classes(("a", "b"))), rows, outputs, split="test", trained_on=rows.labels, rivals=None).text
     assert [tuple(band.values()) for band in by_edit_distance(found)] == [("0-2", 1, 1.0), ("3-4", 2, 0.5)]
 
 

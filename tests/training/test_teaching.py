@@ -75,7 +75,10 @@ def test_augmented_texts_are_masked_swapped_and_cropped():
 
 def test_the_loss_is_the_labels_and_the_divergence_of_polarity(tmp_path):
     model, tokenizer = tiny(num_labels=5)
-    teacher = SimpleNamespace(config=transformers.BertConfig(id2label={0: "negative", 1: "positive"}))
+    config = transformers.BertConfig(
+        id2label={0: "negative", 1: "positive"}, architectures=["BertForSequenceClassification"]
+    )
+    teacher = SimpleNamespace(config=config)
     targets = targets_for(Classes(tuple(FIVE)), teacher, None)
     arguments = transformers.TrainingArguments(tmp_path, use_cpu=True)
     trainer = SoftTargetTrainer(model, arguments, targets=targets, labelled_share=2 / 8)
