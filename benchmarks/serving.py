@@ -39,6 +39,7 @@ _TURNS = 30
 TITLES = {
     "engine": "**`load().predict`**",
     "exported": "Exported to ONNX",
+    "exported-int8": "Exported with `--int8`",
     "pipeline": "Stock pipeline",
     "fasttext": "fastText",
     "model2vec": "model2vec",
@@ -67,9 +68,11 @@ def contenders(data: Path, checkpoint: Path) -> dict[str, Contender]:
     problem = task_peers.Problem(texts, labels, "en", 42, data, [])
     fast_text = task_peers.train_fast_text(problem, np.arange(len(texts)), 3, 5)
     export(checkpoint, checkpoint.with_name("exported"))
+    export(checkpoint, checkpoint.with_name("exported-int8"), int8=True)
     return {
         "engine": Contender(hf_quasitree.load(checkpoint).predict),
         "exported": Contender(exported.load(checkpoint.with_name("exported")).predict, 5),
+        "exported-int8": Contender(exported.load(checkpoint.with_name("exported-int8")).predict, 5),
         "pipeline": Contender(through_pipeline(checkpoint), 20),
         "fasttext": Contender(lambda texts: fast_text.predict([text.lower() for text in texts])),
         "model2vec": Contender(task_peers.model2vec(problem)),

@@ -39,7 +39,8 @@ DATA_SETS = {
 }
 MODELS = ROOT / "runs" / "taggers"
 _PATIENCE, _MOST_EPOCHS = 3, 30
-_NONE = "not understood"
+NONE_LABELS = {"new": "not understood", "catch-all": "general_quirky"}
+"""A label with no rows, and MASSIVE's own intent for chat and odd questions."""
 
 
 def read(data: Path, name: str, split: str) -> Rows:
@@ -75,12 +76,12 @@ def ours(train: Rows, dev: Rows, name: str, **flags: Any) -> Tagger:
     return tagger
 
 
-def with_none_label(data: Path) -> dict[str, float]:
+def with_none_label(data: Path, label: str) -> dict[str, float]:
     """MASSIVE's figures with `--none_label`, and the share of Banking77's test texts that then get that label."""
     train, dev, test = (read(data, "massive", split) for split in ("train", "dev", "test"))
-    tagger = ours(train, dev, "massive-none", none_label=_NONE)
+    tagger = ours(train, dev, "massive-none", none_label=label)
     _, _, banking, _ = read_task(data / "tasks", "banking77")
-    return measure(tagger, test) | {"caught": float(np.mean([marks.intent == _NONE for marks in tagger(banking)]))}
+    return measure(tagger, test) | {"caught": float(np.mean([marks.intent == label for marks in tagger(banking)]))}
 
 
 def crf(train: Rows, dev: Rows, name: str) -> Tagger:
@@ -197,6 +198,16 @@ def write_tables() -> None:
     )
     write_table("tagging-speed", ["On one core", "Seconds to train on SNIPS", "Words a second"], lines, page="tagging")
 
+    runs = {"No none label": "ours.massive"}
+    runs |= {f'`--none_label "{label}"`': f"none-label.{name}" for name, label in NONE_LABELS.items()}
+    lines = (
+        [title, *(f"{100 * found[key]:.1f}" if key in found else "" for key in ("caught", "intent_accuracy", "f1"))]
+        for title, run in runs.items()
+        if (found := read_results(f"tagging/{run}"))
+    )
+    header = ["Trained on MASSIVE", "Banking77's texts that get the label", "Intent accuracy", "Span F1"]
+    write_table("tagging-none", header, lines, page="tagging")
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -209,8 +220,9 @@ def main() -> None:
             began = time.process_time()
             tagger = fit(train, dev, name)
             write_results(run, {"seconds": time.process_time() - began, **measure(tagger, test)})
-    if re.search(arguments.only, "tagging/none-label") and not read_results("tagging/none-label"):
-        write_results("tagging/none-label", with_none_label(arguments.data))
+    for name, label in NONE_LABELS.items():
+        if re.search(arguments.only, run := f"tagging/none-label.{name}") and not read_results(run):
+            write_results(run, with_none_label(arguments.data, label))
     if re.search(arguments.only, "tagging/speed") and not read_results("tagging/speed"):
         write_results("tagging/speed", speed(arguments.data))
     write_tables()

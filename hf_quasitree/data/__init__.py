@@ -1,7 +1,6 @@
-"""From rows to what training needs. The steps, in order:
+"""From a table's rows to the encoded splits that a run trains on. The steps, in order:
 
-reading    a table's rows become `Example`s; `columns` says which cells
-corpus     the examples go into one Arrow file; `labels` numbers them and `splitting` holds some out
-encoding   each distinct text is parsed once, and each row is tokenized
-prepared   runs those steps, and adds the vocabulary, `vectors` and any parser
+reading       each row becomes an `Example`, and `columns` says which cells hold its texts and its label
+raw_corpus    the examples go into one Arrow file, `labels` numbers their labels, and `splitting` holds some out
+preparing     rare words are hidden, and `tokenizing` encodes each row, which gives a `PreparedCorpus`
 """
