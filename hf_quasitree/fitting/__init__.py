@@ -1,1 +1,1 @@
-"""The parts of a model that are fitted in one go, before or after the training loop."""
+"""Fitting done outside the training loop: the head's weights, the n-gram SVM, off-topic centres and span scores."""

@@ -1,1 +1,1 @@
-"""From bytes to rows, trees and vectors. Nothing here knows of tasks."""
+"""Reading and writing file formats: tables, trees and word vectors. Nothing here depends on the task."""

@@ -1,1 +1,1 @@
-"""The scan and the fused cell for training, in torch, numba and Triton."""
+"""The torch model's inner loops, such as the scan over a tree and the Quasi-TreeLSTM cell: torch, numba, Triton."""

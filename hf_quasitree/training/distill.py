@@ -136,7 +136,10 @@ def _untrained_base(
     texts: Sequence[str],
     language: str,
 ) -> tuple[QuasiTreeModel, QuasiTreeTokenizer]:
-    """Its vocabulary and tables come from the teacher or, with `--tables_from`, from another base of that teacher."""
+    """Builds the student model and its tokenizer, ready for distillation.
+
+    The vocabulary and embedding tables come from the teacher or, with `--tables_from`, from another base of it.
+    """
     if not flags.tables_from:
         words = count_words(texts, keep_rare_words=flags.keep_rare_words)
         tokenizer = base_tokenizer(teacher, words, training, language=language, pieces=flags.pieces)

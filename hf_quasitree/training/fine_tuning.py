@@ -24,9 +24,10 @@ _WINDOW_PROJECTION = "model.inputs.context.projection.weight"
 
 @torch.no_grad()
 def load_checkpoint(model: PreTrainedModel, tokenizer: QuasiTreeTokenizer, checkpoint: TorchModel) -> None:
-    """Words and labels keep their rows, by name. A new word starts as the unknown word, and a new label at random.
+    """Copies a checkpoint's weights into `model`, matching embedding rows by word and output rows by label name.
 
-    A head that the checkpoint lacks stays as it was initialised. So does the head for spans, if its tags are others.
+    A new word starts with the unknown word's vector, and a new label keeps its random weights. A head that the
+    checkpoint lacks stays as it was initialised. So does the span head, if the checkpoint's has different tags.
     """
     heads = heads_of(vars(model.config))
     old_heads = checkpoint._heads

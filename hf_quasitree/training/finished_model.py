@@ -40,9 +40,10 @@ def save_finished_model(
     teacher_rows: TeacherRows | None,
     folds: Sequence[Fold] = (),
 ) -> Results:
-    """Completes the results and returns them. Of several processes, only the first reviews and saves.
+    """Compares the model with baselines, saves it with its card and any report, and prints a summary.
 
-    `prepared` has only the user's rows, without the labels' names.
+    Returns the completed results. In distributed training, only the main process compares, saves and prints.
+    `prepared` has only the user's rows, without those that `with_label_names` adds.
     """
     plan = trained.plan
     heads = prepared.heads

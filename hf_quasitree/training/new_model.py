@@ -19,9 +19,10 @@ logger = logging.getLogger(__name__)
 
 
 def fit_config(plan: Plan, prepared: PreparedCorpus, from_the_start: Mapping[str, Any]) -> SentenceModelConfig:
-    """The plan's config, completed with the data's vocabulary and labels, and with the fields `from_the_start`.
+    """Builds the model's config from the plan, filling in what depends on the data, such as vocabulary and labels.
 
-    It also tells the tokenizer to leave out the inputs that the model will not read.
+    `from_the_start` holds the config fields that the initial weights require, such as a base's `embedding_size`.
+    This also changes `prepared.tokenizer`, so that it leaves out the inputs that the model will not read.
     """
     tokenizer = prepared.tokenizer
     heads = prepared.heads
@@ -54,7 +55,10 @@ def build_model(config: SentenceModelConfig, tokenizer: object = None) -> PreTra
 
 
 def _features_without_data(plan: Plan, wanted: SentenceModelConfig, prepared: PreparedCorpus) -> list[str]:
-    """The config's fields that need noun chunks or relations, where the data has none. Raises if the user set one."""
+    """Returns the names of the config fields to set to 0, because the data lacks their noun chunks or relations.
+
+    It warns of each, and raises `ValueError` if the user set one with `--config_overrides`.
+    """
     tokenizer = prepared.tokenizer
     lacking = {}
     if not tokenizer.noun_chunks:

@@ -49,7 +49,11 @@ _DEFAULTS = {
 
 
 def train_reranker(given: dict[str, Any]) -> Results:
-    """Whole groups of duplicates are held out for dev, so that no held-out question is in a training pair."""
+    """Trains and saves a pair classifier that reranks an Index's hits. Returns what `all_results.json` holds.
+
+    `given` has the user's flags, which name labelled pairs. Hard negatives and synthetic pairs are added to those.
+    Whole groups of duplicates are held out for dev, so that no held-out question is in a training pair.
+    """
     given = {"output_dir": "out/reranker"} | given
     pairs = _read_pairs(DataArguments(**fields_for(DataArguments, given)))
     questions = Questions.of(pairs)
@@ -104,9 +108,10 @@ def _records(pairs: Sequence[Pair], random: Random) -> list[dict[str, str]]:
 
 
 def _fit_blend(dev: Shortlists, model: TorchModel) -> Results:
-    """Sets the config's `reranking`, by which an Index adds the model's log-odds to its score. Returns the gain.
+    """Fits a weighted sum of the Index's score and the model's log-odds, and stores it in `config.reranking`.
 
-    The two weights are chosen to order the held-out shortlists well. The sum is then calibrated to be a probability.
+    The two weights are chosen to rank the hits of the dev queries well. The sum is then calibrated to a probability.
+    Returns a `reranking` entry for the results: top-1 accuracy on those queries, with and without the reranker.
     """
     retrieved, log_odds, _ = evidence(model, dev.pairs, dev.scores).T
     starts = np.flatnonzero(np.diff(dev.queries, prepend=-1))

@@ -68,7 +68,10 @@ def run_stages(trained: Trained, stages: Iterable[Stage]) -> None:
 
 
 def _adapt_to_unlabelled(trained: Trained) -> None:
-    """Uses the texts of `--unlabelled`, but only if the labelled rows were too few to hold any out."""
+    """Self-training: moves each class's weights in the head toward the `--unlabelled` texts that likely belong to it.
+
+    It runs only if the labelled rows were too few for either a dev split or cross-validation.
+    """
     if trained.unlabelled and not (trained.cross_validated or "validation" in trained.prepared.splits):
         adapt_to_unlabelled(trained.classifier, trained.prepared, [row[0] for row in trained.unlabelled])
 
@@ -139,7 +142,10 @@ def _calibrate_texts(trained: Trained) -> None:
 
 
 def _topic_boundary(task: Task, held_out: HeldOut) -> TopicBoundary | None:
-    """From how near the held-out texts that are on topic come to the centres. None if the model has no centres."""
+    """Fits the off-topic threshold: a low quantile of on-topic held-out texts' cosines to their nearest centre.
+
+    The centres are cluster means of the training texts' embeddings. Returns None if the model has none.
+    """
     if not len(held_out.nearness):
         return None
     labels = held_out.labels.text
@@ -174,7 +180,10 @@ def _measure_dev(trained: Trained) -> None:
 
 
 def _learn_from_dev(trained: Trained) -> None:
-    """Lets the linear parts learn from dev, if the run held it out itself and rows are so few that a tenth matters."""
+    """Refits the linear path (an n-gram SVM) with the dev rows added, and updates the head on them where it can.
+
+    It runs only if the run split dev off the training data itself, and under 20,000 training rows remain.
+    """
     prepared = trained.prepared
     has_few_rows = len(prepared.splits["train"]) < _MOST_ROWS_TO_GAIN_FROM_DEV
     if trained.linear_fit and prepared.facts.dev_is_held_out and has_few_rows and trained.linear_fit.dev_split:

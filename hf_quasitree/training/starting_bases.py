@@ -117,7 +117,10 @@ def choose_base(plan: Plan) -> PackagedBase | QuickBase | OwnCheckpoint:
 
 
 def _start_from_base(model: PreTrainedModel, base: QuasiTreeModel, prepared: PreparedCorpus) -> None:
-    """Copies the base's weights, and fits a first head. A model of another shape takes only the tables of words."""
+    """Copies the base's weights into `model` and, if it can, starts the head from a regression on its embeddings.
+
+    A model with no sentence embedding, such as MCSM, takes only the base's word inputs.
+    """
     load_encoder(model, base, only_words=not has_sentence_embedding(vars(model.config)))
     start_head(TorchModel(model.eval(), prepared.tokenizer), prepared)
 

@@ -62,7 +62,10 @@ class TeacherRows:
 
 
 def ask_teacher(plan: Plan, prepared: PreparedCorpus) -> TeacherRows | None:
-    """None if the run has no teacher."""
+    """Has the teacher label the training, unlabelled and augmented rows, and returns them with their targets.
+
+    It also scores the teacher on dev. Returns None if the run has no `--teacher`.
+    """
     if not plan.model.teacher:
         return None
     training = plan.training

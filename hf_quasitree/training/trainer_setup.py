@@ -46,7 +46,11 @@ def make_trainer(
     callbacks: Sequence[TrainerCallback] = (),
     teacher_rows: TeacherRows | None = None,
 ) -> QuasiTreeTrainer:
-    """Unless rare words are kept, this also freezes the rows of the model's tables that under three texts use."""
+    """Builds the run's `Trainer`, with its data sets, metrics and callbacks, and any teacher's distillation loss.
+
+    For privacy, it also freezes each row of `model`'s embedding tables that fewer than three distinct training texts
+    use, unless `--keep_rare_words` is given.
+    """
     flags = plan.model
     heads = prepared.heads
     if flags.tune_threshold:
@@ -134,7 +138,11 @@ def _measure(heads: Heads, output: EvalPrediction) -> dict[str, float]:
 
 
 def _counted(split: datasets.Dataset, prepared: PreparedCorpus) -> Iterator[CountedRows]:
-    """The split's rows, with how much each text counts toward the three. It yields parts, to bound the memory."""
+    """Yields the split's encoded rows in chunks, with a count for each text, as `freeze_rare_rows` takes them.
+
+    An embedding row is trained only if the counts of the texts that use it add up to three. A new text counts 1, a
+    near copy of an earlier one 0, and a public text, such as a label's name, 3.
+    """
     counter = prepared.text_counter(keep_rare_words=False)
     for start in range(0, len(split), _ROWS_AT_ONCE):
         part = split.select(range(start, min(start + _ROWS_AT_ONCE, len(split))))

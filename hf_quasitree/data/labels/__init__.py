@@ -1,1 +1,1 @@
-"""From labels as they are written to a task, and to each label's value in that task."""
+"""Parsing a data set's labels: inferring the task, and converting each label to class ids, a score or spans."""
