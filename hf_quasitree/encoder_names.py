@@ -11,7 +11,7 @@ from typing import Any
 
 CHAIN = "chain"
 _SWITCHED_ON = {"word_inputs": "open", "tree": "dependency", "bidirectional": True, "pooling": "weighted"}
-_LEFT_AT_THEIR_DEFAULTS = {
+ONLY_FOR_TREES = {
     "num_hidden_layers": 1,
     "layer_norm": False,
     "top_down": False,
@@ -22,8 +22,9 @@ _LEFT_AT_THEIR_DEFAULTS = {
     "inner_nodes": "learned",
     "num_slots": 2,
 }
-CHAIN_AS_A_TREE = _SWITCHED_ON | _LEFT_AT_THEIR_DEFAULTS
-"""The fields that make a tree encoder compute what the chain does. A chain's `config.json` leaves them out."""
+"""The switches that a chain leaves at these defaults. Its `config.json` does not list them."""
+CHAIN_AS_A_TREE = _SWITCHED_ON | ONLY_FOR_TREES
+"""The fields that make a tree encoder compute what the chain does."""
 
 
 def as_tree_encoder(fields: Mapping[str, Any]) -> dict[str, Any]:
@@ -36,7 +37,7 @@ def as_tree_encoder(fields: Mapping[str, Any]) -> dict[str, Any]:
 def name_encoder(fields: Mapping[str, Any], parser: str) -> dict[str, Any]:
     """The same model, with the chain as its encoder exactly if the fields and the parser allow that."""
     fields = as_tree_encoder(fields)
-    with_defaults = _LEFT_AT_THEIR_DEFAULTS | fields
+    with_defaults = ONLY_FOR_TREES | fields
     has_its_shape = all(with_defaults.get(name) == value for name, value in CHAIN_AS_A_TREE.items())
     if parser == CHAIN and has_its_shape and fields.get("encoder", "quasi") == "quasi" and fields.get("word_mlp_size"):
         fields["encoder"] = CHAIN

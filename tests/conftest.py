@@ -2,6 +2,7 @@ import gc
 import hashlib
 import os
 import shutil
+import sys
 from collections import Counter
 from string import ascii_lowercase
 from types import SimpleNamespace
@@ -60,6 +61,13 @@ def private_cache(tmp_path_factory):
 def same_environment(monkeypatch):
     """A `Dataset.map` on several processes replaces `os.environ` by a copy, in which a test's variables would stay."""
     monkeypatch.setattr(os, "environ", os.environ)
+
+
+@pytest.fixture(autouse=True)
+def forgotten_folders():
+    """fsspec would give datatrove the "logs" of an earlier test's working directory, where all is marked as done."""
+    if datatrove := sys.modules.get("datatrove.io"):
+        datatrove.DataFolder.clear_instance_cache()
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from ..encoder_names import CHAIN, CHAIN_AS_A_TREE
+from ..encoder_names import CHAIN, CHAIN_AS_A_TREE, ONLY_FOR_TREES
 from .base import Count, Flag, Names, Number, Scale, SentenceModelConfig, Size, Weight
 
 Window = Annotated[int, "0 or an odd whole number", lambda value: value == 0 or (value > 0 and value % 2 == 1)]
@@ -103,7 +103,7 @@ class QuasiTreeConfig(SentenceModelConfig):
 
     def to_dict(self) -> dict[str, Any]:
         fields = super().to_dict()
-        left_out = CHAIN_AS_A_TREE if self.encoder == CHAIN else ()
+        left_out = ONLY_FOR_TREES if self.encoder == CHAIN else ()
         return {name: value for name, value in fields.items() if name not in left_out}
 
     def _fill_in_the_chain(self) -> None:

@@ -28,8 +28,8 @@ def train(
 
     Args:
         data: A `Dataset` (streamed or not), a `DatasetDict`, a DataFrame, a list of dicts or trees, or a file.
-        validation: The same, or None to hold out a tenth of `data`.
-        test: The same. If neither is given, another tenth is held out.
+        validation: The same, or None to hold out a tenth of `data`. With few rows, the run cross-validates instead.
+        test: The same. If neither is given, the run holds out another tenth or reports the cross-validation.
         labels: For a list of trees, texts or pairs of them, their labels. Trees may also carry their own. With any
             other `data`, or none, what `--labels` takes: names, a dict of their descriptions, or a file.
         callbacks: `TrainerCallback`s, such as `EarlyStoppingCallback`.

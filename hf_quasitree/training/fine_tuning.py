@@ -23,7 +23,7 @@ _WINDOW_PROJECTION = "model.inputs.context.projection.weight"
 
 
 @torch.no_grad()
-def load_checkpoint(model: PreTrainedModel, tokenizer: QuasiTreeTokenizer, checkpoint: TorchModel) -> None:
+def copy_checkpoint(model: PreTrainedModel, tokenizer: QuasiTreeTokenizer, checkpoint: TorchModel) -> None:
     """Copies a checkpoint's weights into `model`, matching embedding rows by word and output rows by label name.
 
     A new word starts with the unknown word's vector, and a new label keeps its random weights. A head that the
@@ -60,7 +60,7 @@ def load_checkpoint(model: PreTrainedModel, tokenizer: QuasiTreeTokenizer, check
 
 
 @torch.no_grad()
-def load_encoder(model: PreTrainedModel, base: PreTrainedModel, *, only_words: bool = False) -> None:
+def copy_encoder(model: PreTrainedModel, base: PreTrainedModel, *, only_words: bool = False) -> None:
     """Copies the weights of a base that has the same vocabulary. Weights that the base lacks stay as they are."""
     new = model.state_dict()
     for name, weight in base.state_dict(prefix="model.").items():

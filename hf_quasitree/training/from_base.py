@@ -11,7 +11,7 @@ from ..planning.plan import Plan
 from .few_rows import cross_validate, make_folds, with_label_names
 from .finished_model import save_finished_model
 from .hooks import Hooks
-from .new_model import fit_config
+from .new_model import config_for_data
 from .output import Output, Results
 from .stages import Trained, run_stages
 from .starting_bases import choose_base
@@ -40,7 +40,7 @@ class RunFromBase:
     def start_model(self, prepared: PreparedCorpus, *, is_resumed: bool = False) -> PreTrainedModel:
         """The model before training. A resumed run gets its weights from its last step, so it needs no base's."""
         set_seed(self.plan.training.seed)
-        config = fit_config(self.plan, prepared, self.base.config_fields(prepared.tokenizer))
+        config = config_for_data(self.plan, prepared, self.base.config_fields(prepared.tokenizer))
         model = self.hooks.build(config, prepared.tokenizer)
         if not is_resumed:
             self.base.load_weights(model, prepared)

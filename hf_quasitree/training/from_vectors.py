@@ -10,10 +10,10 @@ from ..loop.resuming import resumed_tokens
 from ..papers.preparing import prepare_with_vectors, read_papers_corpus
 from ..papers.vectors import narrow
 from ..planning.plan import Plan
-from .fine_tuning import load_checkpoint
+from .fine_tuning import copy_checkpoint
 from .finished_model import save_finished_model
 from .hooks import Hooks
-from .new_model import fit_config
+from .new_model import config_for_data
 from .output import Output, Results
 from .stages import Trained, run_stages
 from .teacher_rows import ask_teacher
@@ -41,11 +41,11 @@ class RunFromVectors:
     def start_model(self, prepared: PreparedCorpus, *, is_resumed: bool = False) -> PreTrainedModel:
         """The model before training. A resumed run gets its weights from its last step."""
         set_seed(self.plan.training.seed)
-        model = self.hooks.build(fit_config(self.plan, prepared, {"word_inputs": "closed"}), prepared.tokenizer)
+        model = self.hooks.build(config_for_data(self.plan, prepared, {"word_inputs": "closed"}), prepared.tokenizer)
         if is_resumed:
             return model
         if self.plan.checkpoint:
-            load_checkpoint(model, prepared.tokenizer, self.plan.checkpoint)
+            copy_checkpoint(model, prepared.tokenizer, self.plan.checkpoint)
         elif prepared.vectors is not None:
             _load_vectors(model, torch.from_numpy(prepared.vectors))
         return model

@@ -18,10 +18,10 @@ from ..planning.plan import Plan
 logger = logging.getLogger(__name__)
 
 
-def fit_config(plan: Plan, prepared: PreparedCorpus, from_the_start: Mapping[str, Any]) -> SentenceModelConfig:
+def config_for_data(plan: Plan, prepared: PreparedCorpus, for_the_weights: Mapping[str, Any]) -> SentenceModelConfig:
     """Builds the model's config from the plan, filling in what depends on the data, such as vocabulary and labels.
 
-    `from_the_start` holds the config fields that the initial weights require, such as a base's `embedding_size`.
+    `for_the_weights` holds the config fields that the initial weights require, such as a base's `embedding_size`.
     This also changes `prepared.tokenizer`, so that it leaves out the inputs that the model will not read.
     """
     tokenizer = prepared.tokenizer
@@ -30,7 +30,7 @@ def fit_config(plan: Plan, prepared: PreparedCorpus, from_the_start: Mapping[str
     fitted = {"vocab_size": len(tokenizer), "vocabulary_id": tokenizer._vocabulary_id, **heads.config_fields()}
     if heads.text and not wanted.score_bins:
         fitted.update(heads.text.fields_from_labels(prepared.labels("train").text))
-    fitted.update(from_the_start)
+    fitted.update(for_the_weights)
     if tokenizer.tree:
         fitted["phrase_labels"] = "node_labels" in prepared.splits["train"].column_names
     if prepared.vectors is None:

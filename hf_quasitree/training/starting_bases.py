@@ -26,7 +26,7 @@ from ..planning.plan import Plan
 from ..serving.with_torch import TorchModel
 from ..text.parser import Parser
 from ..text.tree import TreeKind
-from .fine_tuning import load_checkpoint, load_encoder
+from .fine_tuning import copy_checkpoint, copy_encoder
 
 logger = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ class PackagedBase:
 
     def tokenizer(self, corpus: RawCorpus, *, pairs: bool) -> QuasiTreeTokenizer:
         pieces = QuasiTreeTokenizer.from_pretrained(packaged_checkpoint("base"))
-        return _with_the_pieces_of(pieces, self.plan.data.tree, self.plan.data.parser or "builtin", pairs)
+        return _tokenizer_like(pieces, self.plan.data.tree, self.plan.data.parser or "builtin", pairs)
 
     def config_fields(self, tokenizer: QuasiTreeTokenizer) -> dict[str, Any]:
         """The fields that the model needs in order to take these weights."""
@@ -67,7 +67,7 @@ class QuickBase:
         words = count_words(corpus.store.all_texts(corpus.splits["train"]), keep_rare_words=data.keep_rare_words)
         language = data.language or "en"
         pieces = base_tokenizer(self.teacher, words, self.plan.training, language=language, pieces=_QUICK_PIECES)
-        return _with_the_pieces_of(pieces, data.tree, data.parser or "builtin", pairs)
+        return _tokenizer_like(pieces, data.tree, data.parser or "builtin", pairs)
 
     def config_fields(self, tokenizer: QuasiTreeTokenizer) -> dict[str, Any]:
         width = self.teacher.config.hidden_size
@@ -78,7 +78,7 @@ class QuickBase:
 
     def load_weights(self, model: PreTrainedModel, prepared: PreparedCorpus) -> None:
         logger.info(f"Learning this language's words from {self.teacher.name}.")
-        tokenizer = _with_the_pieces_of(prepared.tokenizer, "dependency", "chain", pairs=False)
+        tokenizer = _tokenizer_like(prepared.tokenizer, "dependency", "chain", pairs=False)
         texts = [text for row in texts_to_learn(some_rows(prepared.splits["train"])) for text in row]
         keep_rare_words = self.plan.data.keep_rare_words
         base = quick_base(self.teacher, tokenizer, texts, self.plan.training, keep_rare_words=keep_rare_words)
@@ -95,17 +95,17 @@ class OwnCheckpoint:
     def tokenizer(self, corpus: RawCorpus, *, pairs: bool) -> QuasiTreeTokenizer:
         own = self.checkpoint.tokenizer
         pairs = pairs if self.checkpoint.is_base else own.pairs
-        return _with_the_pieces_of(own, self.plan.data.tree, self.plan.data.parser or own._parser, pairs)
+        return _tokenizer_like(own, self.plan.data.tree, self.plan.data.parser or own._parser, pairs)
 
     def config_fields(self, tokenizer: QuasiTreeTokenizer) -> dict[str, Any]:
         return {}  # The plan has the checkpoint's fields already.
 
     def load_weights(self, model: PreTrainedModel, prepared: PreparedCorpus) -> None:
         if self.checkpoint.is_base:
-            load_encoder(model, self.checkpoint.model)
+            copy_encoder(model, self.checkpoint.model)
             start_head(TorchModel(model.eval(), prepared.tokenizer), prepared)
         else:
-            load_checkpoint(model, prepared.tokenizer, self.checkpoint)
+            copy_checkpoint(model, prepared.tokenizer, self.checkpoint)
 
 
 def choose_base(plan: Plan) -> PackagedBase | QuickBase | OwnCheckpoint:
@@ -121,11 +121,11 @@ def _start_from_base(model: PreTrainedModel, base: QuasiTreeModel, prepared: Pre
 
     A model with no sentence embedding, such as MCSM, takes only the base's word inputs.
     """
-    load_encoder(model, base, only_words=not has_sentence_embedding(vars(model.config)))
+    copy_encoder(model, base, only_words=not has_sentence_embedding(vars(model.config)))
     start_head(TorchModel(model.eval(), prepared.tokenizer), prepared)
 
 
-def _with_the_pieces_of(
+def _tokenizer_like(
     source: QuasiTreeTokenizer, tree: TreeKind | None, parser: str | Parser, pairs: bool
 ) -> QuasiTreeTokenizer:
     """A new tokenizer with the vocabulary and the language of `source`."""

@@ -37,8 +37,8 @@ def test_its_config_has_its_name_and_none_of_the_switches_of_trees(tmp_path):
     chain()[0].config.save_pretrained(tmp_path)
     saved = json.loads((tmp_path / "config.json").read_bytes())
     assert saved["encoder"] == "chain"
-    assert {"tree", "bidirectional", "top_down", "inner_nodes"}.isdisjoint(saved)
-    assert QuasiTreeConfig.from_pretrained(tmp_path).bidirectional
+    assert {"top_down", "inner_nodes", "num_relations", "word_window"}.isdisjoint(saved)
+    assert QuasiTreeConfig.from_pretrained(tmp_path).num_hidden_layers == 1
 
 
 @pytest.mark.parametrize(

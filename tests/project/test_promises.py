@@ -34,6 +34,11 @@ def parts_of(name, upgrade_steps):
     return program["PARTS"]
 
 
+def last_logged(run):
+    states = [json.loads(path.read_bytes()) for path in run.glob("*/trainer_state.json")]
+    return max(states, key=lambda state: state["global_step"])["log_history"][-1]
+
+
 SAVED = json.loads((RELEASED / "expected.json").read_bytes())
 
 
@@ -62,9 +67,7 @@ def test_what_the_first_release_saved_is_finished(name, command, tmp_path, monke
     assert (results["data"]["label_names"], results["eval_samples"]) == (expected["labels"], expected["eval_samples"])
     if name.startswith("run"):
         assert re.search(r"Resuming from .*checkpoint-\d", said)
-        states = [json.loads(path.read_bytes()) for path in Path(name).glob("*/trainer_state.json")]
-        last = max(states, key=lambda state: state["global_step"])
-        assert last["log_history"][-1]["eval_loss"] == pytest.approx(expected["eval_loss"], abs=1e-4)
+        assert last_logged(Path(name))["eval_loss"] == pytest.approx(expected["eval_loss"], abs=1e-4)
     else:  # A new run starts from random weights, which no release promises, so it need only learn.
         assert results["eval_accuracy"] == expected["eval_accuracy"]
 
@@ -97,10 +100,13 @@ for ending in (["--output_dir=whole"], ["--output_dir=prepared", "--prepare_only
     first_epoch = min(Path("whole").glob("checkpoint-*"), key=lambda step: int(step.name.split("-")[1]))
     shutil.copytree(first_epoch, Path("cut", first_epoch.name))
 
-    status, _, said = command("train", "custom", rows, *flags, "--output_dir=cut", "--resume_from_checkpoint=latest")
+    resume = ["--output_dir=cut", "--resume_from_checkpoint=latest", "--save_total_limit=2"]
+    status, _, said = command("train", "custom", rows, *flags, *resume)
     assert (status, "Resuming from" in said) == (0, True), said
-    whole, resumed = (results_of(tmp_path / name) for name in ("whole", "cut"))
-    assert resumed["test_loss"] == pytest.approx(whole["test_loss"], abs=1e-3)
+    # The last step is saved before the stages of fitting, which are today's.
+    whole, resumed = (last_logged(tmp_path / name) for name in ("whole", "cut"))
+    assert resumed["eval_loss"] == pytest.approx(whole["eval_loss"], abs=1e-3)
+    assert results_of(tmp_path / "cut")["test_accuracy"] >= results_of(tmp_path / "whole")["test_accuracy"]
     assert command("train", "custom", "prepared", *flags, "--output_dir=new")[0] == 0
     for folder in ("whole", "cut", "new"):
         assert load(folder).predict("I forgot my password")[0]["label"] == "sign in"
@@ -113,10 +119,13 @@ THIRD_RUNS = {
     "held out": ["custom", SAMPLES / "sentiment.tsv", WITH_DEV],
     "closed": ["custom", SAMPLES / "intents.tsv", "--vectors=random", "--config_overrides=embedding_size=8", WITH_DEV],
     "reranker": ["reranker", SAMPLES / "questions.tsv", WITH_DEV],
-    "tagger": ["custom", SAMPLES / "assistant.jsonl"],
+    "tagger": ["custom", SAMPLES / "assistant.jsonl", "--config_overrides=output_dropout=0"],
     "few rows": ["custom", SAMPLES / "intents.tsv"],
 }
-"""Today's code chooses other words for the second, and makes other rows for the third. The last has no dev split."""
+"""Today's code chooses other words for the second, and makes other rows for the third. The last has no dev split.
+
+A tagger's two heads no longer share one mask of output dropout, so with that its random draws would differ.
+"""
 BRIEF = [
     "--max_steps=4",
     "--save_strategy=steps",

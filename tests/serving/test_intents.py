@@ -52,9 +52,9 @@ def test_every_runtime_gives_the_same_probabilities(assistant, command, tmp_path
 
 
 def test_an_intent_is_explained(assistant, command):
-    status, output, _ = command("explain", "--checkpoint", assistant, "--json", WEATHER)
-    explained = json.loads(output)
-    assert (status, explained["label"]) == (0, "weather")
+    assert hf_quasitree.explain(WEATHER, model=assistant).label == "weather"
+    status, output, _ = command("explain", "--checkpoint", assistant, "--label=send money", WEATHER)
+    assert (status, "send money" in output, "snow" in output) == (0, True, True)
 
 
 def test_evaluate_counts_the_off_topic_rows_that_are_caught(assistant, command, tmp_path):
@@ -67,8 +67,8 @@ def test_evaluate_counts_the_off_topic_rows_that_are_caught(assistant, command, 
 def test_evaluate_takes_a_file_of_intents_alone(assistant, command, tmp_path):
     (tmp_path / "rows.csv").write_text(f"text,intent\n{WEATHER},weather\nWill it rain today?,send money\n")
     found = json.loads(command("evaluate", "--checkpoint", assistant, "--file", tmp_path / "rows.csv", "--json")[1])
-    assert found["intent_accuracy"] == 0.5
-    assert "f1" not in found
+    assert found["accuracy"] == 0.5
+    assert "by_type" not in found
 
 
 def test_a_corpus_is_filtered_by_intent(assistant):

@@ -141,7 +141,7 @@ def test_more_labels_than_the_limit_are_refused_before_any_training(tmp_path, mo
 
 @pytest.mark.slow
 def test_a_head_of_many_labels_needs_few_steps_to_start_well(tmp_path, monkeypatch):
-    monkeypatch.setattr("hf_quasitree.fitting.linear_path._LOGITS_TO_COMPUTE", 0)  # As with thousands of labels.
+    monkeypatch.setattr("hf_quasitree.fitting.head_weights._LOGITS_TO_COMPUTE", 0)  # As with thousands of labels.
     words = [word for word in wordfreq.top_n_list("en", 5000)[1000:] if word.isalpha()][:600]
     rows = [{"text": form.format(word), "label": word} for word in words for form in ("{}?", "my {}", "about the {}")]
     results = hf_quasitree.train(rows, output_dir=tmp_path, max_steps=2, eval_strategy="epoch", skip_baselines=True)

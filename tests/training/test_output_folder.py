@@ -196,8 +196,8 @@ def test_a_resume_refuses_another_run_and_names_the_change(train_on, tmp_path):
     assert train_on("--save_total_limit=2 --keep_rare_words") == ""
     for path in (tmp_path / "out").glob("*.*"):
         path.unlink()
-    assert "--keep_rare_words changed" in train_on("--resume_from_checkpoint=latest")
-    resume = "--resume_from_checkpoint=latest --keep_rare_words"
+    assert "--keep_rare_words changed" in train_on("--resume_from_checkpoint=latest --keep_rare_words=false")
+    resume = "--resume_from_checkpoint=latest"  # The plan has --keep_rare_words.
     assert "labels changed from ['happy', 'sad'] to ['glad', 'sad']" in train_on(resume, labels=("glad", "sad"))
     assert "training rows changed" in train_on(resume, labels=("sad", "happy"))
     assert "vocab_size changed" in train_on(resume, things="mnopqrstuvwx")
@@ -205,6 +205,19 @@ def test_a_resume_refuses_another_run_and_names_the_change(train_on, tmp_path):
     assert "hidden_size changed from 4 to 5" in train_on(f"{resume} --config_overrides=embedding_size=4,hidden_size=5")
     assert train_on(f"{resume} --num_train_epochs=3") == ""
     assert results_of(tmp_path / "out")["epoch"] == 3
+
+
+@pytest.mark.slow
+def test_a_resumed_run_keeps_a_default_that_has_changed_since(command, tmp_path, monkeypatch):
+    flags = ["train", "custom", ROOT / "hf_quasitree/data/samples/intents.tsv", "--eval_strategy=epoch"]
+    flags += ["--save_total_limit=9", "--skip_baselines"]
+    assert command(*flags, "--output_dir", tmp_path / "whole")[0] == 0
+    shutil.copytree(tmp_path / "whole" / "checkpoint-5", tmp_path / "cut" / "checkpoint-5")
+    monkeypatch.setattr("hf_quasitree.planning.recipes._TINY", 0)  # Which changes the rates and the dropout.
+    assert command(*flags, "--output_dir", tmp_path / "cut", "--resume_from_checkpoint=latest")[0] == 0
+    assert command(*flags, "--output_dir", tmp_path / "new")[0] == 0
+    whole, resumed, new = (results_of(tmp_path / name)["eval_loss"] for name in ("whole", "cut", "new"))
+    assert resumed == whole != new
 
 
 def test_a_run_of_the_first_release_refuses_another_rate(command, tmp_path, monkeypatch):
