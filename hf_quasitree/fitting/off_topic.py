@@ -96,13 +96,16 @@ def _most_centres(task: Task, share_of_rows: float) -> int:
 
 
 def _clusters(embeddings: np.ndarray, members: np.ndarray, most: int) -> list[np.ndarray]:
-    """Of the rows with the numbers `members`, by Ward's method, which serves unusual texts better than k-means."""
+    """Groups the rows with the numbers `members` by Ward's method, which tells off-topic texts better than k-means.
+
+    One or two texts that are unlike all others get no cluster, since its centre would tell too much about them.
+    """
     members = members[:: math.ceil(len(members) / _MOST_ROWS_A_CLASS)]
     count = np.clip(len(members) // _ROWS_A_CENTRE, 1, most)
     if count == 1:
         return [members]
     clusters = fcluster(linkage(embeddings[members], "ward"), count, "maxclust")
-    return [members[clusters == cluster] for cluster in np.unique(clusters)]
+    return [members[clusters == cluster] for cluster in np.flatnonzero(np.bincount(clusters) >= FEWEST_TEXTS)]
 
 
 def _centre(group: np.ndarray, is_private: np.ndarray, private: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from hf_quasitree import QuasiTreeTrainer, Tree
 from hf_quasitree.augmentation.reranker_pairs import word_order_pairs
 from hf_quasitree.data.privacy import TextCounter, shared_parts, train_only
 from hf_quasitree.data.rare_words import RareWords
+from hf_quasitree.fitting import off_topic
 from hf_quasitree.loop.table_rows import packed_words
 from hf_quasitree.papers import parser_training
 from hf_quasitree.text.words import spellings
@@ -201,6 +202,14 @@ def test_a_rerankers_made_up_pairs_hold_nothing_of_one_text():
     made_up = " ".join(text for pair in word_order_pairs(texts, 4000, Random(0)) for text in pair[:2]).split()
     assert {"How", "from"} <= set(made_up)
     assert {"hunter2", "opens", "locker"}.isdisjoint(made_up)
+
+
+def test_a_text_that_is_unlike_all_others_gets_no_centre():
+    embeddings = np.random.default_rng(0).normal(size=(41, 8))
+    embeddings[20:] += 10
+    embeddings[40] = -100
+    clusters = off_topic._clusters(embeddings, np.arange(41), most=3)
+    assert sorted(cluster.tolist() for cluster in clusters) == [list(range(20)), list(range(20, 40))]
 
 
 @pytest.mark.slow
