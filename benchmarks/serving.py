@@ -131,6 +131,7 @@ def start_ups(checkpoint: Path, texts: Sequence[str]) -> dict[str, dict[str, flo
     run = partial(new_process, NUMBA_CACHE_DIR=str(checkpoint.with_name("numba")))
     onnx = str(checkpoint.with_name("exported"))
     pipeline = f"import transformers; transformers.pipeline(model={str(checkpoint)!r}, task='text-classification', "
+    pipeline += "trust_remote_code=True)('Fine.')"
 
     def typical(*arguments: Any, **environment: str) -> dict[str, float]:
         runs = [run(*arguments, cores=None, **environment) for _ in range(5)]
@@ -142,7 +143,8 @@ def start_ups(checkpoint: Path, texts: Sequence[str]) -> dict[str, dict[str, flo
         f"The same, for {len(texts):,} texts": run("-c", _WHOLE_RUN, checkpoint, file),
         "`hf-quasitree predict`": typical("-m", "hf_quasitree", "predict", f"--checkpoint={checkpoint}", "Fine."),
         "Exported to ONNX": typical("-c", "import exported; exported.load().predict('Fine.')", PYTHONPATH=onnx),
-        "Stock pipeline": new_process("-c", f"{pipeline}trust_remote_code=True)('Fine.')"),
+        "Stock pipeline, the first time with a model": run("-c", pipeline),
+        "Stock pipeline": run("-c", pipeline),
     }
 
 
@@ -159,7 +161,7 @@ def measure(data: Path, checkpoint: Path) -> dict[str, Any]:
         label(["One text.", "And a second one, to warm up."])
 
     rest, by_mode = iter(texts[EARLIER + TIMED :]), {"first": race(entries, earlier[:TIMED])}
-    for name in ("engine", "exported", "model2vec"):  # The others remember nothing.
+    for name in ("engine", "exported", "exported-int8", "model2vec"):  # The others remember nothing.
         entries[name].label(earlier[TIMED:])
     by_mode["bulk"] = race(entries, timed)
     by_mode["one"] = race(entries, list(islice(rest, SINGLE)), singly=True)

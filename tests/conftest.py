@@ -41,6 +41,7 @@ def quick_subprocesses():
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", python_path(os.environ.get("PYTHONPATH")))
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # Or each would compile the package's source again.
         yield
 
 
