@@ -280,7 +280,7 @@ def test_the_packaged_model_follows_a_turn_of_opinion_and_not_the_group_that_is_
 
 @needs_downloads
 def test_another_language_needs_no_parser_model(tmp_path, monkeypatch):
-    monkeypatch.setattr("hf_quasitree.training.start._QUICK_PIECES", 1500)
+    monkeypatch.setattr("hf_quasitree.training.starting_bases._QUICK_PIECES", 1500)
     things, words = (
         ("Das Essen", "Der Film", "Das Zimmer", "Die Reise", "Der Kaffee"),
         ("sehr", "wirklich", "leider", "heute"),
