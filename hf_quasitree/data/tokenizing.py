@@ -143,11 +143,12 @@ class _Encoder:
             if self.values is None
             else [_digest(self.values.text), self.values.spans, _digest(self.store.label_codes)],
             [
-                sorted(tokenizer.get_vocab().items()),
+                sorted(tokenizer.get_added_vocab().items()),
                 tokenizer._vocabulary_id,
                 tokenizer.relations,
                 tokenizer.open_words,
                 tokenizer.word_shapes,
+                tokenizer.word_rules,
             ],
             _parser_settings(tokenizer, self.arguments),
             self.rare and [split, sorted(self.rare.common)],

@@ -16,6 +16,7 @@ from ..encoder_names import name_encoder
 from ..migrations import upgrade_config, upgrade_weight_name
 from ..packaged import REMEDY
 from ..tasks.heads import Heads, has_head, heads_of
+from ..text.segmenting import WordRules
 from ..text.vocabulary import WRONG_TOKENIZER, ClosedVocabulary, OpenVocabulary, vocabulary_id
 
 
@@ -61,11 +62,11 @@ class Checkpoint:
         with self._weights() as file:
             weight = file.get_tensor(self._saved_names[name])
         self._read.add(name)
-        if not np.isfinite(weight).all():
+        if weight.dtype.kind == "f" and not np.isfinite(weight).all():
             raise OSError(f"The weights of {self.name} are damaged ({name} has NaN or infinity). {REMEDY}")
         if weight.shape != shape:
             raise OSError(f"{name} of {self.name} has shape {weight.shape}, and its config needs {shape}. {REMEDY}")
-        return weight if weight.dtype.kind == "i" else weight.astype(np.float32, copy=False)
+        return weight.astype(np.float32, copy=False) if weight.dtype.kind == "f" else weight
 
     def refuse_unread_weights(self) -> None:
         """A model that lacks one of its parts would still answer, but wrongly."""
@@ -85,7 +86,8 @@ class Checkpoint:
         ids |= {token["content"]: token["id"] for token in tokenizer["added_tokens"]}
         if is_anothers or not 0 <= min(ids.values()) <= max(ids.values()) < self.config["vocab_size"]:
             raise ValueError(WRONG_TOKENIZER)
-        return (OpenVocabulary if self.reading.get("open_words") else ClosedVocabulary)(ids, lower=lower)
+        kind = OpenVocabulary if self.reading.get("open_words") else ClosedVocabulary
+        return kind(ids, lower=lower, rules=WordRules.of(self.reading.get("word_rules")))
 
     @cached_property
     def _saved_names(self) -> dict[str, str]:
@@ -96,7 +98,7 @@ class Checkpoint:
     @contextmanager
     def _weights(self) -> Iterator[Any]:
         try:
-            with safe_open(self.fetch("model.safetensors"), "numpy") as file:
+            with safe_open(self.fetch("model.safetensors"), "numpy", backend="pread") as file:
                 yield file
         except SafetensorError as error:
             raise OSError(f"The weights of {self.name} are damaged ({error}). {REMEDY}") from error

@@ -31,19 +31,24 @@ class Pieces(NamedTuple):
 
     table: np.ndarray
     """`[a power of 2, 2]`: a key and its id, or zeros."""
-    is_alphabetic: np.ndarray
-    """For each id. Only such a word can be mistyped."""
+    may_be_mistyped: np.ndarray
+    """For each id."""
     is_continued: np.ndarray
     """For each id, whether it ends in a letter or digit, so that the piece after it continues the word."""
 
     @classmethod
     def of(cls, vocabulary: OpenVocabulary) -> Pieces:
-        tokens, ids = list(vocabulary.ids), np.array(list(vocabulary.ids.values()), np.int64)
-        is_alphabetic, is_continued = np.zeros((2, ids.max(initial=0) + 1), np.bool_)
-        is_alphabetic[ids], is_continued[ids] = list(map(str.isalpha, tokens)), [t[-1:].isalnum() for t in tokens]
-        codes = np.frombuffer("".join(tokens).encode("utf-32-le", "surrogatepass"), np.int32).astype(np.int64)
-        pieces = cls(np.zeros((1 << (2 * len(codes)).bit_length(), 2), np.int64), is_alphabetic, is_continued)
-        _fill(pieces, codes, np.cumsum([0, *map(len, tokens)]), ids)
+        tokens = list(vocabulary.ids)
+        ids = np.fromiter(vocabulary.ids.values(), np.int64, len(tokens))
+        lengths = np.fromiter(map(len, tokens), np.int64, len(tokens))
+        codes = np.frombuffer("".join(tokens).encode("utf-32-le", "surrogatepass"), np.int32)
+        bounds = np.concatenate([[0], lengths.cumsum()])
+        may_be_mistyped, is_continued = np.zeros((2, ids.max(initial=0) + 1), np.bool_)
+        may_be_mistyped[[number for word, number in vocabulary.main_ids.items() if word.isalpha()]] = True
+        is_continued[ids] = np.strings.isalnum(codes[bounds[1:] - 1].view("U1"))
+        keys = len(tokens) + int((lengths - 2).clip(min=0) @ may_be_mistyped[ids])
+        pieces = cls(np.zeros((1 << (4 * keys // 3).bit_length(), 2), np.int64), may_be_mistyped, is_continued)
+        _fill(pieces, codes.astype(np.int64), bounds, ids)
         return pieces
 
 
@@ -52,7 +57,7 @@ def _fill(pieces: Pieces, codes: np.ndarray, bounds: np.ndarray, ids: np.ndarray
     for number, piece in enumerate(ids):
         word = codes[bounds[number] : bounds[number + 1]]
         _insert(pieces.table, _key(_WHOLE, word, -1), piece)
-        for dropped in range(1, len(word) - 1 if pieces.is_alphabetic[piece] else 0):
+        for dropped in range(1, len(word) - 1 if pieces.may_be_mistyped[piece] else 0):
             _insert(pieces.table, _key(_SHORT_OF_A_LETTER, word, dropped), piece)
 
 
@@ -89,7 +94,7 @@ def _one_slip_away(pieces: Pieces, word: np.ndarray) -> int:
         word[at], word[at + 1] = word[at + 1], word[at]
         meant = _find(pieces.table, _key(_WHOLE, word, at if word[at] == word[at + 1] else -1))
         word[at], word[at + 1] = word[at + 1], word[at]
-        if meant < best and pieces.is_alphabetic[meant]:
+        if meant < best and pieces.may_be_mistyped[meant]:
             best = meant
     return best
 

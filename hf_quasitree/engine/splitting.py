@@ -6,6 +6,7 @@ any common marks around it. Compiled code splits those. Any other stretch goes t
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -13,9 +14,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..text.markup import HTML_SIGN
 from ..text.parser import TextError
 from ..text.vocabulary import OpenVocabulary, symbol_name, without_selector
-from ..text.words import TITLES, normalize, rejoin, split_sentences, split_words
+from ..text.words import TITLES, split_sentences, split_words
 from .compiling import inline, kernel
 
 # UTF-8 has none of these bytes. A word may be followed by the name of its symbol, by which it is read if need be.
@@ -30,6 +32,7 @@ _SHORT_FORMS = tuple(
     int.from_bytes(word.encode(), "big") for word in (*TITLES.split("|"), "No", *"ABCDEFGHJKLMNOPQRSTUVWXYZ")
 )
 _REMEMBERED_STRETCHES, _LONGEST_REMEMBERED = 2**15, 40
+_HAS_HTML = re.compile(HTML_SIGN.encode(), re.IGNORECASE).search
 _LONGEST_TEXT = 2**24  # In bytes.
 _BYTES_A_WORD = 64  # A text that is longer than its limit of words at this rate is read only up to that limit.
 
@@ -49,6 +52,7 @@ class Splitter:
 
     def __init__(self, vocabulary: OpenVocabulary, limit: int, truncate: bool) -> None:
         self.vocabulary, self.limit, self.truncate = vocabulary, limit, truncate
+        self.segmenter = vocabulary.segmenter
         self._remembered = lru_cache(_REMEMBERED_STRETCHES)(self._spell_stretch)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -78,7 +82,11 @@ class Splitter:
         return Spelled(content, spans, np.unique(bounds)), problems
 
     def _spell_all(self, raw: bytes) -> bytes:
-        template, stretches = _split_plain_runs(raw, self.vocabulary.lower, _BYTES_A_WORD * self.limit)
+        rules = self.vocabulary.rules
+        if rules.skip_markup and b"<" in raw:
+            raw = _END.join(self._visible(text) if _HAS_HTML(text) else text for text in raw.split(_END))
+        longest_plain = 0 if rules.has_affixes else _BYTES_A_WORD * self.limit  # An affix may be cut off any word.
+        template, stretches = _split_plain_runs(raw, self.vocabulary.lower, longest_plain)
         content = template.tobytes()
         if len(stretches):
             content %= tuple(
@@ -91,17 +99,20 @@ class Splitter:
         """For texts that are split already."""
         return self._index(b"".join(self._spell(words) + _END for words in texts), len(texts))
 
+    def _visible(self, text: bytes) -> bytes:
+        return self.segmenter.visible(text.decode("utf-8", "surrogatepass")).encode("utf-8", "surrogatepass")
+
     def _spell_stretch(self, stretch: bytes) -> bytes:
         text = stretch.decode("utf-8", "surrogatepass")
-        if "/" not in text:
+        if not self.segmenter.may_change(text):
             return self._spell(split_words(text, self.limit + 1))
-        sentences = split_sentences(text, self.limit + 1)
-        return self._spell(word for sentence in sentences for word in rejoin(sentence, self.vocabulary.knows).words)
+        sentences = split_sentences(text, self.segmenter.words_to_read(text, self.limit + 1))
+        return self._spell(word for sentence in sentences for word in self.segmenter.segment(sentence).words)
 
     def _spell(self, words: Iterable[str]) -> bytes:
         content = bytearray()
         for word in words:
-            spelling = without_selector(normalize(word, lower=self.vocabulary.lower))
+            spelling = without_selector(self.vocabulary.spelling(word))
             content += spelling.encode("utf-8", "surrogatepass")
             if name := symbol_name(spelling):
                 content += bytes([_NAME]) + name.encode()

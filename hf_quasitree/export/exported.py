@@ -25,6 +25,7 @@ from ..text.gap_parser import GapParser
 from ..text.padding import NodeRows
 from ..text.parser import Parser
 from ..text.reader import TextReader
+from ..text.segmenting import WordRules
 from ..text.vocabulary import ClosedVocabulary, OpenVocabulary
 
 SETTINGS, VOCABULARY, PARSER = EXPORT_SETTINGS, "vocabulary.json", "parser.json"
@@ -62,7 +63,9 @@ class ExportedModel(TextModel):
         self._graph = _Graph(folder / MODEL_GRAPH, threads)
         self._words = None
         if settings["open_words"]:
-            self._words = _ComputedWords(ids, _Graph(folder / WORDS_GRAPH, threads), lower=settings["do_lower_case"])
+            graph = _Graph(folder / WORDS_GRAPH, threads)
+            rules = WordRules.of(settings.get("word_rules"))
+            self._words = _ComputedWords(ids, graph, lower=settings["do_lower_case"], rules=rules)
         parser: Parser = ChainParser() if settings["parser"] == "chain" else BalancedParser()
         if settings["parser"] == "builtin":
             parser = _ExportedParser(_read_json(folder / PARSER), _Graph(folder / PARSER_GRAPH, threads))
@@ -138,8 +141,8 @@ class _ComputedWords(OpenVocabulary):
     Rows are only ever added. Full tables are replaced, not cleared, so whoever still holds them can go on reading.
     """
 
-    def __init__(self, ids: Mapping[str, int], graph: _Graph, *, lower: bool) -> None:
-        super().__init__(ids, lower=lower)
+    def __init__(self, ids: Mapping[str, int], graph: _Graph, *, lower: bool, rules: WordRules) -> None:
+        super().__init__(ids, lower=lower, rules=rules)
         self.graph = graph
         self.rows: dict[str | None, int] = {}
         self.tables: dict[str, np.ndarray] = {}

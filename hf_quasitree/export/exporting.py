@@ -90,7 +90,7 @@ def _parser_name(tokenizer: Any) -> str:
 def _write_settings(classifier: TorchModel, folder: Path) -> None:
     tokenizer = classifier.tokenizer
     heads = classifier._heads
-    names = ("pairs", "tree", "noun_chunks", "relations", "open_words", "do_lower_case", "word_shapes")
+    names = ("pairs", "tree", "noun_chunks", "relations", "open_words", "do_lower_case", "word_shapes", "word_rules")
     settings = {name: getattr(tokenizer, name) for name in names}
     settings.update(parser=_parser_name(tokenizer), max_nodes=tokenizer.model_max_length)
     settings.update(task=None, labels=[], config=None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import logging
 from collections.abc import Mapping, Sequence
 from itertools import product
@@ -19,6 +20,7 @@ from ..parsers.registry import make_parser, restore_parser, warn_of_change
 from ..text.padding import FILL, NODE_FIELDS, NodeRows
 from ..text.parser import MAX_NODES, Parser
 from ..text.reader import TextReader, is_tree
+from ..text.segmenting import WordRules
 from ..text.special_tokens import INNER_ID, SPECIAL_TOKENS
 from ..text.tree import Tree, TreeKind
 from ..text.vocabulary import ClosedVocabulary, OpenVocabulary, spell, vocabulary_id
@@ -50,6 +52,7 @@ _SAVED = (
     "relations",
     "open_words",
     "word_shapes",
+    "word_rules",
 )
 
 
@@ -69,6 +72,7 @@ class QuasiTreeTokenizer(CarriesCode, TokenizersBackend):
         open_words: Whether `vocab` holds pieces of words, those that continue a word starting with "##". `input_ids`
             is then each word's first piece, `piece_ids` its next ones and `character_ids` its spelling.
         word_shapes: Whether to return `shape_ids`, by which a tagger sees capitals and digits.
+        word_rules: What the model was trained to expect beyond the plain splitting, such as HTML without its tags.
     """
 
     _code_file = __file__
@@ -90,6 +94,7 @@ class QuasiTreeTokenizer(CarriesCode, TokenizersBackend):
         relations: Sequence[str] = (),
         open_words: bool = False,
         word_shapes: bool = False,
+        word_rules: Mapping[str, Any] | None = None,
         **kwargs: Any,
     ) -> None:
         if tree not in ("constituency", "dependency", None):
@@ -99,8 +104,12 @@ class QuasiTreeTokenizer(CarriesCode, TokenizersBackend):
             tokens = dict.fromkeys([*SPECIAL_TOKENS, *(normalize(word, lower=do_lower_case) for word in vocab)])
             vocab = {token: number for number, token in enumerate(tokens)}
         pad, unknown, _ = SPECIAL_TOKENS
-        if not kwargs.get("tokenizer_file"):
+        if file := kwargs.get("tokenizer_file"):
+            vocab = json.loads(Path(file).read_bytes())["model"]["vocab"]
+        else:
             self._tokenizer = Tokenizer(WordLevel(dict(vocab), unk_token=unknown))
+        self._own_ids = dict(vocab)
+        """Without the tokens of `add_tokens`, with which a model may grow."""
         self.tree = tree
         self.language = language
         self.do_lower_case = do_lower_case
@@ -109,6 +118,7 @@ class QuasiTreeTokenizer(CarriesCode, TokenizersBackend):
         self.relations = list(relations)
         self.open_words = open_words
         self.word_shapes = word_shapes
+        self.word_rules = dict(word_rules or {})
         parser_file = kwargs.pop("parser_file", None)
         if isinstance(parser, str):
             parser = restore_parser(parser, language, parser_version, parser_file)
@@ -118,8 +128,11 @@ class QuasiTreeTokenizer(CarriesCode, TokenizersBackend):
         # Whatever is passed up is saved, with the value that its attribute has by then.
         super().__init__(**{**defaults, **kwargs}, **{name: getattr(self, name) for name in _SAVED})
         self._index_words()
-        ids = self._tokenizer.get_vocab(with_added_tokens=False)  # A model may grow with `add_tokens`.
-        self._vocabulary_id = vocabulary_id(ids, tree, do_lower_case)
+        self._vocabulary_id = vocabulary_id(self._own_ids, tree, do_lower_case)
+
+    def get_vocab(self) -> dict[str, int]:
+        """As the backend gives it, which for the pieces of many languages takes a third of a second each time."""
+        return self._own_ids | self.get_added_vocab()
 
     @property
     def parser(self) -> str:
@@ -272,8 +285,8 @@ class QuasiTreeTokenizer(CarriesCode, TokenizersBackend):
         """The words of a text, spelled as the vocabulary spells them."""
         if not text.strip():
             return []
-        (tree,) = self._parser.parse([text], None, is_known=self._vocabulary.knows)
-        return [normalize(word, lower=self.do_lower_case) for word in tree.words]
+        (tree,) = self._parser.parse([text], None, segmenter=self._vocabulary.segmenter)
+        return list(map(self._vocabulary.spelling, tree.words))
 
     def encode(self, text: Any, text_pair: Any = None, **kwargs: Any) -> Any:
         return self(text, text_pair, **kwargs)["input_ids"]
@@ -316,7 +329,7 @@ class QuasiTreeTokenizer(CarriesCode, TokenizersBackend):
 
     def _index_words(self) -> None:
         kind = OpenVocabulary if self.open_words else ClosedVocabulary
-        self._vocabulary: Any = kind(self.get_vocab(), lower=self.do_lower_case)
+        self._vocabulary: Any = kind(self.get_vocab(), lower=self.do_lower_case, rules=WordRules.of(self.word_rules))
 
     def _reader(self) -> TextReader:
         """The reader that encodes texts, with the tokenizer's settings as they are now."""

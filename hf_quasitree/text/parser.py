@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import importlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from itertools import islice, repeat
+from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
+from .segmenting import Segmenter
 from .tree import Tree, TreeKind
 from .tree_building import Nodes
-from .words import Sentence, rejoin, split_sentences, split_without_offsets
+from .words import Sentence, split_sentences, split_without_offsets
 
 MAX_SENTENCE_WORDS = 8192
 MAX_NODES = 2 * MAX_SENTENCE_WORDS
@@ -77,13 +78,12 @@ class Parser(ABC):
         max_words: int = MAX_SENTENCE_WORDS,
         truncation: bool = False,
         offsets: bool = True,
-        is_known: Callable[[str], bool] = lambda word: False,
+        segmenter: Segmenter | None = None,
     ) -> list[Tree]:
         """One tree per text, where a text is a string or the words of one sentence.
 
         Constituency trees are binary. With `kind=None` only the words are wanted, and each may be a root.
-        Words on either side of a slash are apart, unless `is_known` holds for the whole. With `offsets=False` the
-        trees may lack them, which is quicker.
+        A vocabulary's `segmenter` fits the words to it. With `offsets=False` the trees may lack them, which is quicker.
         """
         if noun_chunks and not self.gives_noun_chunks:
             raise ValueError(f"This model needs noun chunks, and the {self.name} parser gives none. {OTHER_PARSERS}")
@@ -94,7 +94,7 @@ class Parser(ABC):
             sentence_limit=self.max_sentence_words if needs_model else MAX_SENTENCE_WORDS,
             truncation=truncation,
             offsets=offsets,
-            is_known=is_known,
+            segmenter=segmenter or Segmenter(),
         )
         sentences = [sentence for document in documents for sentence in document]
         if needs_model and sentences:
@@ -111,16 +111,21 @@ class Parser(ABC):
         sentence_limit: int,
         truncation: bool,
         offsets: bool,
-        is_known: Callable[[str], bool],
+        segmenter: Segmenter,
     ) -> list[list[Sentence]]:
         """The first half of `parse`: each text's sentences, within the limits."""
-        strings = [text for text in texts if isinstance(text, str)]
-        split: Iterator[list[Sentence]]
+        strings = [segmenter.visible(text) for text in texts if isinstance(text, str)]
         # One word more than fits is read, so that a text that is too long can be told from one that just fits.
+        to_read = max((segmenter.words_to_read(text, max_words + 1) for text in strings), default=0)
         if offsets or self.needs_offsets:
-            split = iter(self._split(strings, max_words + 1))
+            split = iter(self._split(strings, to_read))
         else:
-            split = map(split_without_offsets, strings, repeat(max_words + 1))
+            split = (
+                list(split_sentences(text, to_read))
+                if segmenter.may_change(text)
+                else split_without_offsets(text, to_read)
+                for text in strings
+            )
         always_fits = min(max_words, sentence_limit)
         documents = []
         for index, text in enumerate(texts):
@@ -128,7 +133,7 @@ class Parser(ABC):
             if not sentences or not sentences[0].words:
                 raise TextError.blank(index)
             if sentences[0].offsets:
-                sentences = [rejoin(sentence, is_known) for sentence in sentences]
+                sentences = list(map(segmenter.segment, sentences))
             size = 0
             for sentence in sentences:
                 size += len(sentence.words)

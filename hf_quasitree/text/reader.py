@@ -103,7 +103,7 @@ class TextReader:
                     max_words=self._words_in(limit),
                     truncation=truncate,
                     offsets=offsets,
-                    is_known=self.vocabulary.knows,
+                    segmenter=self.vocabulary.segmenter,
                 )
             except TextError as error:
                 raise TextError(list(raw)[error.index], error.problem) from None
@@ -127,7 +127,7 @@ class TextReader:
             sentence_limit=limit,
             truncation=truncate,
             offsets=False,
-            is_known=self.vocabulary.knows,
+            segmenter=self.vocabulary.segmenter,
         )
         words: list[str] = []
         roots = []

@@ -13,8 +13,9 @@ from zlib import crc32
 
 import numpy as np
 
+from .segmenting import Segmenter, WordRules
 from .special_tokens import INNER_ID, SPECIAL_TOKENS, UNKNOWN_ID
-from .words import normalize
+from .words import fold, normalize
 
 CONTINUES = "##"
 """The prefix of a piece that continues a word."""
@@ -32,15 +33,19 @@ WRONG_TOKENIZER = "This tokenizer does not belong to this model. Load both from 
 
 _REMEMBERED_CHARACTERS = 5_000_000
 _CHARACTERS_AN_ENTRY = 50
+_SAMPLED_CHARACTERS = 300
 
 
 class ClosedVocabulary:
     """Whole words. All words outside it are the one unknown word."""
 
-    def __init__(self, ids: Mapping[str, int], *, lower: bool) -> None:
+    def __init__(self, ids: Mapping[str, int], *, lower: bool, rules: WordRules | None = None) -> None:
         # The special tokens are left out, since "[PAD]" in a text is a word like any other.
-        self.ids = {token: number for token, number in ids.items() if token not in SPECIAL_TOKENS}
+        self.ids = dict(ids)
+        for token in SPECIAL_TOKENS:
+            self.ids.pop(token, None)
         self.lower = lower
+        self.rules = rules or WordRules()
         self._records: dict[str | None, bytes] = {}
         self._size = 0
 
@@ -48,8 +53,17 @@ class ClosedVocabulary:
         """Fields of the batch format, with a row for each word. None stands for an inner node."""
         return {"input_ids": self._table(words, [INNER_ID])[:, 0]}
 
+    @property
+    def segmenter(self) -> Segmenter:
+        return Segmenter(self.rules, self.knows)
+
+    def spelling(self, word: str) -> str:
+        """That under which a word is looked up."""
+        spelling = normalize(word, lower=self.lower)
+        return fold(spelling) if self.rules.fold_letters else spelling
+
     def knows(self, word: str) -> bool:
-        return normalize(word, lower=self.lower) in self.ids
+        return self.spelling(word) in self.ids
 
     def _numbers(self, spelling: str) -> list[int]:
         return [self.ids.get(spelling, UNKNOWN_ID)]
@@ -61,7 +75,7 @@ class ClosedVocabulary:
             self._size = 0
         records = self._records  # Another thread may replace the attribute meanwhile.
         for word in set(words).difference(records):
-            numbers = inner if word is None else self._numbers(normalize(word, lower=self.lower))
+            numbers = inner if word is None else self._numbers(self.spelling(word))
             records[word] = _as_bytes(numbers)
             self._size += len(word or "") + _CHARACTERS_AN_ENTRY
         content = b"".join(map(records.__getitem__, words))
@@ -69,7 +83,7 @@ class ClosedVocabulary:
 
     def __getstate__(self) -> dict[str, Any]:
         # The remembered words are left out, or `datasets` would take a used tokenizer for a different one.
-        return {"ids": self.ids, "lower": self.lower, "_records": {}, "_size": 0}
+        return {"ids": self.ids, "lower": self.lower, "rules": self.rules, "_records": {}, "_size": 0}
 
 
 class OpenVocabulary(ClosedVocabulary):
@@ -99,6 +113,13 @@ class OpenVocabulary(ClosedVocabulary):
             found = list(islice(self._cut(symbol_name(spelling)), MAX_PIECES))
         return found or [UNKNOWN_ID]
 
+    def is_unreadable(self, text: str) -> bool:
+        """Whether most of the text's letters are of a script for which there are no pieces."""
+        if text.isascii():
+            return False
+        letters = [letter for letter in self.spelling(text[:_SAMPLED_CHARACTERS]) if letter.isalpha()]
+        return 2 * sum(letter not in self.ids for letter in letters) > len(letters)
+
     def _numbers(self, spelling: str) -> list[int]:
         spelling = without_selector(spelling)
         characters = [WORD_START, *map(ord, spelling[:MAX_CHARACTERS]), WORD_END]
@@ -108,21 +129,28 @@ class OpenVocabulary(ClosedVocabulary):
         """The whole words that give this one if an inner letter is dropped, doubled or swapped with the next."""
         if not (SHORTEST_MISTYPED <= len(word) <= LONGEST_PIECE and word.isalpha()):
             return []
+        meant = self.main_ids
         found = [self._short_of_a_letter.get(word)]
         for at in range(1, len(word) - 1):
             before = word[:at]
             letter = word[at]
             following = word[at + 1]
             after = word[at + 2 :]
-            found.append(self.ids.get(before + following + letter + after))
+            found.append(meant.get(before + following + letter + after))
             if letter == following:
-                found.append(self.ids.get(before + following + after))
+                found.append(meant.get(before + following + after))
         return [number for number in found if number is not None]
+
+    @cached_property
+    def main_ids(self) -> dict[str, int]:
+        """The pieces that a word may be a typo of: all of them or, in a vocabulary of many languages, the English."""
+        limit = self.rules.english_ids
+        return self.ids if limit is None else {piece: number for piece, number in self.ids.items() if number < limit}
 
     @cached_property
     def _short_of_a_letter(self) -> dict[str, int]:
         """Each whole word's id, under every spelling that lacks one inner letter. The commonest word wins a tie."""
-        words = sorted(filter(str.isalpha, self.ids), key=self.ids.__getitem__, reverse=True)
+        words = sorted(filter(str.isalpha, self.main_ids), key=self.ids.__getitem__, reverse=True)
         return {word[:at] + word[at + 1 :]: self.ids[word] for word in words for at in range(1, len(word) - 1)}
 
     @cached_property
@@ -151,6 +179,11 @@ def vocabulary_id(ids: Mapping[str, int], tree: str | None, lower: bool) -> int:
     """A tokenizer's checksum, which is never 0. Checkpoints hold it, so its formula can never change."""
     identity = "\n".join([str(tree), str(lower), *sorted(ids, key=ids.__getitem__)])
     return crc32(identity.encode(errors="replace")) // 2 or 1
+
+
+def unreadable_margin(share: Any) -> Any:
+    """As for an off-topic text, from the share of a text's characters that are in words with no piece."""
+    return 40 * (0.5 - share)
 
 
 def without_selector(spelling: str) -> str:

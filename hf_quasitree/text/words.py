@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from bisect import bisect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache, reduce
 from itertools import islice, pairwise
 from operator import or_
@@ -17,8 +17,14 @@ BRACKETS = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{"
 _ESCAPES = {**BRACKETS, "\\/": "/", "\\*": "*"}
 _ESCAPE = regex.compile("|".join(map(regex.escape, _ESCAPES)))
 _PLAIN = str.maketrans({"‘": "'", "’": "'", "`": "'", "“": '"', "”": '"', "„": '"', "–": "--", "—": "--"})
+_VARIANTS = str.maketrans("أإآٱىیکёѝ", "ااااييكеи") | dict.fromkeys(
+    [*range(0x5B0, 0x5BE), 0x5BF, 0x5C1, 0x5C2, *range(0x64B, 0x653), 0x640, 0x670, 0x307, 0x200C, 0x200D]
+)
+"""Letters that are typed for one another. Then Hebrew and Arabic vowel marks, the dot of a Turkish İ, and joiners."""
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー"
+UNSPACED = regex.compile(f"[{_UNSPACED}]")
+"""A character of a script that has no spaces between its words."""
 _CLITIC = r"['’](?i:s|re|ve|ll|d|m)(?!\w)"
 _NOT = r"[nN]['’][tT](?!\w)"
 _LETTERS = rf"(?:[a-mo-zA-MO-Z0-9]++|(?!{_NOT})[\w--[{_UNSPACED}]])++"
@@ -49,7 +55,6 @@ _WORD = regex.compile(
 )
 _FINAL = frozenset(".?!。？！।؟")
 _CLOSING = frozenset(("''", "”", "’", ")", "]", "」", "』", "）", "-RRB-", "-RSB-"))
-_SLASHES = frozenset(("/", "\\/"))
 _BLANK_LINE = regex.compile(r"\n[^\S\n]*\n")
 _MAY_END_SENTENCE = re.compile(r"[.?!。？！।؟\n]")  # Each call to `regex` costs more than this whole search.
 _QUOTES = frozenset("\"'")
@@ -92,6 +97,13 @@ def normalize(word: str, *, lower: bool = False) -> str:
     elif word in ("nt", "NT"):  # The end of "isnt".
         word = f"{word[0]}'{word[1]}"
     return word.lower() if lower else word
+
+
+def fold(spelling: str) -> str:
+    """A word's spelling without the marks and variants that writers use or leave out at will."""
+    if spelling.isascii() or not spelling[0].isalpha():
+        return spelling
+    return spelling.translate(_VARIANTS) or spelling
 
 
 def split_sentences(text: str, max_words: int | None = None) -> Iterator[Sentence]:
@@ -147,26 +159,6 @@ def split_words(text: str, max_words: int) -> list[str]:
     return list(map(regex.Match.group, islice(_WORD.finditer(_tidy(text)[0]), max_words)))
 
 
-def rejoin(sentence: Sentence, is_known: Callable[[str], bool]) -> Sentence:
-    """Undo the split at a slash where a vocabulary has the whole, such as "and/or"."""
-    if not sentence.offsets or _SLASHES.isdisjoint(sentence.words):
-        return sentence
-    words: list[str] = []
-    offsets: list[tuple[int, int]] = []
-    for word, (start, end) in zip(sentence.words, sentence.offsets, strict=True):
-        follows_slash = len(words) > 1 and words[-1] in _SLASHES
-        touches = follows_slash and offsets[-2][1] == offsets[-1][0] and offsets[-1][1] == start
-        if touches:
-            whole = words[-2] + words[-1] + word
-            if is_known(whole):
-                words[-2:] = [whole]
-                offsets[-2:] = [(offsets[-2][0], end)]
-                continue
-        words.append(word)
-        offsets.append((start, end))
-    return Sentence(words, offsets)
-
-
 def spellings(text: str) -> list[str]:
     """A text's words, normalised and in lower case."""
     return [normalize(word, lower=True) for word in _WORD.findall(_tidy(text)[0])]
@@ -219,7 +211,7 @@ def _tidy(text: str) -> tuple[str, list[int] | None]:
 
 def _remembered_words(text: str) -> list[str]:
     """The text's words, found run by run. There are none if they depend on their places, or if a run is too long."""
-    if "/" in text or "No." in text or not text.isprintable():
+    if "No." in text or not text.isprintable():
         return []
     runs = _tidy(text)[0].split()
     if not runs or len(runs[-1]) > _LONGEST_REMEMBERED:
