@@ -48,6 +48,7 @@ class SentenceModelConfig(CarriesCode, PreTrainedConfig):
         word_inputs: "closed" looks whole words up. "open" reads any word, by its pieces and character n-grams.
         vocab_size: Rows in the table of words or pieces, the special tokens included.
         embedding_size: The table's width. Wider pretrained vectors are narrowed to it by PCA.
+        table_bits: With open word inputs, 4 keeps the table in that many bits a number. It is then not trained.
         ngram_size: With open word inputs, the width of the table of character n-grams.
         ngram_buckets: That table's rows.
         linear_buckets: The rows of a linear model over n-grams whose logits are added. Training fits it last. 0 leaves
@@ -73,6 +74,8 @@ class SentenceModelConfig(CarriesCode, PreTrainedConfig):
         familiar_from: The cosine to the nearest of those, below which a text counts as off-topic.
         familiar_width: Over about this range of cosines, the scores fall. 0 is off, as it is after further training.
         none_label: The label that an off-topic text gets. With None, only its score falls.
+        doubts_unreadable: Treat a text as off-topic if most of it is in a script that the vocabulary lacks. Further
+            training turns it off.
         same_label: For pairs, the class that a text gets with a copy of itself, whatever the network says.
         reranking: How an `Index` weighs its own score and this model's log-odds, and an offset.
         vocabulary_id: That of the tokenizer that belongs to the model. Batches from any other are refused. 0 takes all.
@@ -82,6 +85,7 @@ class SentenceModelConfig(CarriesCode, PreTrainedConfig):
     word_inputs: Literal["closed", "open"] = "closed"
     vocab_size: Size = 30_000
     embedding_size: Size = 300
+    table_bits: Literal[32, 4] = 32
     ngram_size: Size = 48
     ngram_buckets: Size = 32_768
     linear_buckets: Count = 0
@@ -105,6 +109,7 @@ class SentenceModelConfig(CarriesCode, PreTrainedConfig):
     familiar_from: Number = 0.0
     familiar_width: Weight = 0.0
     none_label: Name = None
+    doubts_unreadable: Flag = False
     same_label: Name = None
     reranking: Numbers = None
     vocabulary_id: Count = 0

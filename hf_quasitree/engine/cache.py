@@ -38,20 +38,29 @@ class Cache(NamedTuple):
     clock: np.ndarray
     """The number of calls to `find`, and the slot that was last given away."""
     records: Records
+    sizes: np.ndarray
+    """Each word's number of characters, as `character_ids` has them. It is negative for a word with no piece."""
     linear_records: Records
     hashes: np.ndarray
     """The last two are the linear path's."""
 
     @classmethod
     def empty(cls, slots: int, width: int, linear_width: int) -> Cache:
-        rows, buckets = slots + 1, np.zeros(1 << (2 * slots).bit_length(), np.int32)
-        records = Records.zeros(rows, width), Records.zeros(rows, linear_width)
-        return cls(buckets, aligned_zeros((rows,), _ENTRY), np.zeros(2, np.int64), *records, np.zeros(rows, np.int64))
+        rows = slots + 1
+        return cls(
+            buckets=np.zeros(1 << (2 * slots).bit_length(), np.int32),
+            entries=aligned_zeros((rows,), _ENTRY),
+            clock=np.zeros(2, np.int64),
+            records=Records.zeros(rows, width),
+            sizes=np.zeros(rows, np.int8),
+            linear_records=Records.zeros(rows, linear_width),
+            hashes=np.zeros(rows, np.int64),
+        )
 
 
 def slot_bytes(width: int, linear_width: int) -> int:
-    """With up to four buckets, two scales and a hash."""
-    return _ENTRY.itemsize + 2 * (width + linear_width) + 32
+    """With up to four buckets, two scales, a size and a hash."""
+    return _ENTRY.itemsize + 2 * (width + linear_width) + 33
 
 
 @kernel

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..tasks.heads import Outputs
+from ..text.vocabulary import unreadable_margin
 from . import linear_path
 from .activations import exp, gated_tanh, log, precise_sigmoid, sigmoid
 from .cache import Cache, find
@@ -17,7 +18,7 @@ from .dense import Dense, add_applied, apply, in_lanes, length
 from .lanes import WIDTH, Lanes, in_every_lane, load, prefetch, store, total
 from .linear_path import HashedTable
 from .network import Network, calibrated_head
-from .off_topic import apply_off_topic, centres_of, find_margins
+from .off_topic import apply_off_topic, centres_of, find_margins, unreadable_shares, write_sizes
 from .pieces import Pieces, spell
 from .records import Records, add, read_ahead
 from .splitting import Spelled
@@ -59,21 +60,27 @@ class ChainNetwork(Network):
         self.embedding_size = config["sentence_size"]
         self.labels = len(self.heads.labels)
         self.scores_off_topic = bool(self.labels and config.get("familiar_width") and config.get("centres"))
+        self.doubts_unreadable = bool(config.get("doubts_unreadable"))
         self.none = self.heads.labels.index(self.heads.none_label) if self.heads.none_label else -1
 
     def _compute_group(self, handle: Handle, texts: Spelled, first: int, last: int) -> Outputs:
-        logits, margins = _answer(handle, texts.content, texts.spans, texts.bounds[first : last + 1], False)
-        return Outputs(self._finish_logits(logits, margins))
+        logits, margins, unreadable = _answer(handle, texts.content, texts.spans, texts.bounds[first : last + 1], False)
+        return Outputs(self._finish_logits(logits, margins, self._readable_margins(unreadable)))
 
     def _embed_group(self, handle: Handle, texts: Spelled, first: int, last: int) -> np.ndarray:
-        embeddings, _ = _answer(handle, texts.content, texts.spans, texts.bounds[first : last + 1], True)
+        embeddings, _, _ = _answer(handle, texts.content, texts.spans, texts.bounds[first : last + 1], True)
         return embeddings[:, : self.embedding_size]
 
-    def _finish_logits(self, logits: np.ndarray, margins: np.ndarray) -> np.ndarray:
-        """Takes what `classify` gave."""
+    def _readable_margins(self, unreadable: np.ndarray) -> np.ndarray | None:
+        """`[texts, 1]`, from their shares of unreadable characters. None where that changes nothing, as is usual."""
+        return unreadable_margin(unreadable[:, None]) if self.doubts_unreadable and len(unreadable) else None
+
+    def _finish_logits(self, logits: np.ndarray, margins: np.ndarray, readable: np.ndarray | None) -> np.ndarray:
         logits = self._with_thresholds(logits[:, : self.labels])
         if self.scores_off_topic:
             apply_off_topic(logits, margins, self.none)
+        if readable is not None and self.labels:
+            logits = self.heads.task.apply_off_topic(logits, readable, np)
         return logits
 
 
@@ -111,25 +118,26 @@ def on_a_text(weight: np.ndarray, bias: np.ndarray | None, embedding_size: int) 
 @kernel
 def _answer(
     handle: Handle, content: bytes, spans: np.ndarray, bounds: np.ndarray, embed: bool
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     (pieces, word_stage, text_stage, head, _), cache = handle.contents
     slots = look_up(pieces, word_stage, head.linear_path, cache, content, spans[bounds[0] : bounds[-1]])
     embeddings, features, _ = read_chains(text_stage, cache.records, slots, bounds, False)
     if embed:
-        return embeddings, np.empty(0, np.float32)
+        return embeddings, np.empty(0, np.float32), np.empty(0, np.float32)
     return classify(head, cache, slots, bounds, embeddings, features)
 
 
 @kernel
 def classify(
     head: _Head, cache: Cache, slots: np.ndarray, bounds: np.ndarray, embeddings: np.ndarray, features: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each text's calibrated logits, with those of the linear path, and its off-topic margin."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each text's calibrated logits, its off-topic margin and, unless all can be read whole, its unreadable share."""
     logits = apply(head.on_embedding, embeddings)
     add_applied(head.on_features, features, logits)
     if len(head.linear_path.factors):
         linear_path.add_logits(head.linear_path, cache, slots, bounds, logits, head.labels)
-    return logits, find_margins(head.centres, embeddings)
+    unreadable = unreadable_shares(cache.sizes, slots, bounds)
+    return logits, find_margins(head.centres, embeddings), unreadable if unreadable.any() else unreadable[:0]
 
 
 @kernel
@@ -145,6 +153,7 @@ def look_up(
         block = new_slots[first : first + _BLOCK]
         ids, characters = spell(pieces, content, new_spans[first : first + _BLOCK])
         write_records(word_stage, ids, characters, cache.records, block)
+        write_sizes(cache.sizes, block, ids, characters)
         if len(path.factors):
             linear_path.write_records(path, characters, cache, block)
     return slots

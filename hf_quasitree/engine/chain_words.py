@@ -21,10 +21,29 @@ from .network import gate_matrices
 from .records import Records, add_records, write
 
 _NORM_EPSILON = 1e-5
+_MIDDLE = np.float32(7.5)  # As in `QuantizedEmbedding`.
+
+
+class PieceTable(NamedTuple):
+    """The pieces as `floats`, or as the `codes` and `scales` of a `QuantizedEmbedding`. The other kind is empty."""
+
+    floats: Records
+    codes: np.ndarray
+    scales: np.ndarray
+
+    @classmethod
+    def of(cls, checkpoint: Checkpoint, name: str) -> PieceTable:
+        rows = checkpoint.config["vocab_size"]
+        width = checkpoint.config["embedding_size"]
+        if checkpoint.has(table_bits=4):
+            codes = checkpoint.weight(f"{name}.codes", rows, width // 2)
+            return cls(Records.zeros(0, width), codes, checkpoint.weight(f"{name}.scales", rows))
+        floats = Records.of(checkpoint.weight(f"{name}.weight", rows, width))
+        return cls(floats, np.zeros((0, 0), np.uint8), np.zeros(0, np.float32))
 
 
 class WordStage(NamedTuple):
-    table: Records
+    table: PieceTable
     ngrams: HashedTable
     hidden: Dense
     direct: Dense
@@ -49,7 +68,7 @@ class WordStage(NamedTuple):
         gain, shift = (checkpoint.weight(f"{projection}.norm.{name}", size) for name in ("weight", "bias"))
         ngrams = checkpoint.weight(f"{words}.ngrams.weight", config["ngram_buckets"], config["ngram_size"])
         return cls(
-            Records.of(checkpoint.weight(f"{words}.table.weight", config["vocab_size"], config["embedding_size"])),
+            PieceTable.of(checkpoint, f"{words}.table"),
             HashedTable.of(ngrams, checkpoint, words),
             from_vectors("hidden", mlp_size),
             from_vectors("direct", size),
@@ -59,7 +78,7 @@ class WordStage(NamedTuple):
 
     @property
     def record_width(self) -> int:
-        return self.shares.by_output.shape[1] + self.table.values.shape[1] + self.ngrams.rows.values.shape[1]
+        return self.shares.by_output.shape[1] + self.table.floats.values.shape[1] + self.ngrams.rows.values.shape[1]
 
 
 def for_vectors(weight: np.ndarray, checkpoint: Checkpoint) -> np.ndarray:
@@ -91,7 +110,7 @@ def write_records(
 
 @kernel
 def _word_vectors(stage: WordStage, pieces: np.ndarray, characters: np.ndarray) -> np.ndarray:
-    size = stage.table.values.shape[1]
+    size = stage.table.floats.values.shape[1]
     vectors = np.zeros((len(pieces), size + stage.ngrams.rows.values.shape[1]), np.float32)
     add_ngrams(stage.ngrams, characters, (3, 4), vectors, size)
     used, owners, count = np.empty(pieces.size, np.int64), np.empty(pieces.size, np.int64), 0
@@ -104,8 +123,24 @@ def _word_vectors(stage: WordStage, pieces: np.ndarray, characters: np.ndarray) 
         for piece in pieces[word]:
             used[count], owners[count] = piece, word
             count += piece != PAD_ID
-    add_records(stage.table, used[:count], owners, vectors, 0)
+    if len(stage.table.codes):
+        _add_quantized(stage.table, used[:count], owners, vectors)
+    else:
+        add_records(stage.table.floats, used[:count], owners, vectors, 0)
     return vectors
+
+
+@inline
+def _add_quantized(table: PieceTable, pieces: np.ndarray, owners: np.ndarray, sums: np.ndarray) -> None:
+    half = table.codes.shape[1]
+    for at, piece in enumerate(pieces):
+        codes = table.codes[piece]
+        scale = table.scales[piece]
+        low = sums[owners[at], :half]
+        high = sums[owners[at], half:]
+        for column in range(half):
+            low[column] += scale * (np.float32(codes[column] & 15) - _MIDDLE)
+            high[column] += scale * (np.float32(codes[column] >> 4) - _MIDDLE)
 
 
 @inline

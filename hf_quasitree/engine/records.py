@@ -14,6 +14,7 @@ from .lanes import WIDEST, WIDTH, Lanes, in_every_lane, largest, load, prefetch,
 LARGEST = 32_767
 _CACHE_LINE = 64
 _LEAD = 8
+_ROWS_AT_ONCE = 8192
 
 
 class Records(NamedTuple):
@@ -29,9 +30,10 @@ class Records(NamedTuple):
     @classmethod
     def of(cls, table: np.ndarray) -> Records:
         records = cls.zeros(*table.shape)
-        if missing := -table.shape[1] % WIDEST:
-            table = np.pad(table, ((0, 0), (0, missing)))
-        write(records, np.arange(len(table)), table)
+        padding = ((0, 0), (0, -table.shape[1] % WIDEST))
+        for first in range(0, len(table), _ROWS_AT_ONCE):  # So that no second copy of a large table is made.
+            rows = np.pad(table[first : first + _ROWS_AT_ONCE], padding)
+            write(records, first + np.arange(len(rows)), rows)
         return records
 
 

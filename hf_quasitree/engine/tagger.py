@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..tasks.heads import Outputs
+from ..tasks.spans import doubted
 from ..tasks.tags import Found
 from ..text.words import SHAPE_FLAGS
 from .activations import exp, gelu
@@ -39,11 +40,15 @@ class TaggerNetwork(ChainNetwork):
     def _compute_group(self, handle: Handle, texts: Located, first: int, last: int) -> Outputs:  # type: ignore[override]
         bounds = texts.bounds[first : last + 1]
         places = texts.places[bounds[0] : bounds[-1]]
-        tag_logits, logits, margins = _read(handle, texts.content, texts.spans, bounds, places)
+        tag_logits, logits, margins, unreadable = _read(handle, texts.content, texts.spans, bounds, places)
+        readable = self._readable_margins(unreadable)
+        if readable is not None:
+            real = len(self.spans.labels)
+            tag_logits[:, :real] = doubted(tag_logits[:, :real], readable.repeat(np.diff(bounds), axis=0), np)
         tags = self.spans.tags
         spans, log_chances = _find(tag_logits, bounds - bounds[0], places, tags.types, tags.continues, tags.openers)
         entities = self.spans.entities(texts.texts[first:last], Found._make([*spans, log_chances]))
-        return Outputs(self._finish_logits(logits, margins), entities)
+        return Outputs(self._finish_logits(logits, margins, readable), entities)
 
 
 def _span_head(checkpoint: Checkpoint) -> _SpanHead:
@@ -70,12 +75,12 @@ def _span_head(checkpoint: Checkpoint) -> _SpanHead:
 @kernel
 def _read(
     handle: Handle, content: bytes, spans: np.ndarray, bounds: np.ndarray, places: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """The logits of the words' tags, and then what `classify` gives for the intents."""
     (pieces, word_stage, text_stage, text_head, head), cache = handle.contents
     slots = look_up(pieces, word_stage, text_head.linear_path, cache, content, spans[bounds[0] : bounds[-1]])
     embeddings, features, states = read_chains(text_stage, cache.records, slots, bounds, True)
-    intents, margins = classify(text_head, cache, slots, bounds, embeddings, features)
+    intents, margins, unreadable = classify(text_head, cache, slots, bounds, embeddings, features)
     topics = apply(head.topic[0], embeddings)
     add_applied(head.topic[1], features, topics)
     size = states.shape[1]
@@ -100,7 +105,7 @@ def _read(
             for column in range(0, hidden.shape[1], WIDTH):
                 store(hidden, row, column, gelu(load(hidden, row, column)))
         add_applied(head.tags, hidden, logits[first : first + count])
-    return logits, intents, margins
+    return logits, intents, margins, unreadable
 
 
 @kernel

@@ -13,8 +13,10 @@ from torch import Tensor, nn
 from ..layers.words import Words, WordValues
 from ..layouts.packing import Packing
 from ..models.modeling_base import Batch
+from ..models.unreadable import count_characters, readable_margins
 from ..parsers.network import ParserNetwork, Scores
 from ..tasks.heads import heads_of
+from ..tasks.spans import doubted
 
 SPELLING = ("input_ids", "piece_ids", "character_ids")
 _LINEAR = ("word_hashes", "word_scores")
@@ -48,6 +50,8 @@ def _of_words(model: Any, fields: Fields) -> dict[str, Tensor]:
     words = Words(*(fields.get(name) for name in SPELLING))  # type: ignore[arg-type]
     values = model.base_model.read_words(words)
     outputs = {"word_vectors": values.vectors, "word_projections": values.projections}
+    if model.config.doubts_unreadable and model is not model.base_model:
+        outputs["word_characters"] = count_characters(words)
     if (path := getattr(model, "linear_path", None)) and model.config.pairs:
         ways = [path.read_words(words, torch.full_like(words.ids, match)) for match in (0, 1)]
         for name, (unmatched, matched) in zip(_LINEAR, zip(*ways, strict=True), strict=True):
@@ -70,12 +74,15 @@ def _of_texts(model: Any, fields: Fields) -> dict[str, Tensor]:
         return outputs
 
     heads = heads_of(vars(model.config))
+    readable = readable_margins(nodes["word_characters"], packing) if "word_characters" in nodes else None
     if heads.text:
         linear_logits = _linear_logits(model, nodes, batch, packing) if model.linear_path else None
-        logits, _ = model.classify(encoded, linear_logits, batch, packing, None)
+        logits, _ = model.classify(encoded, linear_logits, readable, batch, packing, None)
         outputs = {**outputs, "intent_logits": logits} if heads.spans else {"logits": logits, **outputs}
     if heads.spans:
         tag_logits = model.span_head(encoded.layers[-1], encoded.features, nodes.get("shape_ids"), packing)
+        if readable is not None:
+            tag_logits = doubted(tag_logits, readable[..., None], torch)
         outputs = {"logits": tag_logits, **outputs}
     return outputs
 

@@ -67,22 +67,40 @@ def _add_ngrams(
 
 
 @_kernel
-def word_vectors(
-    ids: np.ndarray,
-    pieces: np.ndarray,
-    characters: np.ndarray,
-    table: np.ndarray,
-    ngrams: np.ndarray,
-    factors: np.ndarray,
-) -> np.ndarray:
-    """`OpenWords`."""
-    size = table.shape[1]
-    vectors = np.zeros((len(ids), size + ngrams.shape[1]), np.float32)
+def piece_sums(ids: np.ndarray, pieces: np.ndarray, table: np.ndarray) -> np.ndarray:
+    sums = np.zeros((len(ids), table.shape[1]), np.float32)
     for word in range(len(ids)):
-        _add(vectors[word, :size], table[ids[word]])
+        _add(sums[word], table[ids[word]])
         for piece in pieces[word]:
             if piece != PAD_ID:
-                _add(vectors[word, :size], table[piece])
+                _add(sums[word], table[piece])
+    return sums
+
+
+@_kernel
+def quantized_piece_sums(
+    ids: np.ndarray, pieces: np.ndarray, codes: np.ndarray, scales: np.ndarray, middle: float
+) -> np.ndarray:
+    """`QuantizedEmbedding`."""
+    half = codes.shape[1]
+    sums = np.zeros((len(ids), 2 * half), np.float32)
+    for word in range(len(ids)):
+        for place in range(1 + pieces.shape[1]):
+            piece = pieces[word, place - 1] if place else ids[word]
+            if place == 0 or piece != PAD_ID:
+                for column in range(half):
+                    sums[word, column] += scales[piece] * ((codes[piece, column] & 15) - middle)
+                    sums[word, half + column] += scales[piece] * ((codes[piece, column] >> 4) - middle)
+    return sums
+
+
+@_kernel
+def word_vectors(of_pieces: np.ndarray, characters: np.ndarray, ngrams: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    """`OpenWords`, from the sums of the words' pieces."""
+    size = of_pieces.shape[1]
+    vectors = np.zeros((len(of_pieces), size + ngrams.shape[1]), np.float32)
+    for word in range(len(of_pieces)):
+        _add(vectors[word, :size], of_pieces[word])
         count = _add_ngrams(vectors[word, size:], ngrams, factors, characters[word], 3, 4)
         for column in range(size, vectors.shape[1]):
             vectors[word, column] /= max(count, 1)

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from .backend import autocast_input, is_static
 
 
-def check_ids(ids: Tensor, table: nn.Embedding) -> None:
+def check_ids(ids: Tensor, table: Any) -> None:
     """Where values can be read. Elsewhere the lookup itself asserts."""
     if not is_static(ids.device):
         lowest, highest = map(int, ids.aminmax())

@@ -17,6 +17,7 @@ from ..layouts.packing import Packing
 from ..text.special_tokens import INNER_ID, PAD_ID, UNKNOWN_ID
 from .basic import Embedding, Linear
 from .ngrams import Hasher
+from .quantized import QuantizedEmbedding
 
 _SMALL_PRODUCT = 2**21
 _KEY_FACTORS = np.random.default_rng(0).integers(2**63, size=64) | 1
@@ -113,13 +114,14 @@ class OpenWords(nn.Module):
     share of the words, `unknown_word_rate`, is zeros.
     """
 
-    table: nn.Embedding
+    table: nn.Embedding | QuantizedEmbedding
 
     def __init__(self, config: SentenceModelConfig) -> None:
         super().__init__()
         self.size = config.embedding_size + config.ngram_size
         self.frozen, self.unknown_rate = config.freeze_embeddings, config.unknown_word_rate
-        self.table = Embedding(config.vocab_size, config.embedding_size)
+        table_class = QuantizedEmbedding if config.table_bits == 4 else Embedding
+        self.table = table_class(config.vocab_size, config.embedding_size)
         self.ngrams = _StartsAtZero(config.ngram_buckets, config.ngram_size)
         self.hasher = Hasher()
         self.requires_grad_(not self.frozen)
@@ -133,7 +135,7 @@ class OpenWords(nn.Module):
         if not ids.is_floating_point():
             check_ids(ids, self.table)
         first = ids if ids.is_floating_point() else self.table(ids)
-        later = _piece_rows(pieces, bags).sum(self.table.weight, sparse=self.table.sparse)
+        later = self._sum_of_pieces(_piece_rows(pieces, bags))
         ngrams = self._ngram_rows(characters, bags)
         counts = 2 * ngrams.used.sum(1, keepdim=True).clamp(min=1)
         vectors = torch.cat([first + later, ngrams.sum(self.ngrams.weight, sparse=self.ngrams.sparse) / counts], dim=1)
@@ -144,13 +146,18 @@ class OpenWords(nn.Module):
         return vectors
 
     def table_rows(self, words: Words) -> list[tuple[Tensor, Bags]]:
-        """Both tables, each with the rows that each word reads."""
+        """The tables that can train, each with the rows that each word reads."""
         assert words.pieces is not None and words.characters is not None
+        of_ngrams = (self.ngrams.weight, self._ngram_rows(words.characters, words.bags))
+        if not isinstance(self.table, nn.Embedding):
+            return [of_ngrams]
         pieces = torch.cat([words.ids[:, None], words.pieces], dim=1)
-        return [
-            (self.table.weight, _piece_rows(pieces, words.bags)),
-            (self.ngrams.weight, self._ngram_rows(words.characters, words.bags)),
-        ]
+        return [(self.table.weight, _piece_rows(pieces, words.bags)), of_ngrams]
+
+    def _sum_of_pieces(self, pieces: Bags) -> Tensor:
+        if isinstance(self.table, QuantizedEmbedding):
+            return pieces.sum_of(self.table.rows)
+        return pieces.sum(self.table.weight, sparse=self.table.sparse)
 
     def _ngram_rows(self, characters: Tensor, bags: type[Bags]) -> Bags:
         return self.hasher.ngrams(characters, 3, 4, self.ngrams.num_embeddings, bags)

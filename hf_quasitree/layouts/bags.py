@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -33,6 +34,10 @@ class Bags:
         with without_autocast(table.device):  # As a product, which ONNX Runtime does faster than a sum.
             return (shares[:, None] @ F.embedding(self.rows.flatten(1), table, sparse=sparse)).squeeze(1)
 
+    def sum_of(self, look_up: Callable[[Tensor], Tensor]) -> Tensor:
+        """`sum`, for a table whose rows a function gives."""
+        return (look_up(self.rows).sum(2) * self.used[..., None]).sum(1)
+
 
 class PackedBags(Bags):
     """`rows` is only `[used slots, k]`."""
@@ -44,3 +49,7 @@ class PackedBags(Bags):
     def sum(self, table: Tensor, *, sparse: bool = False) -> Tensor:
         counts = self.used.sum(1) * self.rows.shape[1]
         return F.embedding_bag(self.rows.flatten(), table, counts.cumsum(0) - counts, mode="sum", sparse=sparse)
+
+    def sum_of(self, look_up: Callable[[Tensor], Tensor]) -> Tensor:
+        numbers = torch.arange(self.rows.numel()).view_as(self.rows)
+        return PackedBags(numbers, self.used).sum(look_up(self.rows.flatten()))

@@ -336,10 +336,10 @@ class QuasiTreeTrainer(Trainer):
 
 
 def word_tables(model: Any) -> list[nn.Embedding | nn.EmbeddingBag]:
-    """The input embeddings, and every other lookup table so large that a batch uses little of it."""
+    """The input embeddings if they can train, and every other lookup table so large that a batch uses little of it."""
     first = model.get_input_embeddings()
     tables = (module for module in model.modules() if isinstance(module, nn.Embedding | nn.EmbeddingBag))
-    return [first, *(table for table in tables if table is not first and table.num_embeddings >= _LARGE_TABLE)]
+    return [table for table in tables if table is first or table.num_embeddings >= _LARGE_TABLE]
 
 
 def _gradient_values(weight: Any) -> Tensor:

@@ -18,6 +18,7 @@ from ..layers.words import Words
 from ..layouts.packing import Packing
 from ..packaged import REMEDY
 from ..text.vocabulary import WRONG_TOKENIZER
+from .unreadable import count_characters, readable_margins
 
 _SPELLING = ("piece_ids", "character_ids")
 _SAME_VECTOR = 1e-4
@@ -100,11 +101,24 @@ class SentencePreTrainedModel(CarriesCode, PreTrainedModel):
         if hasattr(module, "reset_parameters"):
             module.reset_parameters()  # type: ignore[operator]
 
-    def get_input_embeddings(self) -> nn.Embedding:
+    def get_input_embeddings(self) -> Any:
         return self.base_model.inputs.words.table
 
     def set_input_embeddings(self, table: nn.Embedding) -> None:
         self.base_model.inputs.words.replace_table(table)
+
+    def resize_token_embeddings(self, new_num_tokens: int | None = None, *args: Any, **kwargs: Any) -> Any:
+        """As for any model. A table in 4 bits first becomes one of floats, so that its new rows can be trained."""
+        if self.config.table_bits == 4 and new_num_tokens in (None, self.config.vocab_size):
+            return self.get_input_embeddings()
+        self.unquantize_table()
+        return super().resize_token_embeddings(new_num_tokens, *args, **kwargs)
+
+    def unquantize_table(self) -> None:
+        """Makes the table of pieces one of floats, with the same vectors, if it is not that already."""
+        if self.config.table_bits == 4:
+            self.set_input_embeddings(self.get_input_embeddings().in_floats())
+            self.config.table_bits = 32
 
     def _hidden_states(self, encoded: Encoded, packing: Packing, asked: bool | None) -> tuple[Tensor, ...] | None:
         is_wanted = self.config.output_hidden_states if asked is None else asked
@@ -145,13 +159,29 @@ class SentenceClassifier(SentencePreTrainedModel):
     linear_path: LinearPath | None
 
     def classify(
-        self, encoded: Encoded, linear_logits: Tensor | None, batch: Batch, packing: Packing, labels: Tensor | None
+        self,
+        encoded: Encoded,
+        linear_logits: Tensor | None,
+        readable: Tensor | None,
+        batch: Batch,
+        packing: Packing,
+        labels: Tensor | None,
     ) -> tuple[Tensor, Tensor | None]:
-        """The logits of whole texts, and the loss if there are `labels`."""
+        """The logits of whole texts, and the loss if there are `labels`. `readable` is from `_readable_margins`."""
         logits, loss = self.head(encoded.features, labels, linear_logits)
+        if readable is not None:
+            logits = self.head.task.apply_off_topic(logits, readable, torch)
         if self.config.same_label and not self.training:
             logits = self._for_copies(logits, encoded.texts, batch, packing)
         return logits, loss
+
+    def _readable_margins(self, words: Words, packing: Packing) -> Tensor | None:
+        """`[batch, 1]`, and below 0 for a text in a script that the model lacks. None if the model does not ask."""
+        if self.config.doubts_unreadable and self.training:
+            self.config.doubts_unreadable = False  # It may be learning such a script.
+        if not self.config.doubts_unreadable or words.ids.is_floating_point():
+            return None
+        return readable_margins(count_characters(words), packing)
 
     def _linear_logits(self, words: Words, batch: Batch, packing: Packing) -> Tensor | None:
         if self.linear_path is None:

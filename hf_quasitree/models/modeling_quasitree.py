@@ -30,6 +30,7 @@ from ..layouts.choosing import make_forest, make_packing
 from ..layouts.packing import Packing
 from ..migrations import RENAMED_WEIGHTS, upgrade_weight_name
 from ..tasks.heads import heads_of
+from ..tasks.spans import doubted
 from ..text.padding import IGNORED
 from .modeling_base import Batch, Encoded, SentenceClassifier, SentencePreTrainedModel, make_linear_path, pack_all
 from .one_text import read_one_text, takes_short_cut
@@ -277,7 +278,9 @@ class QuasiTreeForSequenceClassification(_TreePreTrainedModel, SentenceClassifie
         packing = self.model.pack(batch, all_nodes=all_nodes)
         words = batch.spelling(packing)
         encoded = self.model.read_texts(self.model.read_words(words), batch, packing, all_nodes=all_nodes)
-        logits, loss = self.classify(encoded, self._linear_logits(words, batch, packing), batch, packing, labels)
+        linear_logits = self._linear_logits(words, batch, packing)
+        readable = self._readable_margins(words, packing)
+        logits, loss = self.classify(encoded, linear_logits, readable, batch, packing, labels)
 
         node_logits = None
         if all_nodes:
@@ -356,13 +359,16 @@ class QuasiTreeForTokenClassification(_TreePreTrainedModel, SentenceClassifier):
         (shapes,) = pack_all(packing, shape_ids)
         logits = self.span_head(encoded.layers[-1], encoded.features, shapes, packing)
         losses = [] if labels is None else [self.span_head.loss(logits, labels, packing.mask)]
+        readable = self._readable_margins(words, packing)
+        if readable is not None:
+            logits = doubted(logits, readable[..., None], torch)
         if valid_tags and not self.training:
             logits = self.span_head.lift_valid_tags(logits, packing.lengths)
 
         intent_logits = None
         if self.config.intents:
             linear_logits = self._linear_logits(words, batch, packing)
-            intent_logits, intent_loss = self.classify(encoded, linear_logits, batch, packing, intent_labels)
+            intent_logits, intent_loss = self.classify(encoded, linear_logits, readable, batch, packing, intent_labels)
             if intent_loss is not None:
                 losses.append(_INTENT_WEIGHT * intent_loss)
         return TaggerOutput(

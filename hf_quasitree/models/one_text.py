@@ -15,7 +15,9 @@ from torch import Tensor, nn
 from ..encoder_names import CHAIN
 from ..kernels.dispatch import numba_serves
 from ..layers.basic import Linear
+from ..layers.quantized import MIDDLE, QuantizedEmbedding
 from ..layers.text_pooling import EMBEDDING_LENGTH, EXPONENT_LIMIT, LEAST_WEIGHT, SHARPNESS
+from ..text.special_tokens import UNKNOWN_ID
 from ..text.vocabulary import MAX_CHARACTERS
 from .modeling_base import Batch
 
@@ -34,12 +36,22 @@ def takes_short_cut(classifier: Any, batch: Batch) -> bool:
         return False
     if len(ids) != 1 or not 0 < ids.shape[1] <= _MOST_WORDS:
         return False
+    if config.doubts_unreadable and UNKNOWN_ID in ids.numpy():
+        return False
     return _is_as_built(classifier) and _is_whole_text(batch, classifier.get_input_embeddings().num_embeddings)
 
 
 def read_one_text(classifier: Any, batch: Batch) -> tuple[Tensor, Tensor | None]:
     """The text's features and the logits of any linear path, as the head takes them."""
-    from ..kernels.one_text import features, linear_logits, projections, states, word_vectors
+    from ..kernels.one_text import (
+        features,
+        linear_logits,
+        piece_sums,
+        projections,
+        quantized_piece_sums,
+        states,
+        word_vectors,
+    )
 
     model = classifier.model
     words = model.inputs.words
@@ -47,8 +59,12 @@ def read_one_text(classifier: Any, batch: Batch) -> tuple[Tensor, Tensor | None]
     (layer,) = model.encoder.layers
     ids, pieces, characters = (field.numpy()[0] for field in (batch.input_ids, batch.piece_ids, batch.character_ids))
 
-    tables = (words.table.weight.numpy(), words.ngrams.weight.numpy(), words.hasher.factors.numpy())
-    vectors = word_vectors(ids, pieces, characters, *tables)
+    table = words.table
+    if isinstance(table, QuantizedEmbedding):
+        of_pieces = quantized_piece_sums(ids, pieces, table.codes.numpy(), table.scales.numpy(), MIDDLE)
+    else:
+        of_pieces = piece_sums(ids, pieces, table.weight.numpy())
+    vectors = word_vectors(of_pieces, characters, words.ngrams.weight.numpy(), words.hasher.factors.numpy())
     layers = (projection.direct, projection.hidden, projection.output, projection.norm)
     inputs = projections(vectors, *map(_weights, layers), projection.norm.eps)
     outputs = states(inputs, *map(_weights, layer.matrices()))
@@ -67,7 +83,8 @@ def _is_as_built(classifier: Any) -> bool:
     projection = model.inputs.projection
     matrices = [projection.direct, projection.hidden, projection.output, model.pooling.weigh, model.pooling.embed]
     matrices += model.encoder.layers[0].matrices()
-    if any(type(matrix) is not Linear for matrix in matrices) or not isinstance(model.inputs.words.table, nn.Embedding):
+    has_own_table = isinstance(model.inputs.words.table, nn.Embedding | QuantizedEmbedding)
+    if not has_own_table or any(type(matrix) is not Linear for matrix in matrices):
         return False
     if any(module.training or module._forward_hooks or module._forward_pre_hooks for module in classifier.modules()):
         return False

@@ -18,6 +18,10 @@ _arrived: dict[bytes, LoadedModel] = {}
 class LoadedModel(TextModel):
     """Threads may share it. It pickles, weights and all, so processes may each have a copy."""
 
+    @property
+    def _vocabulary(self) -> Any:
+        raise NotImplementedError
+
     def predict_table(
         self, table: Any, text_column: str = "text", min_score: float | None = None, text_pair_column: str = "text_pair"
     ) -> Any:

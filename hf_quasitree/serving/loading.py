@@ -30,7 +30,7 @@ def load(
     """A model with `predict`, `predict_proba`, `embed` and `predict_table`, all of which take raw text.
 
     Args:
-        checkpoint: A folder or a Hub repo. None is the packaged sentiment model, and "base" the packaged English base.
+        checkpoint: A folder or a Hub repo. None is the packaged sentiment model, and "base" the packaged base.
         device: By default the compiled engine on the CPU or, for a model that it lacks, torch on any GPU.
         parser: One to use in place of the checkpoint's.
         truncation: Whether to cut texts that pass the length limits, rather than raise a ValueError.

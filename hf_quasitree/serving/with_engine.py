@@ -68,6 +68,10 @@ class EngineModel(LoadedModel):
             return Trees.of(self.reader.encode(sides, limit=self.limit, truncate=self.truncation, allow_words=True))
 
     @property
+    def _vocabulary(self) -> Any:
+        return self.reader.vocabulary
+
+    @property
     def _useful_processes(self) -> int:
         return usable_cores()
 

@@ -86,6 +86,10 @@ class TorchModel(LoadedModel):
         return self.tokenizer.open_words and not self._heads
 
     @property
+    def _vocabulary(self) -> Any:
+        return self.tokenizer._vocabulary
+
+    @property
     def _useful_processes(self) -> int:
         """torch's number of threads is the number of cores, unless OMP_NUM_THREADS says otherwise."""
         is_large = self.tokenizer.parser == "stanza"  # It takes a gigabyte or so.

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .task import Answer, Task
+
+_UNSURE = -0.5  # As a logit.
 
 
 class SeveralLabels(Task):
@@ -19,6 +22,10 @@ class SeveralLabels(Task):
 
     def only(self, output: int) -> list[float]:
         return [float(number == output) for number in range(len(self.labels))]
+
+    def apply_off_topic(self, logits: Any, margins: Any, library: ModuleType) -> Any:
+        """An off-topic text gets no label, and is not sure to lack any."""
+        return library.where(margins < 0, logits * 0 + _UNSURE, logits)
 
     def _from_logits(self, logits: np.ndarray) -> np.ndarray:
         return np.exp(-np.logaddexp(0, -logits))

@@ -6,12 +6,14 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from types import ModuleType
 from typing import Any, ClassVar, NamedTuple, TypedDict
 
 import numpy as np
 
 from ..text.batching import batches_by_length
 from ..text.padding import NodeRows
+from .classes import LEAST_MARGIN
 from .tags import Found, Tags
 from .task import label_fields
 
@@ -115,6 +117,11 @@ class Spans:
         starts = offsets[found.rows, found.starts, 0]
         ends = offsets[found.rows, found.ends - 1, 1]
         return self.entities([row.text for row in rows], found._replace(starts=starts, ends=ends))
+
+
+def doubted(logits: Any, margins: Any, library: ModuleType) -> Any:
+    """The tags' logits, shrunk toward 0 where `margins` are below 0. The spans stay, with low scores."""
+    return logits / (1 + library.exp(-margins.clip(min=LEAST_MARGIN)))
 
 
 def tag_logits(rows: NodeRows, padded_logits: Iterable[np.ndarray]) -> list[TagLogits]:
