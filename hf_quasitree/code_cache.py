@@ -20,6 +20,7 @@ from typing import Any
 try:  # Outside a `try`, transformers would demand numba of everyone who loads a checkpoint.
     import numba
     from numba.core import caching, compiler, serialize
+    from numba.core.runtime import rtsys
     from numba.misc.appdirs import AppDirs
 except ImportError as error:
     raise ImportError("Compiled code needs numba: run `pip install numba`.") from error
@@ -40,7 +41,7 @@ class _CodeCache(caching.NullCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """The cached code, or None if no folder has it whole. numba then compiles it."""
-        context.refresh()
+        rtsys.initialize(context)  # `context.refresh()` would also import all that only compiling needs, SciPy too.
         for path in self._paths(signature, context.codegen()):
             with suppress(OSError, zlib.error):
                 parts = pickle.loads(zlib.decompress(path.read_bytes()))
