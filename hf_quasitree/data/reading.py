@@ -18,6 +18,7 @@ from ..formats.annotations.rasa import holds_markdown, markdown_table
 from ..formats.annotations.tagged_words import COLUMN_SUFFIXES, column_table, holds_tagged_columns, sequence_table
 from ..formats.annotations.webanno import holds_webanno, webanno_table
 from ..formats.brackets import are_labelled, read_brackets
+from ..formats.mail_files import is_mail, mail_table
 from ..formats.plain_texts import fasttext_table, folder_table, holds_fasttext, leading_labels, table_of_lines
 from ..formats.rows import Row, Table, as_number, column_key, harmless, is_sentence
 from ..formats.tables import TABLE_SUFFIXES, has_suffix, holds_json, read_binary_table, read_table, table_of_records
@@ -186,6 +187,8 @@ def open_table(
     if is_pipe(path) and not labelled and form in (None, "text"):
         file = TextFile(path, arguments.encoding or "utf-8")
         return table_of_lines(file, file.raw_lines(), bool(pairs))
+    if is_mail(path):
+        return _table_of_mail(path, arguments, labelled)
     if table := read_binary_table(path, header, known):
         return table
     file = TextFile.open(path, arguments.encoding)
@@ -239,6 +242,15 @@ def _table_of_folder(folder: Path, encoding: str | None, labelled: bool) -> Tabl
     if labelled and (table := brat_table(folder, encoding)):
         return table
     return sequence_table(folder, encoding) or folder_table(folder, encoding)
+
+
+def _table_of_mail(path: Path, arguments: ReadingArguments, labelled: bool) -> Table:
+    if labelled and not arguments.label_column:
+        raise ValueError(
+            f"{path} is mail, which has no labels. Give a folder with a mailbox or a subfolder for each class, "
+            "or name the header that holds the label, as in --label_column X-Label."
+        )
+    return mail_table(path, arguments.encoding, arguments.label_column if labelled else None)
 
 
 def read_examples(origin: Any, arguments: ReadingArguments, pairs: bool) -> Reader:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..formats.annotations.tagged_words import COLUMN_SUFFIXES
+from ..formats.mail_files import MAIL_SUFFIXES
 from ..formats.tables import TABLE_SUFFIXES
 from ..formats.text_files import find_file
 from ..tasks.task import Task
@@ -18,7 +19,7 @@ from .labels.cells import LabelColumn
 SPLITS = ("train", "validation", "test")
 SAMPLES = Path(__file__).with_name("samples")
 SUFFIXES = (*TABLE_SUFFIXES, ".conllu", ".txt", *COLUMN_SUFFIXES)
-_HUB_ID = re.compile(rf"[^/]+/(?!.*({'|'.join(map(re.escape, [*SUFFIXES, '.gz', '.zip']))})$)[^/]+")
+_HUB_ID = re.compile(rf"[^/]+/(?!.*({'|'.join(map(re.escape, [*SUFFIXES, *MAIL_SUFFIXES, '.gz', '.zip']))})$)[^/]+")
 
 
 class Source(NamedTuple):
@@ -81,5 +82,5 @@ def _class_folders(folder: Path, names: Mapping[str, Sequence[str]]) -> dict[str
 
 
 def _holds_rows(folder: Path) -> bool:
-    """Whether the folder holds a folder for each class, `seq.in` or brat's files."""
-    return any(any(folder.glob(pattern)) for pattern in ("[!.]*/*", "seq.in*", "*.ann"))
+    """Whether the folder holds a folder or a mailbox for each class, `seq.in` or brat's files."""
+    return any(any(folder.glob(pattern)) for pattern in ("[!.]*/*", "*.mbox", "seq.in*", "*.ann"))

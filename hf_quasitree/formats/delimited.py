@@ -153,7 +153,12 @@ def _count_widths(file: TextFile, delimiter: str, *, quoted: bool) -> Counter[in
 
 
 def _looks_like_rows(text: str, delimiter: str, width: int) -> bool:
-    """Whether every line of a row could be a row itself. A comma with a space after it is punctuation."""
+    """Whether every line of a row could be a row itself. A comma with a space after it is punctuation.
+
+    In a lone column any line could, so there a blank line shows that the text is a message with paragraphs.
+    """
     lines = text.removesuffix("\n").split("\n")
+    if width == 1 and not all(map(str.strip, lines)):
+        return False
     counts = (line.count(delimiter) - line.count(f"{delimiter} ") for line in lines if line.strip())
     return len(lines) > 1 and min(counts) >= width - 1

@@ -6,8 +6,10 @@ import logging
 import os
 import re
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
+from .mail_files import MAIL_COLUMNS, MAIL_SUFFIXES, is_mail, mail_rows
 from .rows import SAMPLE, Row, Table
 from .text_files import Lines, TextFile
 
@@ -101,22 +103,39 @@ def _raise(error: OSError) -> None:
 
 
 def folder_table(folder: Path, encoding: str | None) -> Table:
-    """A table with a text for each file. Its label is the name of the folder, just inside `folder`, that it lies in."""
+    """A table with a row for each text file and for each mail.
+
+    Its label is the name of the folder, just inside `folder`, that it lies in, or else the name of its mailbox.
+    """
     files = visible_files(folder)
-    texts = [path for path in files if path.suffix.lower() in ("", ".txt", ".text", ".md", ".eml")]
-    in_class_folders = [path for path in texts if len(path.parts) > 1]
-    if in_class_folders:  # The files beside the classes' folders are notes and licences.
-        texts = in_class_folders
+    texts = [path for path in files if path.suffix.lower() in ("", ".txt", ".text", ".md", *MAIL_SUFFIXES)]
+    texts = [path for path in texts if path.name != "table_of_contents"]  # Apple Mail's, beside a mailbox.
+    if labelled := list(filter(_label_of, texts)):  # The files beside the classes' folders are notes and licences.
+        texts = labelled
     if not texts:
         raise FileNotFoundError(f"{folder} holds no .txt files. Name a file, or a folder with a folder for each class.")
     if others := sorted(set(files) - set(texts)):
         logger.warning(f"{folder}: leaving out {len(others):,} file(s) that are no class's texts, such as {others[0]}.")
 
-    def row(path: Path) -> Row:
-        file = TextFile.open(folder / path, encoding)
-        text = "".join(line for _, line in file.raw_lines()).strip()
-        label = path.parts[0] if len(path.parts) > 1 else None
-        cells = {"file": path.as_posix(), "text": text, "label": label}
-        return Row(str(file.path), cells, file.problem(text))
+    def rows_of(path: Path) -> Iterator[Row]:
+        rows = mail_rows(folder / path, encoding) if is_mail(path) else [_whole_file(folder / path, encoding)]
+        for row in rows:
+            yield row._replace(cells={"file": path.as_posix(), **row.cells, "label": _label_of(path)})
 
-    return Table(str(folder), "a text a file", {"file": "file", **_LABELLED}, map(row, texts), is_fixed=True)
+    names = ["file", *(MAIL_COLUMNS if any(map(is_mail, texts)) else ["text"]), "label"]
+    rows = chain.from_iterable(map(rows_of, texts))
+    return Table(str(folder), "a text a file", {name: name for name in names}, rows, is_fixed=True)
+
+
+def _label_of(path: Path) -> str | None:
+    """From a file's path inside the folder."""
+    top = path.parts[0]
+    if top.lower().endswith(".mbox"):
+        return top[: -len(".mbox")]
+    return top if len(path.parts) > 1 else None
+
+
+def _whole_file(path: Path, encoding: str | None) -> Row:
+    file = TextFile.open(path, encoding)
+    text = "".join(line for _, line in file.raw_lines()).strip()
+    return Row(str(file.path), {"text": text}, file.problem(text))
