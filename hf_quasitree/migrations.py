@@ -3,7 +3,7 @@
     format   what it changed
     2        Added config fields. A run began to record its flags.
     3        Added config fields. Near copies of a text stay on one side of a split, and rare words are hidden.
-    4        A tagger's intents have a head like a classifier's. A run saves its plan.
+    4        A tagger's intents have a head like a classifier's. A run saves its plan. One base serves every language.
 
 A config field that a format added defaults to the behaviour before it, so those need no code. Nor does the name of the
 chain encoder, which `encoder_names.py` finds from the fields. A checkpoint carries a copy of this file.
@@ -68,7 +68,7 @@ def upgrade_prepared(manifest: Fields) -> Fields:
     facts = manifest["facts"]
     if "format_version" in manifest:
         return facts
-    facts = _LATER_FACTS | facts
+    facts = _LATER_FACTS | facts | {"vectors": _todays_vectors(facts["vectors"])}
     if "task_fields" not in facts:  # Formats 1 and 2 have only the labels' names.
         kind, problem_type = _kind_of_early_facts(facts)
         labels = facts["label_names"] or ["score"]
@@ -93,6 +93,14 @@ def upgrade_prepared_split(split: Any, task_fields: Fields) -> Any:
     split = split.remove_columns("labels")
     split = split.add_column("labels", [numbers.get(intent, -1) for _, intent in marks])
     return split.add_column("spans", [json.dumps(spans) for spans, _ in marks])
+
+
+def _todays_vectors(vectors: Any) -> Any:
+    """Before format 4, a run outside English first made a small base from a teacher, whose name followed "pieces:".
+
+    It keeps its vocabulary, and any weights that it still needs come from the packaged base.
+    """
+    return "base" if str(vectors).startswith("pieces:") else vectors
 
 
 def _kind_of_early_facts(facts: Fields) -> tuple[str, str]:
@@ -129,6 +137,8 @@ def upgrade_run(record: Fields, state: Fields, step: Path) -> Fields:
             flags[name.removeprefix("--")] = value
         elif name not in ("format", "first release"):
             checks[name] = value
+    if "--vectors" in checks:
+        checks["--vectors"] = _todays_vectors(checks["--vectors"])
     if version == 3 and "--keep_rare_words" not in record:
         del flags["keep_rare_words"]  # Its default was the same as today's.
     if _made_its_rows_differently(record, config, step):

@@ -81,7 +81,7 @@ class TaggedRows(Dataset[dict[str, Any]]):
         for intent, row in zip(self.intents, self.rows, strict=True):
             for segment in row:
                 self.alike[intent, segment.label].append(segment)
-        pieces = sorted(self.vocabulary.ids)
+        pieces = sorted(self.vocabulary.main_ids)
         self.first_pieces = [piece for piece in pieces if piece.isalpha() and len(piece) <= 6]
         later_pieces = [piece.removeprefix(CONTINUES) for piece in pieces if piece.startswith(CONTINUES)]
         self.later_pieces = later_pieces or self.first_pieces

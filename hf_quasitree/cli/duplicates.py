@@ -117,7 +117,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
         type=float,
         help="From which two texts are duplicates. Default: 0.8, with --unique removing only copies.",
     )
-    parser.add_argument("--model", default="base", help="A base for the texts' language. Default: the English one.")
+    parser.add_argument("--model", default="base", help="A base of your own. Default: the packaged one.")
     parser.add_argument(
         "--reranker", help="From `hf-quasitree train reranker`. Two texts are then duplicates from 0.5."
     )

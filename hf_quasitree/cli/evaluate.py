@@ -101,10 +101,13 @@ def _parser() -> argparse.ArgumentParser:
 
 def _as_text(results: dict[str, Any]) -> str:
     from ..evaluation.abstaining import describe, describe_off_topic
+    from ..evaluation.by_language import describe_languages
 
     parts = [
         "\n".join(_figures(results)),
+        describe_languages(results.get("by_language", {})),
         describe(results["abstaining"]),
+        describe_languages(results.get("intent", {}).get("by_language", {})),
         describe(results.get("intent", {}).get("abstaining", ())),
         describe_off_topic(results.get("off_topic", ())),
         "\n".join(_bands(results)),

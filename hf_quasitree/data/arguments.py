@@ -57,7 +57,7 @@ class DataArguments(ReadingArguments):
     reparse: bool = flag(False, "Ignore the data's own trees, and use --parser's.")
     vectors: str | None = flag(
         None,
-        "glove-6b, glove-840b, a file, spacy:NAME_OR_PATH, hub:MODEL, random or, for any word, base or pieces:MODEL.",
+        "glove-6b, glove-840b, a file, spacy:NAME_OR_PATH, hub:MODEL, random or, for any word in many languages, base.",
     )
     vector_words: int = flag(50_000, "How many of the vectors' most frequent words join the training words.")
     do_lower_case: bool = flag(True, "Look words up in lower case.")

@@ -188,7 +188,7 @@ def load_prepared(dataset: str, arguments: DataArguments) -> PreparedCorpus:
 def portable(source: str) -> str:
     """The name of vectors or of a model, with no local folder in it."""
     family, _, name = source.partition(":")
-    if family in ("spacy", "hub", "pieces"):
+    if family in ("spacy", "hub"):
         return f"{family}:{portable(name)}"
     return Path(source).resolve().name if Path(source).exists() else source
 

@@ -67,7 +67,7 @@ def check_language(
     if parsing and parsing.parser not in RULE_PARSERS:
         is_english["--parser"] = parsing.parser.startswith("spacy:en_") or parsing._parser.language == "en"
     if earlier:
-        is_english["--model_name_or_path"] = earlier.language == "en"
+        is_english["--model_name_or_path"] = earlier.language == "en" and not earlier._vocabulary.rules.is_multilingual
     texts = corpus.store.some_texts(corpus.splits["train"])
     warn_if_not_english(texts, [flag for flag, english in is_english.items() if english])
 

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from copy import copy
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from random import Random
 from typing import Any
 
 import numpy as np
@@ -14,26 +12,27 @@ import torch
 import torch.nn.functional as F
 from transformers import PrinterCallback, ProgressCallback, TrainingArguments
 
-from ..augmentation.noise import Greeter, NoisyRows
+from ..augmentation.mail import MailWriter
+from ..augmentation.noise import NoisyRows
 from ..configuration.quasitree import QuasiTreeConfig
 from ..data.privacy import TextCounter
 from ..data.rare_words import ordinary_words
 from ..encoder_names import CHAIN
 from ..layers.text_pooling import TextPooling
-from ..loop.resuming import resumed_tokens
-from ..loop.table_rows import CountedRows, freeze_rare_rows
+from ..loop.resuming import resumed_tokenizer
+from ..loop.table_rows import CountedRows
 from ..loop.trainer import QuasiTreeTrainer
 from ..models.modeling_quasitree import QuasiTreeModel
 from ..models.tokenization_quasitree import QuasiTreeTokenizer
+from ..text.segmenting import WordRules
 from ..text.special_tokens import SPECIAL_TOKENS
-from ..text.vocabulary import OpenVocabulary
-from ..text.words import split_sentences
-from .pieces import choose_pieces, count_words, piece_table
+from .pieces import choose_pieces, in_order, piece_table
 from .similarity import NearNeighbours, similarity_loss
 from .teachers import EncoderTeacher
 
 BASE = {"encoder": CHAIN, "embedding_size": 256, "word_mlp_size": 256, "hidden_size": 128, "unknown_word_rate": 0.0}
 """The config of a base, from which that of a model that starts from one is made."""
+WORD_RULES = WordRules(skip_markup=True, join_unspaced=True, fold_letters=True)
 SCHEDULE = {
     "optim": "adamw_torch",
     "learning_rate": 3e-3,
@@ -47,16 +46,12 @@ SCHEDULE = {
     "report_to": [],
 }
 TABLE_RATE = 1e-2
-_FIXED_BY_THE_TABLES = ("vocab_size", "vocabulary_id", "embedding_size", "ngram_size", "ngram_buckets", "sentence_size")
+_FIXED_BY_THE_TABLES = (
+    *("vocab_size", "vocabulary_id", "embedding_size", "table_bits"),
+    *("ngram_size", "ngram_buckets", "sentence_size"),
+)
 _COMMONEST_WORDS = 20_000
 _TEXTS_AT_ONCE = 10_000
-_QUICK_TEXTS = 4000
-_QUICK_CROPS = 6000
-_QUICK_SCHEDULE = {
-    **{"num_train_epochs": 3, "max_steps": -1, "per_device_train_batch_size": 64, "gradient_accumulation_steps": 1},
-    **{"lr_scheduler_type": "linear", "label_smoothing_factor": 0.0, "train_sampling_strategy": "random"},
-    **{"eval_strategy": "no", "save_strategy": "no", "load_best_model_at_end": False, "push_to_hub": False},
-}
 
 
 def base_tokenizer(
@@ -66,19 +61,32 @@ def base_tokenizer(
 
     The language's commonest words stand in for the texts' rare ones, which may have no say in a vocabulary.
     """
+    if resumed := resumed_tokenizer(training):
+        return resumed
     words = words | Counter(islice(ordinary_words(language), _COMMONEST_WORDS))
-    tokens = resumed_tokens(training) or [*SPECIAL_TOKENS, *choose_pieces(teacher, words, pieces)]
-    vocabulary = {token: number for number, token in enumerate(tokens)}
-    return QuasiTreeTokenizer(vocabulary, tree="dependency", parser="chain", language=language, open_words=True)
+    return chain_tokenizer(choose_pieces(teacher, words, pieces), language, WORD_RULES)
+
+
+def chain_tokenizer(pieces: Iterable[str], language: str, rules: WordRules) -> QuasiTreeTokenizer:
+    ids = {token: number for number, token in enumerate([*SPECIAL_TOKENS, *pieces])}
+    return QuasiTreeTokenizer(
+        ids, tree="dependency", parser="chain", language=language, open_words=True, word_rules=rules.as_settings()
+    )
 
 
 def new_base(
     teacher: EncoderTeacher, tokenizer: QuasiTreeTokenizer, words: Counter[str], config: Mapping[str, Any] = BASE
 ) -> QuasiTreeModel:
     """A model that starts as a static embedding: the mean of the teacher's vectors for a text's pieces."""
+    return static_base(tokenizer, teacher.vectors_of_pieces(in_order(tokenizer._vocabulary)), words, config)
+
+
+def static_base(
+    tokenizer: QuasiTreeTokenizer, piece_vectors: np.ndarray, words: Counter[str], config: Mapping[str, Any] = BASE
+) -> QuasiTreeModel:
+    """A model whose embedding of a text is the mean of its pieces' vectors. Those are in the order of their ids."""
     fields = {**config, "vocab_size": len(tokenizer), "vocabulary_id": tokenizer._vocabulary_id}
-    vocabulary = OpenVocabulary(tokenizer.get_vocab(), lower=True)
-    vectors, way_back = piece_table(teacher, vocabulary, words, fields["embedding_size"])
+    vectors, way_back = piece_table(piece_vectors, tokenizer._vocabulary, words, fields["embedding_size"])
     fields["sentence_size"], fields["embedding_size"] = way_back.shape
     model = QuasiTreeModel(QuasiTreeConfig(**fields))
     assert isinstance(model.pooling, TextPooling)
@@ -102,44 +110,12 @@ def base_from_tables(earlier: QuasiTreeModel, config: Mapping[str, Any] = BASE) 
     return model
 
 
-def quick_base(
-    teacher: EncoderTeacher,
-    tokenizer: QuasiTreeTokenizer,
-    texts: Sequence[str],
-    training: TrainingArguments,
-    *,
-    keep_rare_words: bool,
-) -> QuasiTreeModel:
-    """A base from a few thousand texts. The teacher also reads runs of their words, which shows what each adds."""
-    random = Random(0)
-    some = random.sample(texts, min(len(texts), _QUICK_TEXTS))
-    crops = [_crop(random.choice(texts), random) for _ in range(min(_QUICK_CROPS, 12 * len(texts)))]
-    with training.main_process_first(desc="asking the teacher"):  # The others then find the answers in the cache.
-        model = new_base(teacher, tokenizer, count_words(texts, keep_rare_words=keep_rare_words))
-        vectors = [teacher.answers(some)] * 2 + [teacher.answers(crops)]
-    if not keep_rare_words:
-        freeze_rare_rows(model, counted_texts(texts, tokenizer), training.device)
-    arguments = copy(training)  # New arguments would set accelerate up again, under the run's own.
-    vars(arguments).update(SCHEDULE, **_QUICK_SCHEDULE)
-    trainer = distillation_trainer(model, tokenizer, 2 * some + crops, np.concatenate(vectors), arguments, held_out=0)
-    trainer.train()
-    return model
-
-
 def counted_texts(texts: Sequence[str], tokenizer: QuasiTreeTokenizer) -> Iterator[CountedRows]:
     counter = TextCounter()
     for start in range(0, len(texts), _TEXTS_AT_ONCE):
         part = texts[start : start + _TEXTS_AT_ONCE]
         rows = tokenizer._reader().encode([part], limit=tokenizer.model_max_length, truncate=True)
         yield CountedRows(rows, counter.count_rows([text] for text in part))
-
-
-def _crop(text: str, random: Random) -> str:
-    words, spans = random.choice(list(split_sentences(text)))
-    length = random.randint(2, 9)
-    first = random.randrange(max(1, len(words) - length + 1))
-    assert spans is not None
-    return text[spans[first][0] : spans[min(first + length, len(words)) - 1][1]]
 
 
 def distillation_trainer(
@@ -156,9 +132,9 @@ def distillation_trainer(
 
     The first `held_out` texts are for evaluation.
     """
-    noisy = NoisyRows(
-        [(text,) for text in texts[held_out:]], {"labels": vectors[held_out:]}, tokenizer, Greeter(tokenizer.language)
-    )
+    to_learn = texts[held_out:]
+    mail = MailWriter(tokenizer.language, to_learn)
+    noisy = NoisyRows([(text,) for text in to_learn], {"labels": vectors[held_out:]}, tokenizer, mail)
     clean = [{**tokenizer(texts[row], truncation=True), "labels": vectors[row]} for row in range(held_out)]
     trainer = _NeighbourTrainer(
         model=model,

@@ -13,7 +13,7 @@ from torch import Tensor
 from ..data.privacy import shared_parts
 from ..layers.basic import VECTOR_DEVIATION
 from ..text.vocabulary import CONTINUES, OpenVocabulary
-from ..text.words import distinct_spellings, spellings
+from ..text.words import distinct_spellings, fold, spellings
 from .teachers import EncoderTeacher
 
 _MOST_TEXTS = 500_000
@@ -24,11 +24,10 @@ _FREQUENT = 1e-3
 def count_words(texts: Iterable[str], *, keep_rare_words: bool) -> Counter[str]:
     """How often each word occurs. Unless rare words are kept, only those of three or more texts are counted."""
     some = list(islice(texts, _MOST_TEXTS))
-    words = chain.from_iterable(map(spellings, some))
-    if keep_rare_words:
-        return Counter(words)
-    shared = shared_parts(some, distinct_spellings)
-    return Counter(word for word in words if word in shared)
+    words: Iterable[str] = chain.from_iterable(map(spellings, some))
+    if not keep_rare_words:
+        words = filter(shared_parts(some, distinct_spellings).__contains__, words)
+    return Counter(map(fold, words))
 
 
 def choose_pieces(teacher: EncoderTeacher, words: Counter[str], size: int) -> list[str]:
@@ -40,37 +39,36 @@ def choose_pieces(teacher: EncoderTeacher, words: Counter[str], size: int) -> li
     vocabulary = OpenVocabulary(ids, lower=True)
     repeated = (word for word, count in words.most_common() if count > 1 and word not in ids)
     own_words = list(filter(vocabulary.one_slip_away, repeated))[: size // 10]
-    uses = _count_uses(vocabulary, words)
+    uses = count_uses(vocabulary, words)
     known = set(chain.from_iterable(_trigrams(f" {word} ") for word in words))
     ranked = sorted(ids, key=lambda piece: (-uses[ids[piece]], -_likeness(piece, known)))
     return sorted(ranked[: size - len(own_words)], key=ids.__getitem__) + own_words
 
 
+def in_order(vocabulary: OpenVocabulary) -> list[str]:
+    return sorted(vocabulary.ids, key=vocabulary.ids.__getitem__)
+
+
 def piece_table(
-    teacher: EncoderTeacher, vocabulary: OpenVocabulary, words: Counter[str], width: int
+    piece_vectors: np.ndarray, vocabulary: OpenVocabulary, words: Counter[str], width: int
 ) -> tuple[Tensor, Tensor]:
-    """The principal components of the teacher's vector for each piece, and their axes in the teacher's space.
+    """The principal components of a teacher's vector for each piece, and their axes in the teacher's space.
 
     They are `[pieces, width]`, in the order of the pieces' ids, and `[the teacher's width, width]`.
     """
-    ids = teacher.pieces
-    pieces = sorted(vocabulary.ids, key=vocabulary.ids.__getitem__)
-    parts = [teacher.piece_vectors([ids[piece] for piece in pieces if piece in ids])]
-    own_words = [piece for piece in pieces if piece not in ids]
-    if own_words:  # `choose_pieces` puts these after the teacher's pieces.
-        parts.append(teacher.answers(own_words))
-    vectors = torch.from_numpy(np.concatenate(parts)).float()
+    pieces = in_order(vocabulary)
+    vectors = torch.from_numpy(piece_vectors).float()
     vectors -= vectors.mean(0)
     axes = torch.linalg.eigh(vectors.T @ vectors).eigenvectors.flip(1)[:, :width]
     vectors = vectors @ axes
-    uses = _count_uses(vocabulary, words)
+    uses = count_uses(vocabulary, words)
     shares = torch.tensor([uses[vocabulary.ids[piece]] for piece in pieces]) / max(uses.total(), 1)
     vectors = vectors * VECTOR_DEVIATION / vectors.std()
     vectors = vectors * _FREQUENT / (_FREQUENT + shares[:, None])
     return vectors, axes
 
 
-def _count_uses(vocabulary: OpenVocabulary, words: Counter[str]) -> Counter[int]:
+def count_uses(vocabulary: OpenVocabulary, words: Counter[str]) -> Counter[int]:
     uses: Counter[int] = Counter()
     for word, count in words.items():
         uses.update(dict.fromkeys(vocabulary.pieces(word), count))

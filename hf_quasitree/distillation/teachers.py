@@ -27,7 +27,7 @@ from transformers.utils import cached_file
 
 from ..data.cache import cache_folder, cache_key
 from ..text.vocabulary import CONTINUES
-from ..text.words import normalize
+from ..text.words import UNSPACED, fold, normalize
 
 _LETTERS = regex.compile(r"[\p{L}\p{M}\p{N}]+")
 _PIECE = regex.compile(rf"{_LETTERS.pattern}|[\p{{P}}\p{{S}}]")
@@ -128,6 +128,15 @@ class EncoderTeacher(Teacher):
     def pieces(self) -> Mapping[str, int]:
         return teacher_pieces(self.tokenizer)
 
+    def vectors_of_pieces(self, pieces: Sequence[str]) -> np.ndarray:
+        """The teacher's answer for each piece alone. It reads one that is no token of its own as a word."""
+        is_token = np.array([piece in self.pieces for piece in pieces])
+        vectors = np.empty((len(pieces), self.config.hidden_size), np.float16)
+        vectors[is_token] = self.piece_vectors([self.pieces[piece] for piece in pieces if piece in self.pieces])
+        if not is_token.all():
+            vectors[~is_token] = self.answers([piece for piece in pieces if piece not in self.pieces])
+        return vectors
+
     def piece_vectors(self, ids: Sequence[int]) -> np.ndarray:
         """The teacher's answer for each of these tokens of its own, read alone between its special tokens."""
         example = self.tokenizer("a", return_special_tokens_mask=True)
@@ -164,11 +173,12 @@ def teacher_pieces(tokenizer: PreTrainedTokenizerBase) -> Mapping[str, int]:
     pieces: dict[str, int] = {}
     for number, with_anchor in zip(ids, decoded, strict=True):
         text = with_anchor[len(anchor_text) :]
-        piece = normalize(text.strip(), lower=True)
+        piece = fold(normalize(text.strip(), lower=True))
         if _PIECE.fullmatch(piece):
             continues = text[0] != " " and _LETTERS.fullmatch(piece)
             pieces.setdefault(CONTINUES + piece if continues else piece, number)
     for piece, number in list(pieces.items()):
-        if piece[:-1] == CONTINUES:  # In a script without spaces, every character is a word.
-            pieces.setdefault(piece[-1], number)
+        letters = piece.removeprefix(CONTINUES)
+        if len(letters) == 1 or UNSPACED.match(letters):  # In a script without spaces, any piece may be a word.
+            pieces.setdefault(letters, number)
     return pieces

@@ -61,7 +61,7 @@ class HeadReview(ABC):
         """What `--min_score` would do."""
 
     @abstractmethod
-    def _measure_sample(self, predictor: str, sample: np.ndarray) -> dict[str, float]:
+    def measure_sample(self, predictor: str, sample: np.ndarray) -> dict[str, float]:
         """The metrics that need no scores, on the rows with these numbers."""
 
     @property
@@ -110,7 +110,7 @@ class HeadReview(ABC):
         for _ in range(np.clip(_RESAMPLED_LABELS // labels.size, _FEWEST_RESAMPLES, _MOST_RESAMPLES)):
             sample = random.integers(len(labels), size=len(labels))
             for predictor, own in draws.items():
-                own.append(self._measure_sample(predictor, sample))
+                own.append(self.measure_sample(predictor, sample))
         return {
             predictor: {metric: np.array([draw[metric] for draw in own]) for metric in own[0]}
             for predictor, own in draws.items()
@@ -144,7 +144,7 @@ class TextReview(HeadReview):
             results.update(off_topic_rows=self.off_topic.rows, off_topic=self.off_topic.table(results["abstaining"]))
         return results
 
-    def _measure_sample(self, predictor: str, sample: np.ndarray) -> dict[str, float]:
+    def measure_sample(self, predictor: str, sample: np.ndarray) -> dict[str, float]:
         return self.evaluator.measure_decisions(self.predictions[predictor][sample], self.rows.labels[sample])
 
     @property
@@ -173,5 +173,5 @@ class SpanReview(HeadReview):
     def results(self) -> dict[str, Any]:
         return super().results() | {"by_type": self.tallies["model"].by_type()}
 
-    def _measure_sample(self, predictor: str, sample: np.ndarray) -> dict[str, float]:
+    def measure_sample(self, predictor: str, sample: np.ndarray) -> dict[str, float]:
         return self.tallies[predictor].figures(sample)

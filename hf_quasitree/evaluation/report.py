@@ -66,10 +66,22 @@ def write_report(review: Review, path: Path, title: str, table_name: str = REPOR
     render = partial(environment.get_template("report_head.html").render, split=review.split, table_name=table_name)
     parts = []
     if review.spans:
-        parts.append(render(_of_spans(review.spans), heading=title, prefix="", has_intents=bool(review.text)))
+        parts.append(
+            render(
+                _of_spans(review.spans),
+                languages=review.languages[0],
+                heading=title,
+                prefix="",
+                has_intents=bool(review.text),
+            )
+        )
     if review.text:
         heading, prefix = ("Intents", "intent-") if review.spans else (title, "")
-        parts.append(render(_of_text(review.text), heading=heading, prefix=prefix, has_intents=False))
+        parts.append(
+            render(
+                _of_text(review.text), languages=review.languages[-1], heading=heading, prefix=prefix, has_intents=False
+            )
+        )
     page = environment.get_template("report.html").render(title=title, parts=parts)
     path.write_text(page, encoding="utf-8")
     if not review.text or review.text.mislabelled is None:

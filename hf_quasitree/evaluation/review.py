@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from ..tasks.heads import UNKNOWN_INTENT, Heads, Labels, Outputs
 from ..tasks.spans import Spans
 from ..tasks.task import Task
 from .baselines import Baseline
+from .by_language import by_language
 from .evaluators import evaluator_for
 from .head_reviews import HeadReview, SpanReview, TextReview
 from .labelled_texts import LabelledTexts
@@ -51,11 +53,19 @@ class Review:
         """The one whose metric decides comes first."""
         return [head for head in (self.spans, self.text) if head]
 
+    @cached_property
+    def languages(self) -> list[dict[str, dict[str, Any]]]:
+        """For each of `heads`, its figures by language."""
+        return list(map(by_language, self.heads))
+
     def results(self) -> dict[str, Any]:
         """For `all_results.json`. A tagger's are about its spans, and those about its intents stand under "intent"."""
-        results = self.heads[0].results()
+        by_head = [head.results() for head in self.heads]
+        for own, figures in zip(by_head, self.languages, strict=True):
+            own.update({"by_language": figures} if figures else {})
+        results = by_head[0]
         if self.spans and self.text:
-            results["intent"] = intent = self.text.results()
+            results["intent"] = intent = by_head[1]
             for name, figures in intent.get("baselines", {}).items():
                 results["baselines"][name] = results["baselines"].get(name, {}) | _of_intents(figures)
             results.update({name: intent.pop(name) for name in ("off_topic", "off_topic_rows") if name in intent})

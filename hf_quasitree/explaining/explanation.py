@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from ..data.labels.sst import LABELS as SST_LABELS
+from ..data.languages import foreign_language
 from ..layers.mcsm_blocks import GatedConvolutions
 from ..parsers.builtin import BuiltinParser
 from ..serving.with_torch import TorchModel
@@ -145,7 +146,8 @@ def _strongest(effects: Sequence[Effect]) -> list[Effect]:
 def _phrases(classifier: TorchModel, tree: Tree, learned_phrases: bool) -> tuple[Phrase, ...]:
     """The model reads each phrase as a text of its own or, if there are very many, each sentence."""
     tokenizer, task, places = classifier.tokenizer, classifier.task, range(len(tree.words))
-    lacks_syntax = learned_phrases and tokenizer.parser == "chain" and tokenizer.language == "en"
+    is_english = tokenizer.language == "en" and not foreign_language([" ".join(tree.words)])
+    lacks_syntax = learned_phrases and tokenizer.parser == "chain" and is_english
     nodes = list(_nodes(_syntax(tree) if lacks_syntax else tree))
     if len(nodes) * len(places) > _MAX_PHRASE_WORK:
         nodes = [(start, end, parent, word) for start, end, parent, word in nodes if parent is None]

@@ -12,7 +12,7 @@ import torch
 from scipy import optimize
 from torch import Tensor
 
-from ..augmentation.noise import Greeter
+from ..augmentation.mail import MailWriter
 from ..configuration.base import CALIBRATION_FIELDS
 from ..data.prepared_corpus import PreparedCorpus
 from ..data.rare_words import texts_to_learn
@@ -99,9 +99,9 @@ class LinearFit:
         self.head.calibrate(*calibration)
 
     def _greeted_quarter(self, texts: list[str]) -> NodeRows:
-        greeter = Greeter(self.classifier.tokenizer.language, texts)
+        mail = MailWriter(self.classifier.tokenizer.language, texts)
         random = Random(0)
-        return self.classifier._encode([[greeter(text, random) for text in texts[::4]]])
+        return self.classifier._encode([[mail.greeted(text, random) for text in texts[::4]]])
 
     def _teach_head(self, dev: NodeRows, labels: np.ndarray) -> None:
         """Moves the head toward dev's labels, while the training rows hold it to what it says of them now."""

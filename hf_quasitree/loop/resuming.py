@@ -7,6 +7,10 @@ import logging
 from pathlib import Path
 from typing import Any
 
+from transformers import AutoConfig, PreTrainedConfig
+
+from ..models.tokenization_quasitree import QuasiTreeTokenizer
+
 logger = logging.getLogger(__name__)
 
 _LATEST = (True, "True", "latest")
@@ -48,12 +52,24 @@ def step_to_resume(wanted: Any, folder: str) -> Path | None:
     return next(filter(read_state, steps), None)
 
 
-def resumed_tokens(settings: Any) -> list[str]:
-    """The vocabulary of the run to resume, in order. Empty for a new run."""
+def resumed_tokenizer(settings: Any) -> QuasiTreeTokenizer | None:
+    """That of the run to resume. None for a new run."""
     step = step_to_resume(settings.resume_from_checkpoint, settings.output_dir)
     if step is None or not (step / "tokenizer.json").is_file():
-        return []
-    ids = json.loads((step / "tokenizer.json").read_bytes())["model"]["vocab"]
+        return None
+    return QuasiTreeTokenizer.from_pretrained(step)
+
+
+def resumed_config(settings: Any) -> PreTrainedConfig:
+    """That of the run to resume, which there must be."""
+    step = step_to_resume(settings.resume_from_checkpoint, settings.output_dir)
+    return AutoConfig.from_pretrained(step, trust_remote_code=False)
+
+
+def resumed_tokens(settings: Any) -> list[str]:
+    """The vocabulary of the run to resume, in order. Empty for a new run."""
+    tokenizer = resumed_tokenizer(settings)
+    ids = tokenizer._own_ids if tokenizer else {}
     return sorted(ids, key=ids.__getitem__)
 
 

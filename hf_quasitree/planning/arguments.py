@@ -5,7 +5,8 @@ from typing import Literal
 
 from ..data.arguments import DataArguments, flag
 
-PIECES = "pieces:"
+BASE_VECTORS = "base"
+"""The value of `--vectors` that starts a model from the packaged base."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class ModelArguments:
         None, "Altered copies of each row to label. Default: up to 5, with no --unlabelled."
     )
     teacher_labels: list[str] | None = flag(None, "The data's label for each of the teacher's.")
-    text_noise: bool = flag(False, "Add typos and greetings to the training texts. Default: on from a base.")
+    text_noise: bool = flag(False, "Add typos, greetings and mail's clutter to the texts. Default: on from a base.")
     linear_path: bool = flag(False, "Add a linear model over n-grams, weighed on dev. Default: on from a base.")
     skip_baselines: bool = flag(False, "Leave out the majority and TF-IDF baselines.")
     overwrite_output_dir: bool = flag(False, "Replace the checkpoints in --output_dir.")
@@ -49,8 +50,3 @@ class Request:
     """Those of them whose value is not false or empty."""
     has_base_shape: bool | None
     """Whether the checkpoint, or the run that is resumed, has the shape of a base. None if there is neither."""
-
-
-def are_pieces(vectors: str | None) -> bool:
-    """Whether this `--vectors` gives open word inputs: the packaged base's, or the pieces of a Hub encoder."""
-    return vectors == "base" or str(vectors).startswith(PIECES)

@@ -11,7 +11,7 @@ from ..serving.with_torch import TorchModel
 
 _FITTED_ANEW = (
     *("format_version", "score_mean", "score_deviation", "score_bins", "linear_buckets", "centres"),
-    *("same_label", "reranking", *CALIBRATION_FIELDS),
+    *("same_label", "reranking", "doubts_unreadable", *CALIBRATION_FIELDS),
 )
 _LEFT_OPEN_BY_A_BASE = (
     *("pairs", "alignment", "exact_match_size", "matching", "classifier_hidden_size", "text_loss_weight"),
@@ -34,8 +34,9 @@ def flags_from_checkpoint(checkpoint: TorchModel, given: Mapping[str, Any]) -> d
     fixed = {"model": model, "tree": tokenizer.tree, "vectors": None}
     if changed := [name for name, value in fixed.items() if given.get(name, value) != value]:
         raise ValueError(f"--{changed[0]} cannot change in fine-tuning: --model_name_or_path decides it. Leave it out.")
+    language = {} if tokenizer._vocabulary.rules.is_multilingual else {"language": tokenizer.language}
     return fixed | {
-        "language": tokenizer.language,
+        **language,
         "do_lower_case": tokenizer.do_lower_case,
         "parser": None,
         "reparse": tokenizer.parser == "chain",

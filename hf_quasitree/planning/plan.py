@@ -16,7 +16,7 @@ from ..data.prepared_corpus import Manifest
 from ..data.raw_corpus import DataRules, RawCorpus
 from ..encoder_names import as_tree_encoder, has_sentence_embedding, name_encoder
 from ..serving.with_torch import TorchModel
-from .arguments import ModelArguments, are_pieces
+from .arguments import BASE_VECTORS, ModelArguments
 from .saved_plan import SavedPlan
 
 
@@ -29,6 +29,7 @@ class Stage(Enum):
     BALANCE_TAGS = auto()
     CALIBRATE_SPANS = auto()
     CALIBRATE_TEXTS = auto()
+    DOUBT_UNREADABLE = auto()
     FIND_SAME_LABEL = auto()
     MEASURE_DEV = auto()
     LEARN_FROM_DEV = auto()
@@ -65,7 +66,7 @@ class Plan:
     @property
     def is_from_a_base(self) -> bool:
         """Whether the model reads any word by a base's pieces. Otherwise it looks whole words up."""
-        return self.checkpoint.tokenizer.open_words if self.checkpoint else are_pieces(self.vectors)
+        return self.checkpoint.tokenizer.open_words if self.checkpoint else self.vectors == BASE_VECTORS
 
     def make_config(self, parser: str = "chain", **fitted: Any) -> SentenceModelConfig:
         """From the recipe's fields, then those that were `fitted` to the data, and then the user's."""

@@ -20,7 +20,7 @@ from ..loop.devices import device_flags
 from ..papers.recipes import PAPERS_TASKS, Recipe, find_recipe
 from ..serving.with_torch import TorchModel
 from ..tasks.heads import KINDS, Heads
-from .arguments import ModelArguments, Request, are_pieces
+from .arguments import BASE_VECTORS, ModelArguments, Request
 from .checkpoint_defaults import config_from_checkpoint, flags_from_checkpoint
 from .flags import FlagParser, asks_for_steps, fields_for, read_overrides
 from .plan import Plan, Stage
@@ -99,7 +99,7 @@ def make_plan(dataset: str, given: Flags, splits: Splits | None = None) -> Plan:
         rules=rules,
         stages=_stages(model, heads),
         checkpoint=checkpoint,
-        vectors=manifest.facts.vectors if manifest and not are_pieces(data.vectors) else data.vectors,
+        vectors=manifest.facts.vectors if manifest and data.vectors != BASE_VECTORS else data.vectors,
         corpus=corpus,
         manifest=manifest,
         flags_to_save={name: flags[name] for name in defaults}
@@ -183,7 +183,7 @@ def _default_flags(dataset: str, recipe: Recipe, request: Request, from_checkpoi
         **recipe.flags,
         **from_checkpoint,
     }
-    if request.data.data == "sample" and not are_pieces(request.data.vectors or recipe.flags.get("vectors")):
+    if request.data.data == "sample" and (request.data.vectors or recipe.flags.get("vectors")) != BASE_VECTORS:
         # A few hundred rows need small batches, and have no pretrained vectors to freeze.
         defaults.update(per_device_train_batch_size=16, num_train_epochs=8)
         if not from_checkpoint:
@@ -203,6 +203,7 @@ def _with_implied_flags(flags: Flags) -> Flags:
         flags = {name: value for name, value in flags.items() if name not in compiling}
     implied = {
         "ddp_find_unused_parameters": is_treelstm,
+        "ddp_broadcast_buffers": False,  # A table of pieces is one, and would be sent at every step.
         "restore_callback_states_from_checkpoint": bool(flags.get("early_stopping_patience")),
     }
     if str(flags["metric_for_best_model"]).endswith(LOWER_IS_BETTER):
@@ -222,6 +223,7 @@ def _stages(flags: ModelArguments, heads: Heads | None) -> tuple[Stage, ...]:
         Stage.BALANCE_TAGS: has_spans,
         Stage.CALIBRATE_SPANS: has_spans and flags.calibrate,
         Stage.CALIBRATE_TEXTS: has_text_head and (tells_off_topic or flags.tune_threshold),
+        Stage.DOUBT_UNREADABLE: True,
         Stage.FIND_SAME_LABEL: flags.recipe == "best",
         Stage.MEASURE_DEV: True,
         Stage.LEARN_FROM_DEV: has_text_head and flags.linear_path,

@@ -7,7 +7,7 @@ from ..data.raw_corpus import DataRules, Outline
 from ..distillation.bases import BASE
 from ..papers.recipes import Recipe, adamw, best_mcsm, best_single_texts, best_tree_pairs, find_recipe, for_model
 from ..tasks.heads import Heads
-from .arguments import PIECES, Request, are_pieces
+from .arguments import BASE_VECTORS, Request
 from .task_defaults import task_defaults
 
 ENGLISH_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -63,7 +63,7 @@ def takes_base_shape(outline: Outline, request: Request) -> bool:
     is_another_model = request.model.model not in (None, "quasi") or request.model.recipe == "paper"
     if outline.tree or is_another_model or request.data.tree == "constituency":
         return False
-    return request.data.vectors is None or are_pieces(request.data.vectors)
+    return request.data.vectors in (None, BASE_VECTORS)
 
 
 def needs_dev(outline: Outline, request: Request) -> bool:
@@ -123,7 +123,7 @@ def _from_a_base(outline: Outline, heads: Heads, request: Request) -> Recipe:
         "model": "quasi",
         "tree": "dependency",
         "parser": "chain",
-        "vectors": "base" if outline.language == "en" else PIECES + MULTILINGUAL_ENCODER,
+        "vectors": BASE_VECTORS,
         "learning_rate": 1e-3 if is_tiny else 4e-3,
         "embedding_learning_rate": 2e-3 if is_tiny else 1e-3,
         "weight_decay": 0.1,

@@ -22,6 +22,13 @@ _FIXED_BY_A_BASE = (
 def check_flags(dataset: str, tasks: Sequence[str], given: Mapping[str, Any]) -> None:
     if given["task"] not in tasks:
         raise ValueError(f"--task {given['task']} is not a task of {dataset}. Choose {' or '.join(tasks)}.")
+    family, _, encoder = str(given.get("vectors")).partition(":")
+    if family == "pieces":
+        raise ValueError(
+            "Leave out --vectors: the packaged base reads many languages. To start from another encoder's pieces, run "
+            f"`hf-quasitree distill --teacher {encoder} --text FILE --output_dir DIR`, "
+            "and pass --model_name_or_path DIR."
+        )
     idle = given.keys() & {"augmented_copies", "teacher_labels"}
     if idle and "teacher" not in given:
         raise ValueError(f"--{min(idle)} is for learning from a teacher. Name one with --teacher.")

@@ -51,15 +51,7 @@ def as_min_score(given: float | None, *, has_reranker: bool) -> float:
     return given
 
 
-def check_language(texts: Sequence[str], language: str | None, model_language: str) -> None:
-    """Refuses texts in another language if the model is for English. With no `language`, it is detected."""
-    if model_language != "en" or language == "en":
-        return
-    found = language or foreign_language(texts[:: len(texts) // _SAMPLED_TEXTS + 1])
-    if found:
-        raise ValueError(
-            f"The texts are in the language {found!r}, and the model is for English. Make a base from them with "
-            "`hf-quasitree distill --teacher sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2 "
-            "--text FILE --output_dir DIR`, and give DIR as the model. "
-            "If they are English, give en as the language."
-        )
+def other_language(texts: Sequence[str], given: str | None) -> str | None:
+    """The texts' language, unless that is English. If none is `given`, it is detected."""
+    found = given or foreign_language(texts[:: len(texts) // _SAMPLED_TEXTS + 1])
+    return None if found == "en" else found

@@ -16,7 +16,7 @@ from tqdm.auto import tqdm
 from ..data.languages import has_latin_letters
 from ..serving.loading import load
 from ..text.words import is_blank, normalize
-from .arguments import Id, as_ids, as_min_score, as_texts, check_language
+from .arguments import Id, as_ids, as_min_score, as_texts, other_language
 from .boilerplate import Boilerplate
 from .grouping import Leader, Neighbour, find_leaders
 from .model_files import ModelFiles
@@ -70,9 +70,9 @@ class Index:
     Args:
         texts: A list, a pandas Series or any other iterable of strings, or a mapping from ids to texts.
         ids: A string or a whole number for each. By default they are a mapping's keys, or else numbered from 0.
-        model: "base" for English, or the folder or repo of a base for another language.
+        model: "base", or the folder or repo of a base of your own.
         reranker: The folder or repo of `hf-quasitree train reranker`. A score is then the chance of being a duplicate.
-        language: The texts' language, as in "en". By default it is detected, and must be the model's.
+        language: The texts' language, as in "en". By default it is detected. A base for English alone refuses others.
     """
 
     def __init__(
@@ -87,7 +87,11 @@ class Index:
         self._language = language
         self._model_files = ModelFiles(model)
         self._retriever = Retriever(load(self._model_files.source, truncation=True))
-        self._model_language = self._model_files.read_json("tokenizer_config.json")["language"]
+        is_multilingual = self._retriever.model._vocabulary.rules.is_multilingual
+        self._knows_english = (
+            self._model_files.read_json("tokenizer_config.json")["language"] == "en" or is_multilingual
+        )
+        self._knows_only_english = self._knows_english and not is_multilingual
         self._reranker = Reranker(reranker) if reranker else None
         self._nodes: dict[int, Node] = {}  # By the numbers under which the retriever knows them.
         self._by_key: dict[str, int] = {}
@@ -117,7 +121,7 @@ class Index:
                 new_ids: list[Id] = list(range(self._next_id, self._next_id + len(texts)))
             else:
                 new_ids = self._checked_ids(ids, len(texts))
-            check_language(texts, self._language, self._model_language)
+            self._check_language(texts)
             keys = list(map(_key, texts))
             self._update_boilerplate(added=list(self._new_texts(keys, texts).values()))
             new_nodes = self._store(texts, keys, new_ids)
@@ -141,7 +145,7 @@ class Index:
         if not (isinstance(k, int) and k > 0):
             raise ValueError(f"k is {k!r}; it must be a whole number from 1.")
         queries = as_texts(queries)
-        expects_english = self._model_language == "en" and not self._language
+        expects_english = self._knows_only_english and not self._language
         if expects_english and not all(map(has_latin_letters, queries)):
             logger.warning("A query is not in English, which is the language of the index's model.")
         starts: Iterable[int] = [0]
@@ -200,6 +204,17 @@ class Index:
         self._changes = saved.changes
         if graph is None or not self._retriever.restore(graph, nodes):
             self._link(self._retriever, nodes)
+
+    def _check_language(self, texts: Sequence[str]) -> None:
+        if self._knows_only_english and (found := other_language(texts, self._language)):
+            raise ValueError(
+                f"The texts are in the language {found!r}, and the model is for English. Use the packaged base, "
+                "which reads many languages. If they are English, give en as the language."
+            )
+
+    def _are_english(self, texts: Sequence[str]) -> bool:
+        """Whether rules for English spelling and word order suit these texts."""
+        return self._knows_english and not other_language(texts, self._language)
 
     def _has_id(self, one: Id) -> bool:
         return one in self._by_id or one in self._blanks
@@ -322,7 +337,7 @@ class Index:
             if unchanged == count or score < min_score or score == -np.inf:
                 break
             text = self._nodes[number].own_text
-            if self._model_language == "en" and are_opposites(query, text):
+            if self._knows_english and are_opposites(query, text):
                 score = min(score, _OPPOSITES_FACTOR * score)
             else:
                 unchanged += 1

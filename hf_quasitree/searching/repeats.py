@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from .arguments import as_min_score, check_language
+from .arguments import as_min_score
 from .copies import find_originals
 from .index import Index
 from .wording import shared_start
@@ -48,15 +48,14 @@ def find_repeats(
     """
     index = Index(model=model, reranker=reranker, language=language)
     threshold = as_min_score(min_score, has_reranker=bool(reranker))
-    model_language = index._model_language
-    is_english = model_language == "en"
+    is_english = index._are_english(texts)
     if others is None:
         originals = find_originals(texts, english=is_english)
         are_copies = [original != row for row, original in enumerate(originals)]
         result = _groups(index, texts, [texts[original] for original in originals], threshold)
     else:
         index.add(others)
-        check_language(texts, language, model_language)
+        index._check_language(texts)
         originals = find_originals(others + texts, english=is_english)[len(others) :]
         are_copies = [original < len(others) for original in originals]
         queries = [others[at] if at < len(others) else text for at, text in zip(originals, texts, strict=True)]

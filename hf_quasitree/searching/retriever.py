@@ -10,7 +10,9 @@ import usearch.index
 
 from ..engine.overlap import BUCKETS, SKETCH_SIZE, TERMS, find_terms, overlap, sketch
 from ..engine.splitting import Splitter
-from ..serving.text_model import CHUNK, TextModel
+from ..serving.loaded import LoadedModel
+from ..serving.text_model import CHUNK
+from ..text.segmenting import WordRules
 from ..text.vocabulary import OpenVocabulary
 
 WORDS_SHARE = 0.2
@@ -36,6 +38,8 @@ class Described(NamedTuple):
     norms: np.ndarray
     terms: np.ndarray
     word_counts: np.ndarray
+    are_unreadable: np.ndarray
+    """True for a text in a script that the model lacks. Its embedding says nothing, so only its words count."""
 
     def take(self, numbers: np.ndarray | slice) -> Described:
         return Described(*(field[numbers] for field in self))
@@ -47,9 +51,12 @@ class Retriever:
     `describe` may be called at any time, but the other methods by only one thread at a time.
     """
 
-    def __init__(self, model: TextModel) -> None:
+    def __init__(self, model: LoadedModel) -> None:
         self.model = model
-        self.splitter = Splitter(OpenVocabulary({}, lower=True), _LONGEST_READ, truncate=True)
+        self.has_word_rules = model._vocabulary.rules != WordRules()
+        """An index that was made with a model from before those rules keeps its terms and its scores."""
+        self.vocabulary = model._vocabulary if self.has_word_rules else OpenVocabulary({}, lower=True)
+        self.splitter = Splitter(self.vocabulary, _LONGEST_READ, truncate=True)
         self.nodes = self.describe([])
         self.counts = np.zeros(BUCKETS, np.int32)
         """For each term, the number of stored texts that have it."""
@@ -137,15 +144,17 @@ class Retriever:
         by_words = overlap(queries.terms, self.nodes.terms, nodes, self.counts, self.texts)
         shorter = np.minimum(self.nodes.word_counts[nodes], queries.word_counts[:, None])
         words_share = np.interp(np.log(shorter.clip(min=1)), np.log([_SHORT, _LONG]), [WORDS_SHARE, _LONG_WORDS_SHARE])
+        words_share[self.nodes.are_unreadable[nodes] | queries.are_unreadable[:, None]] = 1
         return (1 - words_share) * by_meaning + words_share * by_words
 
     def _describe_chunk(self, texts: list[str]) -> Described:
         embeddings = _in_8_bits(self.model.embed(texts))
         norms = np.linalg.norm(embeddings.astype(np.float32), axis=1)
+        are_unreadable = np.array([self.has_word_rules and self.vocabulary.is_unreadable(text) for text in texts], bool)
         if not texts:
-            return Described(embeddings, norms, np.zeros((0, TERMS), np.int32), np.zeros(0, np.int64))
+            return Described(embeddings, norms, np.zeros((0, TERMS), np.int32), np.zeros(0, np.int64), are_unreadable)
         words = self.splitter.split(texts)
-        return Described(embeddings, norms, find_terms(*words), np.diff(words.bounds))
+        return Described(embeddings, norms, find_terms(*words), np.diff(words.bounds), are_unreadable)
 
     def _new_graph(self) -> usearch.index.Index:
         return usearch.index.Index(

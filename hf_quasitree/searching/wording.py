@@ -1,6 +1,7 @@
-"""What the words of English texts show: that one of two texts denies or reverses what the other says.
+"""What the words of two texts show: that one denies or reverses what the other says.
 
-An embedding hardly moves for a "not", or when two words change places, so the words are compared as well.
+An embedding hardly moves for a "not", or when two words change places, so the words are compared as well. The rules
+are for English, and know the plain words for "not" and "and" of some other languages.
 """
 
 from __future__ import annotations
@@ -14,7 +15,13 @@ from ..text.words import normalize
 
 Words = tuple[str, ...]
 
-NEGATIONS = frozenset(("not", "no", "never", "none", "nothing", "nobody", "nowhere", "neither", "without", "non"))
+NEGATIONS = frozenset(
+    (
+        *("not", "no", "never", "none", "nothing", "nobody", "nowhere", "neither", "without", "non"),
+        *("nicht", "kein", "keine", "keinen", "nie", "pas", "jamais", "nunca", "não", "niet", "geen", "inte", "ikke"),
+        *("değil", "tidak", "không", "не", "нет", "δεν", "לא", "لا", "لم"),
+    )
+)
 _NEGATIVE_PREFIX = re.compile(r"(?:un|non|dis|de|in|im|il|ir)(?=\w{4})")
 _AUXILIARIES = "is|are|was|were|do|does|did|has|have|had|could|would|should|must|need|ca|wo|ai|sha"
 _CONTRACTED_NOT = re.compile(rf"\b(?:({_AUXILIARIES}) ?n'?t|(can)not)\b")
@@ -25,7 +32,7 @@ _FILLER = re.compile(
     r"|so|very|too|really|quite|even|ever|yet|any|longer"
 )
 _SAME_DIRECTION = {"into": "to", "onto": "to", "towards": "to"}
-_CONJUNCTIONS = frozenset(("and", "or", "nor", "vs", "versus"))
+_CONJUNCTIONS = frozenset(("and", "or", "nor", "vs", "versus", "und", "oder", "et", "ou", "och", "dan", "и", "или"))
 _COPULAS = frozenset(("is", "are", "was", "were"))
 
 _STEM = 4

@@ -31,6 +31,7 @@ def copy_checkpoint(model: PreTrainedModel, tokenizer: QuasiTreeTokenizer, check
     """
     heads = heads_of(vars(model.config))
     old_heads = checkpoint._heads
+    _match_tables(model, checkpoint.model)
     new = model.state_dict()
     old = checkpoint.model.state_dict(prefix="" if old_heads else "model.")
     if not old_heads.text:
@@ -48,8 +49,9 @@ def copy_checkpoint(model: PreTrainedModel, tokenizer: QuasiTreeTokenizer, check
 
     words = tokenizer.get_vocab()
     old_words = checkpoint.tokenizer.get_vocab()
-    new[_TABLE].copy_(old.get(_UNKNOWN, torch.zeros(())))
-    _copy_rows(new[_TABLE], words, old[_TABLE], old_words)
+    if _TABLE in new:  # One in 4 bits has the checkpoint's rows, and was copied whole.
+        new[_TABLE].copy_(old.get(_UNKNOWN, torch.zeros(())))
+        _copy_rows(new[_TABLE], words, old[_TABLE], old_words)
     labels = _output_rows(heads, model.config.score_bins)
     old_labels = _output_rows(old_heads, checkpoint.model.config.score_bins)
     for name in _OUTPUT if heads.text else ():
@@ -62,6 +64,7 @@ def copy_checkpoint(model: PreTrainedModel, tokenizer: QuasiTreeTokenizer, check
 @torch.no_grad()
 def copy_encoder(model: PreTrainedModel, base: PreTrainedModel, *, only_words: bool = False) -> None:
     """Copies the weights of a base that has the same vocabulary. Weights that the base lacks stay as they are."""
+    _match_tables(model, base)
     new = model.state_dict()
     for name, weight in base.state_dict(prefix="model.").items():
         if only_words and not name.startswith(_WORDS):
@@ -71,6 +74,12 @@ def copy_encoder(model: PreTrainedModel, base: PreTrainedModel, *, only_words: b
         if name not in new or new[name].shape != weight.shape:
             raise _does_not_fit(name)
         new[name].copy_(weight)
+
+
+def _match_tables(model: PreTrainedModel, source: PreTrainedModel) -> None:
+    """With `table_bits=32`, a run trains the pieces that its source holds in 4 bits."""
+    if model.config.table_bits == 32:
+        source.unquantize_table()
 
 
 def _starting_with(prefix: str, weights: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:

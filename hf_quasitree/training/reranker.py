@@ -70,7 +70,7 @@ def train_reranker(given: dict[str, Any]) -> Results:
     texts = [text for text in questions.texts if text not in held_out]
     real = [pair for pair in dict.fromkeys(chain(pairs, mined.near_misses())) if held_out.isdisjoint(pair[:2])]
     train = [*real, *copies(texts, len(real), random)]
-    if index._model_language == "en":
+    if index._are_english(texts):
         train += word_order_pairs(texts, len(real), random)
     logger.info(f"From {len(pairs):,} labelled pairs: {len(train):,} to learn from, with near misses and copies.")
 

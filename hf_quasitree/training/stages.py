@@ -19,6 +19,7 @@ from ..fitting.linear_path import LinearFit, suits_linear_path
 from ..fitting.off_topic import SHARE_OF_RIGHT_ANSWERS_LOST, SHARE_SCORED_DOWN, TopicBoundary, add_centres
 from ..fitting.same_label import same_label
 from ..fitting.spans import OUTSIDE, best_shift, fit_span_scores, with_shift
+from ..fitting.unreadable import has_learned_unreadable_texts
 from ..loop.trainer import QuasiTreeTrainer
 from ..planning.plan import Plan, Stage
 from ..serving.with_torch import TorchModel
@@ -162,6 +163,12 @@ def _topic_boundary(task: Task, held_out: HeldOut) -> TopicBoundary | None:
     return TopicBoundary.of(nearness, share)
 
 
+def _doubt_unreadable(trained: Trained) -> None:
+    prepared = trained.prepared
+    if prepared.tokenizer.open_words:
+        trained.trainer.model.config.doubts_unreadable = not has_learned_unreadable_texts(prepared)
+
+
 def _find_same_label(trained: Trained) -> None:
     trained.trainer.model.config.same_label = same_label(trained.prepared)
 
@@ -223,6 +230,7 @@ _STAGES: dict[Stage, Callable[[Trained], None]] = {
     Stage.BALANCE_TAGS: _balance_tags,
     Stage.CALIBRATE_SPANS: _calibrate_spans,
     Stage.CALIBRATE_TEXTS: _calibrate_texts,
+    Stage.DOUBT_UNREADABLE: _doubt_unreadable,
     Stage.FIND_SAME_LABEL: _find_same_label,
     Stage.MEASURE_DEV: _measure_dev,
     Stage.LEARN_FROM_DEV: _learn_from_dev,

@@ -1,88 +1,70 @@
-"""The three things that the default run can start from. Each gives the run its vocabulary and its first weights."""
+"""The two things that the default run can start from. Each gives the run its vocabulary and its first weights."""
 
 from __future__ import annotations
 
-import logging
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import torch
 from transformers import PreTrainedModel
 
 from ..data.prepared_corpus import PreparedCorpus
-from ..data.rare_words import texts_to_learn
-from ..data.raw_corpus import RawCorpus
-from ..distillation.bases import BASE, base_tokenizer, quick_base
-from ..distillation.pieces import count_words
-from ..distillation.teachers import EncoderTeacher
 from ..encoder_names import has_sentence_embedding
 from ..fitting.head_weights import start_head
-from ..fitting.rows import some_rows
+from ..layers.basic import Embedding
 from ..models.modeling_quasitree import QuasiTreeModel
 from ..models.tokenization_quasitree import QuasiTreeTokenizer
 from ..packaged import packaged_checkpoint
-from ..planning.arguments import PIECES
 from ..planning.plan import Plan
 from ..serving.with_torch import TorchModel
-from ..text.parser import Parser
-from ..text.tree import TreeKind
+from ..text.special_tokens import PAD_ID
 from .fine_tuning import copy_checkpoint, copy_encoder
-
-logger = logging.getLogger(__name__)
-
-_QUICK_PIECES = 16_000
 
 
 @dataclass(frozen=True)
 class PackagedBase:
-    """The English base that comes with the package."""
+    """The base that comes with the package."""
 
     plan: Plan
 
-    def tokenizer(self, corpus: RawCorpus, *, pairs: bool) -> QuasiTreeTokenizer:
-        pieces = QuasiTreeTokenizer.from_pretrained(packaged_checkpoint("base"))
-        return _tokenizer_like(pieces, self.plan.data.tree, self.plan.data.parser or "builtin", pairs)
+    @cached_property
+    def tokenizer(self) -> QuasiTreeTokenizer:
+        return QuasiTreeTokenizer.from_pretrained(packaged_checkpoint("base"))
+
+    @property
+    def parser(self) -> str:
+        return self.plan.data.parser or "builtin"
 
     def config_fields(self, tokenizer: QuasiTreeTokenizer) -> dict[str, Any]:
         """The fields that the model needs in order to take these weights."""
-        return {"word_inputs": "open", "embedding_size": BASE["embedding_size"]}
+        base = QuasiTreeModel.config_class.from_pretrained(packaged_checkpoint("base"))
+        fields = {"word_inputs": "open", "embedding_size": base.embedding_size}
+        if has_sentence_embedding(self.plan.config):
+            fields["sentence_size"] = base.sentence_size
+        return fields | {"table_bits": base.table_bits if self._has_the_pieces_of(tokenizer) else 32}
 
     def load_weights(self, model: PreTrainedModel, prepared: PreparedCorpus) -> None:
-        _start_from_base(model, QuasiTreeModel.from_pretrained(packaged_checkpoint("base")), prepared)
+        """A model with no sentence embedding, such as MCSM, takes only the base's word inputs."""
+        base = QuasiTreeModel.from_pretrained(packaged_checkpoint("base"))
+        if not self._has_the_pieces_of(prepared.tokenizer):
+            base.set_input_embeddings(self._table_for(prepared.tokenizer, base))
+            base.config.table_bits = 32
+        copy_encoder(model, base, only_words=not has_sentence_embedding(vars(model.config)))
+        start_head(TorchModel(model.eval(), prepared.tokenizer), prepared)
 
+    def _has_the_pieces_of(self, tokenizer: QuasiTreeTokenizer) -> bool:
+        """It lacks those of data that was prepared, or of a run that was begun, with the base of an earlier release."""
+        ours = self.tokenizer._vocabulary.ids
+        return tokenizer._vocabulary.ids == ours
 
-@dataclass(frozen=True)
-class QuickBase:
-    """A base that the run first distils from a sentence encoder, on the training texts. It serves other languages."""
-
-    plan: Plan
-    encoder: str
-
-    @cached_property
-    def teacher(self) -> EncoderTeacher:
-        return EncoderTeacher(self.encoder, device=self.plan.training.device, bf16=self.plan.training.bf16)
-
-    def tokenizer(self, corpus: RawCorpus, *, pairs: bool) -> QuasiTreeTokenizer:
-        data = self.plan.data
-        words = count_words(corpus.store.all_texts(corpus.splits["train"]), keep_rare_words=data.keep_rare_words)
-        language = data.language or "en"
-        pieces = base_tokenizer(self.teacher, words, self.plan.training, language=language, pieces=_QUICK_PIECES)
-        return _tokenizer_like(pieces, data.tree, data.parser or "builtin", pairs)
-
-    def config_fields(self, tokenizer: QuasiTreeTokenizer) -> dict[str, Any]:
-        width = self.teacher.config.hidden_size
-        fields = {"word_inputs": "open", "embedding_size": min(width, BASE["embedding_size"])}
-        if tokenizer.tree:  # MCSM reads no trees, and has no sentence embedding.
-            fields["sentence_size"] = width
-        return fields
-
-    def load_weights(self, model: PreTrainedModel, prepared: PreparedCorpus) -> None:
-        logger.info(f"Learning this language's words from {self.teacher.name}.")
-        tokenizer = _tokenizer_like(prepared.tokenizer, "dependency", "chain", pairs=False)
-        texts = [text for row in texts_to_learn(some_rows(prepared.splits["train"])) for text in row]
-        keep_rare_words = self.plan.data.keep_rare_words
-        base = quick_base(self.teacher, tokenizer, texts, self.plan.training, keep_rare_words=keep_rare_words)
-        _start_from_base(model, base, prepared)
+    def _table_for(self, tokenizer: QuasiTreeTokenizer, base: QuasiTreeModel) -> Embedding:
+        """For each of the tokenizer's pieces, the sum of the base's own pieces that spell it."""
+        tokens = tokenizer.convert_ids_to_tokens(range(len(tokenizer)))
+        own = tokenizer._vocabulary.ids
+        spelled = [self.tokenizer._vocabulary.pieces(token) if token in own else [PAD_ID] for token in tokens]
+        pieces = torch.nn.utils.rnn.pad_sequence(list(map(torch.tensor, spelled)), batch_first=True)
+        return Embedding.from_pretrained(base.get_input_embeddings()(pieces).sum(1))
 
 
 @dataclass(frozen=True)
@@ -92,10 +74,13 @@ class OwnCheckpoint:
     plan: Plan
     checkpoint: TorchModel
 
-    def tokenizer(self, corpus: RawCorpus, *, pairs: bool) -> QuasiTreeTokenizer:
-        own = self.checkpoint.tokenizer
-        pairs = pairs if self.checkpoint.is_base else own.pairs
-        return _tokenizer_like(own, self.plan.data.tree, self.plan.data.parser or own._parser, pairs)
+    @property
+    def tokenizer(self) -> QuasiTreeTokenizer:
+        return self.checkpoint.tokenizer
+
+    @property
+    def parser(self) -> Any:
+        return self.plan.data.parser or self.tokenizer._parser
 
     def config_fields(self, tokenizer: QuasiTreeTokenizer) -> dict[str, Any]:
         return {}  # The plan has the checkpoint's fields already.
@@ -108,27 +93,5 @@ class OwnCheckpoint:
             copy_checkpoint(model, prepared.tokenizer, self.checkpoint)
 
 
-def choose_base(plan: Plan) -> PackagedBase | QuickBase | OwnCheckpoint:
-    if plan.checkpoint:
-        return OwnCheckpoint(plan, plan.checkpoint)
-    if plan.vectors == "base":
-        return PackagedBase(plan)
-    return QuickBase(plan, str(plan.vectors).removeprefix(PIECES))
-
-
-def _start_from_base(model: PreTrainedModel, base: QuasiTreeModel, prepared: PreparedCorpus) -> None:
-    """Copies the base's weights into `model` and, if it can, starts the head from a regression on its embeddings.
-
-    A model with no sentence embedding, such as MCSM, takes only the base's word inputs.
-    """
-    copy_encoder(model, base, only_words=not has_sentence_embedding(vars(model.config)))
-    start_head(TorchModel(model.eval(), prepared.tokenizer), prepared)
-
-
-def _tokenizer_like(
-    source: QuasiTreeTokenizer, tree: TreeKind | None, parser: str | Parser, pairs: bool
-) -> QuasiTreeTokenizer:
-    """A new tokenizer with the vocabulary and the language of `source`."""
-    return QuasiTreeTokenizer(
-        source.get_vocab(), tree=tree, parser=parser, language=source.language, pairs=pairs, open_words=True
-    )
+def choose_base(plan: Plan) -> PackagedBase | OwnCheckpoint:
+    return OwnCheckpoint(plan, plan.checkpoint) if plan.checkpoint else PackagedBase(plan)

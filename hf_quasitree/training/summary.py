@@ -12,6 +12,7 @@ from ..data.prepared_corpus import PreparedCorpus, portable
 from ..data.raw_corpus import RawCorpus
 from ..encoder_names import as_tree_encoder
 from ..evaluation.abstaining import describe
+from ..evaluation.by_language import describe_languages
 from ..evaluation.head_reviews import BASELINES
 from ..evaluation.metrics import SHOWN
 from ..loop.trainer import word_tables
@@ -114,6 +115,8 @@ def summarize(results: Results) -> str:
         verdict = "against {rival}: {value:+.4f} ± {margin:.4f}, {verdict}.".format(**lead)
         advice = " Try more rows, other --vectors, or --model_name_or_path." if lead["value"] <= 0 else ""
         lines.append(f"By {results['deciding_metric']}, {verdict}{advice}")
+    if "by_language" in results:
+        lines += ["", describe_languages(results["by_language"])]
     if copied := results.get("copy_of"):
         agreement = f"{ours['accuracy']:.1%}" if "accuracy" in ours else f"a correlation of {ours['pearson']:.3f}"
         lines.append(f"On held-out texts, the copy's agreement with {copied['name']} is {agreement}.")

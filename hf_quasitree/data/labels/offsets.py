@@ -90,13 +90,17 @@ def lie_on_words(rows: Iterable[Annotated]) -> bool:
     return 2 * sum(trial.fits for trial in trials) > len(trials)
 
 
-def checked_spans(text: str, spans: Iterable[WrittenSpan], counting: Counting = PYTHON) -> tuple[Span, ...]:
+def checked_spans(
+    text: str, spans: Iterable[WrittenSpan], counting: Counting = PYTHON, *, is_sure: bool = True
+) -> tuple[Span, ...]:
     """The spans in order, without spaces at their ends, and counted in the stripped text.
 
+    A span may end inside a word, unless another way of counting would fit all the spans, and this one is not `is_sure`.
+
     Raises:
-        ValueError: A span has no label, lies outside the text, cuts a word, or overlaps another.
+        ValueError: A span has no label, lies outside the text, starts amid a word's letters, or overlaps another.
     """
-    found = sorted({_checked_span(text, span, counting) for span in spans})
+    found = sorted({_checked_span(text, span, counting, is_sure) for span in spans})
     for first, second in pairwise(found):
         if second.start < first.end:
             raise ValueError(f"the {first.label} at {first.start} and the {second.label} at {second.start} overlap")
@@ -104,7 +108,7 @@ def checked_spans(text: str, spans: Iterable[WrittenSpan], counting: Counting = 
     return tuple(Span(start - indent, end - indent, label) for start, end, label in found)
 
 
-def _checked_span(text: str, span: WrittenSpan, counting: Counting) -> Span:
+def _checked_span(text: str, span: WrittenSpan, counting: Counting, may_leave_letters: bool) -> Span:
     name = f"the span {span.start}-{span.end}"
     if not span.label:
         raise ValueError(f"{name} has no label")
@@ -120,15 +124,28 @@ def _checked_span(text: str, span: WrittenSpan, counting: Counting) -> Span:
         raise ValueError(f"{name} has no word")
     start = visible[0]
     end = visible[-1] + 1
-    starts, ends = _word_edges(text)
-    if start not in starts or end not in ends:
-        cut = start if start not in starts else end
-        word = next((text[first:last] for first, last in starts.items() if first < cut < last), marked)
+    if cut := _cut_word(text, start, end, may_leave_letters=may_leave_letters):
         raise ValueError(
-            f'{name} does not start and end where words do: it cuts the word "{_shown(word)}". '
-            "A tagger labels whole words, so mark all of that word."
+            f'{name} does not start and end where words do: it cuts the word "{_shown(cut)}". '
+            "Correct its offsets, or mark all of that word."
         )
     return Span(start, end, span.label)
+
+
+def _cut_word(text: str, start: int, end: int, *, may_leave_letters: bool) -> str | None:
+    """The word that a span cuts where only wrong offsets would.
+
+    Any word may be cut at a mark, at a digit or in a script with no capitals. Between letters that have case a span may
+    only end, as it does before the ending of "Berlins".
+    """
+    starts, _ = _word_edges(text)
+    for cut in (start,) if may_leave_letters else (start, end):
+        neighbours = text[max(cut - 1, 0) : cut + 1]
+        is_amid_letters = all(letter.islower() or letter.isupper() for letter in neighbours)
+        word = next((text[first:last] for first, last in starts.items() if first < cut < last), None)
+        if word and (is_amid_letters or neighbours.isdigit()):
+            return word
+    return None
 
 
 def _varied_sample(rows: Iterable[Annotated]) -> list[Annotated]:

@@ -121,7 +121,7 @@ def _marked_rows(rows: Iterable[_UncheckedRow], shape: _Shape, source: str) -> I
 
 def _marked_row(read: _UncheckedRow, counting: Counting, unproven: Counting | None) -> Row:
     try:
-        marks = Marks(checked_spans(read.text, read.spans, counting), read.intent)
+        marks = Marks(checked_spans(read.text, read.spans, counting, is_sure=unproven is None), read.intent)
     except ValueError as error:
         problem = str(error)
         if unproven:
