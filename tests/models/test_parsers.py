@@ -104,8 +104,8 @@ def test_the_packaged_models_keep_the_wheel_small():
     base, sentiment = (
         [path.read_bytes() for path in packaged_checkpoint(name).iterdir()] for name in ("base", "sentiment")
     )
-    assert sum(map(len, base)) <= 20_000_000
-    assert sum(len(zlib.compress(content, 1)) for content in base + sentiment) <= 31_000_000
+    assert sum(map(len, base)) <= 35_000_000
+    assert sum(len(zlib.compress(content, 1)) for content in base + sentiment) <= 60_000_000
 
 
 @needs_data

@@ -19,6 +19,7 @@ RELEASED = ROOT / "tests" / "released"
 UPGRADE_STEPS = {"--licence": "--license"}
 THIRD_UPGRADE_STEPS = {
     "--unique unique.csv": "--unique unique.csv --min_score 0.8",
+    '"word_hashes", "word_scores"}': '"word_hashes", "word_scores", "word_characters"}',
     'output_dir="held"': 'output_dir="held", eval_strategy="epoch"',
 }
 """Those of CHANGELOG.md that each program needs."""
@@ -114,13 +115,14 @@ for ending in (["--output_dir=whole"], ["--output_dir=prepared", "--prepare_only
 
 
 SAMPLES = ROOT / "hf_quasitree" / "data" / "samples"
+QUIET = "--text_noise=false"  # No release promises its greetings.
 WITH_DEV = "--load_best_model_at_end=false"  # A flag that watches dev, so the run holds rows out.
 THIRD_RUNS = {
-    "held out": ["custom", SAMPLES / "sentiment.tsv", WITH_DEV],
+    "held out": ["custom", SAMPLES / "sentiment.tsv", WITH_DEV, QUIET],
     "closed": ["custom", SAMPLES / "intents.tsv", "--vectors=random", "--config_overrides=embedding_size=8", WITH_DEV],
     "reranker": ["reranker", SAMPLES / "questions.tsv", WITH_DEV],
     "tagger": ["custom", SAMPLES / "assistant.jsonl", "--config_overrides=output_dropout=0"],
-    "few rows": ["custom", SAMPLES / "intents.tsv"],
+    "few rows": ["custom", SAMPLES / "intents.tsv", QUIET],
 }
 """Today's code chooses other words for the second, and makes other rows for the third. The last has no dev split.
 
@@ -202,7 +204,7 @@ def test_what_the_third_release_prepared_is_trained_on(third_release, command, t
     assert command("train", "custom", third_release / "prepared", *BRIEF, WITH_DEV, f"--output_dir={tmp_path}")[0] == 0
     whole, new = results_of(third_release / "held out"), results_of(tmp_path)
     assert new["test_samples"] == whole["test_samples"]
-    assert new["test_accuracy"] == pytest.approx(whole["test_accuracy"], abs=0.15)
+    assert new["test_accuracy"] >= whole["test_accuracy"] - 0.15  # It starts from today's base, which may do better.
 
 
 @skip_unless(has_history, "needs the git history, for the runs of format 3")
@@ -217,3 +219,28 @@ def test_what_the_third_release_prepared_for_a_tagger_is_trained_on(third_releas
     (answer,) = load(tmp_path).predict(["Will it snow in Madrid tomorrow?"])
     spans = [(entity["text"], entity["label"]) for entity in answer["entities"]]
     assert (answer["label"], spans) == ("weather", [("Madrid", "city"), ("tomorrow", "date")])
+
+
+@skip_unless(has_history, "needs the git history, for the runs of format 3")
+@pytest.mark.slow
+def test_what_the_third_release_began_from_a_teachers_pieces_is_finished(teachers, command, tmp_path):
+    """Outside English, that release first made a small base of its own, here with other sizes than the packaged one."""
+    unpack(THIRD_RELEASE, tmp_path / "release")
+    flags = ["custom", SAMPLES / "intents.tsv", QUIET, *BRIEF]
+    program = """
+import sys, hf_quasitree, hf_quasitree_launcher as launcher
+assert "release" in hf_quasitree.__file__
+for ending in (["--output_dir=whole"], ["--output_dir=prepared", "--prepare_only"]):
+    assert launcher.main(["train", *sys.argv[1:], *ending]) == 0
+"""
+    pieces = f"--vectors=pieces:{teachers.encoder}"
+    run_python("-c", program, *flags, pieces, cwd=tmp_path, PYTHONPATH=str(tmp_path / "release"))
+    shutil.copytree(tmp_path / "whole" / "checkpoint-2", tmp_path / "cut" / "checkpoint-2")
+    status, _, said = command("train", *flags, f"--output_dir={tmp_path / 'cut'}", "--resume_from_checkpoint=latest")
+    assert (status, "Resuming from" in said) == (0, True), said
+    unbroken, found = (logged_losses(tmp_path / name / "checkpoint-4") for name in ("whole", "cut"))
+    assert found == pytest.approx(unbroken, rel=0.05)
+
+    status, _, said = command("train", "custom", tmp_path / "prepared", *BRIEF, f"--output_dir={tmp_path / 'new'}")
+    assert status == 0, said
+    assert load(tmp_path / "new").predict("I forgot my password")[0]["label"] == "sign in"

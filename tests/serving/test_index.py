@@ -95,10 +95,6 @@ def test_a_group_is_close_to_its_first_and_holds_all_that_are(index, either_sear
         (lambda index: index.add(["a", "b"], [7, 3]), "3 is used twice"),
         (lambda index: index.add(["a", None]), "index 1 is None"),
         (lambda index: index.add(["a"], [1.5]), "neither a string"),
-        (
-            lambda index: index.add(["Wie kann ich mein Passwort zurücksetzen, wenn ich es vergessen habe?"]),
-            "'de'.*distill",
-        ),
         (lambda index: index.remove([0, "x"]), "no text with the id 'x'"),
         (lambda index: index.groups(80), "at most 1"),
     ],
@@ -107,6 +103,13 @@ def test_a_refusal_changes_nothing(change, problem):
     with pytest.raises((ValueError, KeyError), match=problem):
         change(index := Index(FORUM))
     assert (len(index), index.groups()) == (5, [[0, 2, 4]])
+
+
+def test_a_base_for_english_alone_refuses_another_language():
+    index = Index(FORUM, model=ROOT / "tests" / "checkpoints" / "index-v2" / "index-model")
+    with pytest.raises(ValueError, match=r"'de'.*packaged base"):
+        index.add(["Wie kann ich mein Passwort zurücksetzen, wenn ich es vergessen habe?"])
+    assert len(index) == len(FORUM)
 
 
 def test_threads_search_while_another_adds_and_removes(either_search):

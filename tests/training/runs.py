@@ -91,10 +91,6 @@ def fine_tuned(text, teachers, **flags):
     with_dev(messages(text), model_name_or_path=ROOT / "hf_quasitree" / "pretrained" / "sentiment", **flags)
 
 
-def from_pieces(text, teachers, **flags):
-    with_dev(messages(text), vectors=f"pieces:{teachers.encoder}", **flags)
-
-
 def from_vectors(text, teachers, **flags):
     with_dev(messages(text), vectors=f"hub:{teachers.encoder}", parser="balanced", linear_path=True, **SMALL, **flags)
 
@@ -120,5 +116,5 @@ def base(text, teachers, *, skip_baselines, **flags):
 
 ON_OWN_DATA = [
     *(classes, few_rows, names, several_labels, score, pairs, tagger, reranker, taught, teachers_copy),
-    *(fine_tuned, from_pieces, from_vectors, own_trees, mcsm, base),
+    *(fine_tuned, from_vectors, own_trees, mcsm, base),
 ]

@@ -10,11 +10,12 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from helpers import ROOT, needs_downloads, results_of, tiny
+from helpers import ROOT, results_of, tiny
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 import hf_quasitree
-from hf_quasitree.augmentation.noise import Greeter, NoisyRows, mistype
+from hf_quasitree.augmentation.mail import MailWriter
+from hf_quasitree.augmentation.noise import NoisyRows, mistype
 from hf_quasitree.distillation.pieces import choose_pieces
 from hf_quasitree.distillation.similarity import NearNeighbours, similarity_loss
 from hf_quasitree.distillation.teachers import EncoderTeacher, teacher_pieces
@@ -151,17 +152,12 @@ def test_a_repeated_word_is_not_taken_for_a_typo(teacher):
 def test_noise_is_new_in_each_batch_and_the_same_in_a_repeated_one():
     assert {mistype("card", Random(seed)) for seed in range(99)} >= {"crd", "caard", "crad", "cad", "cadr"}
     tokenizer = hf_quasitree.QuasiTreeTokenizer(tree="dependency", parser="chain", open_words=True)
-    rows = NoisyRows([(text,) for text in TEXTS], {"labels": np.arange(180)}, tokenizer, Greeter("en"))
+    rows = NoisyRows([(text,) for text in TEXTS], {"labels": np.arange(180)}, tokenizer, MailWriter("en", TEXTS))
 
     def spelled(numbers):
         return {row["labels"]: row["character_ids"].tolist() for row in rows.__getitems__(numbers)}
 
     assert spelled([*range(50)]) == spelled([*range(50)]) != spelled([*range(49, -1, -1)])
-
-
-def test_thanks_are_no_mere_signature_where_the_data_is_about_them():
-    assert {"Thanks", "Thank you", "Danke"} <= set(Greeter("de", TEXTS).closings)
-    assert not {"Thanks", "Thank you"} & set(Greeter("de", [*TEXTS, *["thank you so much"] * 9]).closings)
 
 
 @pytest.fixture(scope="module")
@@ -252,12 +248,17 @@ def test_every_model_can_take_the_bases_words(dataset, model, command, tmp_path)
 
 
 @pytest.mark.slow
-def test_prepared_data_keeps_its_start(teacher, tmp_path):
-    prepared, vectors = tmp_path / "prepared", f"pieces:{teacher}"
-    hf_quasitree.train(ROWS, vectors=vectors, output_dir=prepared, prepare_only=True)
-    results = hf_quasitree.train(prepared, vectors=vectors, output_dir=tmp_path / "out", **QUICK)
-    assert results["data"]["vectors"] == f"pieces:{teacher.name}"
+def test_prepared_data_keeps_its_start(distill, tmp_path):
+    base, prepared = tmp_path / "base", tmp_path / "prepared"
+    assert distill(base, "--num_train_epochs=1")[0] == 0
+    hf_quasitree.train(ROWS, model_name_or_path=base, output_dir=prepared, prepare_only=True)
+    hf_quasitree.train(prepared, model_name_or_path=base, output_dir=tmp_path / "out", **QUICK)
     assert hf_quasitree.load(tmp_path / "out").embed(["Hello"]).shape == (1, 16)
+
+
+def test_a_teachers_pieces_are_refused_with_the_way_to_a_base_of_ones_own(tmp_path):
+    with pytest.raises(ValueError, match=r"distill --teacher some/encoder .* --model_name_or_path DIR"):
+        hf_quasitree.train(ROWS, vectors="pieces:some/encoder", output_dir=tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -278,9 +279,9 @@ def test_the_packaged_model_follows_a_turn_of_opinion_and_not_the_group_that_is_
     assert tuple(answer["label"].removeprefix("very ") for answer in hf_quasitree.load().predict(texts)) == labels
 
 
-@needs_downloads
-def test_another_language_needs_no_parser_model(tmp_path, monkeypatch):
-    monkeypatch.setattr("hf_quasitree.training.starting_bases._QUICK_PIECES", 1500)
+@pytest.mark.slow
+def test_another_language_needs_no_download(tmp_path, monkeypatch):
+    monkeypatch.setattr(EncoderTeacher, "__init__", None)
     things, words = (
         ("Das Essen", "Der Film", "Das Zimmer", "Die Reise", "Der Kaffee"),
         ("sehr", "wirklich", "leider", "heute"),

@@ -8,7 +8,7 @@ import pytest
 import runs
 import torch
 import wordfreq
-from helpers import ROOT, needs_downloads, with_torch
+from helpers import ROOT, with_torch
 
 import hf_quasitree
 from hf_quasitree import QuasiTreeTrainer, Tree
@@ -42,9 +42,8 @@ def published(folder, secret, as_trees=False, **flags):
         {},
         {**SMALL, "parser": "balanced", "linear_path": True},
         {**SMALL, "as_trees": True},
-        pytest.param({"vectors": "pieces:sentence-transformers/all-MiniLM-L6-v2"}, marks=needs_downloads),
     ],
-    ids=["base", "closed", "trees", "pieces"],
+    ids=["base", "closed", "trees"],
 )
 @pytest.mark.slow
 @pytest.mark.usefixtures("several_threads")
@@ -126,7 +125,7 @@ def seen(monkeypatch):
 
 def tables_of(model):
     words = model.base_model.inputs.words
-    return [words.table.weight, *([words.ngrams.weight] if hasattr(words, "ngrams") else [])]
+    return [table.weight for table in words.children() if isinstance(table, torch.nn.Embedding)]
 
 
 def rows_read(published, texts):
