@@ -13,6 +13,7 @@ from ..text.vocabulary import (
     MAX_CHARACTERS,
     MAX_PIECES,
     SHORTEST_MISTYPED,
+    SHORTEST_SWAPPED,
     WORD_END,
     WORD_START,
     OpenVocabulary,
@@ -33,6 +34,8 @@ class Pieces(NamedTuple):
     """`[a power of 2, 2]`: a key and its id, or zeros."""
     may_be_mistyped: np.ndarray
     """For each id."""
+    is_word: np.ndarray
+    """For each id, whether it has only letters."""
     is_continued: np.ndarray
     """For each id, whether it ends in a letter or digit, so that the piece after it continues the word."""
 
@@ -43,11 +46,14 @@ class Pieces(NamedTuple):
         lengths = np.fromiter(map(len, tokens), np.int64, len(tokens))
         codes = np.frombuffer("".join(tokens).encode("utf-32-le", "surrogatepass"), np.int32)
         bounds = np.concatenate([[0], lengths.cumsum()])
-        may_be_mistyped, is_continued = np.zeros((2, ids.max(initial=0) + 1), np.bool_)
-        may_be_mistyped[[number for word, number in vocabulary.main_ids.items() if word.isalpha()]] = True
+        may_be_mistyped, is_word, is_continued = np.zeros((3, ids.max(initial=0) + 1), np.bool_)
+        is_word[ids] = list(map(str.isalpha, tokens))
+        may_be_mistyped[list(vocabulary.main_ids.values())] = True
+        may_be_mistyped &= is_word
         is_continued[ids] = np.strings.isalnum(codes[bounds[1:] - 1].view("U1"))
         keys = len(tokens) + int((lengths - 2).clip(min=0) @ may_be_mistyped[ids])
-        pieces = cls(np.zeros((1 << (4 * keys // 3).bit_length(), 2), np.int64), may_be_mistyped, is_continued)
+        table = np.zeros((1 << (4 * keys // 3).bit_length(), 2), np.int64)
+        pieces = cls(table, may_be_mistyped, is_word, is_continued)
         _fill(pieces, codes.astype(np.int64), bounds, ids)
         return pieces
 
@@ -94,7 +100,9 @@ def _one_slip_away(pieces: Pieces, word: np.ndarray) -> int:
         word[at], word[at + 1] = word[at + 1], word[at]
         meant = _find(pieces.table, _key(_WHOLE, word, at if word[at] == word[at + 1] else -1))
         word[at], word[at + 1] = word[at + 1], word[at]
-        if meant < best and pieces.may_be_mistyped[meant]:
+        is_long_swap = len(word) >= SHORTEST_SWAPPED and word[at] != word[at + 1]
+        may_be_meant = pieces.is_word if is_long_swap else pieces.may_be_mistyped
+        if meant < best and may_be_meant[meant]:
             best = meant
     return best
 

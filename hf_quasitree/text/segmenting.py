@@ -27,7 +27,8 @@ class WordRules:
         join_unspaced: Whether a script without spaces is cut into the longest known pieces, and not into characters.
         fold_letters: Whether to look words up without the marks and variants that writers use or leave out at will.
         english_ids: In a vocabulary of many languages, the ids below this are the English pieces'. Only those are
-            taken to have been mistyped, since among all the pieces most words would be a typo of one.
+            taken to have been mistyped, since among all the pieces most words would be a typo of one. Swapped letters
+            in a long word are mended in any language.
         prefixes: Beginnings of words that are read as words of their own, so that a span can start after them.
         suffixes: The same for endings, such as Korean particles.
     """

@@ -29,6 +29,8 @@ HASH_PRIME = 2**31 - 1
 HASH_MULTIPLIER = 48_271
 LONGEST_PIECE = 20
 SHORTEST_MISTYPED = 4
+SHORTEST_SWAPPED = 8
+"""From this length on, two swapped letters are a typo in any language."""
 WRONG_TOKENIZER = "This tokenizer does not belong to this model. Load both from the same checkpoint."
 
 _REMEMBERED_CHARACTERS = 5_000_000
@@ -130,15 +132,17 @@ class OpenVocabulary(ClosedVocabulary):
         if not (SHORTEST_MISTYPED <= len(word) <= LONGEST_PIECE and word.isalpha()):
             return []
         meant = self.main_ids
+        swapped = self.ids if len(word) >= SHORTEST_SWAPPED else meant
         found = [self._short_of_a_letter.get(word)]
         for at in range(1, len(word) - 1):
             before = word[:at]
             letter = word[at]
             following = word[at + 1]
             after = word[at + 2 :]
-            found.append(meant.get(before + following + letter + after))
             if letter == following:
                 found.append(meant.get(before + following + after))
+            else:
+                found.append(swapped.get(before + following + letter + after))
         return [number for number in found if number is not None]
 
     @cached_property
