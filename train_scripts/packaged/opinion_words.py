@@ -35,12 +35,8 @@ def _meanings(data: Path, tokenizer: QuasiTreeTokenizer) -> dict[str, list[int]]
         for original, translation in pairs:
             word = vocabulary.spelling(translation)
             is_new = word not in vocabulary.ids and word not in english
-            if (
-                is_new
-                and original in vocabulary.main_ids
-                and word.isalpha()
-                and _SHORTEST <= len(word) <= LONGEST_PIECE
-            ):
+            is_word = word.isalpha() and _SHORTEST <= len(word) <= LONGEST_PIECE
+            if is_new and is_word and original in vocabulary.main_ids:
                 found[word].append(vocabulary.ids[original])
     return found
 
