@@ -17,15 +17,19 @@ from . import (
     tagging,
     tasks,
 )
+from .inbox import clutter, english, languages
 from .papers import pairs, trees
 
 
 def main() -> None:
     for module in (
         classifiers,
+        clutter,
         corpus,
         cut_offs,
         duplicates,
+        english,
+        languages,
         memory,
         own_data,
         pairs,

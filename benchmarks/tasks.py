@@ -79,7 +79,7 @@ class Contender(NamedTuple):
 
 
 CONTENDERS = {
-    "ours": Contender("**hf_quasitree**", ours, "engine"),
+    "ours": Contender("**hf_quasitree**", ours, "engine", seeds=SEEDS[:1]),
     "tf-idf": Contender("TF-IDF and SVM", task_peers.tf_idf, "tf-idf", SEEDS[:1]),
     "fasttext": Contender("fastText", task_peers.fast_text, "fasttext"),
     "model2vec": Contender("model2vec", task_peers.model2vec, "model2vec", SEEDS[:1]),

@@ -49,7 +49,9 @@ class Problem(NamedTuple):
 
     def hold_out(self) -> list[np.ndarray]:
         """The numbers of the rows to train on, and of those to choose on."""
-        return train_test_split(np.arange(len(self.texts)), test_size=0.1, stratify=self.labels, random_state=0)
+        has_rare_classes = np.bincount(self.labels).min() < 2 or len(self.texts) < 10 * self.classes
+        strata = None if has_rare_classes else self.labels
+        return train_test_split(np.arange(len(self.texts)), test_size=0.1, stratify=strata, random_state=0)
 
     def of(self, rows: np.ndarray) -> list[str]:
         return [self.texts[row] for row in rows]
@@ -89,16 +91,24 @@ def fast_text(problem: Problem) -> Classify:
     return fit(np.random.default_rng(problem.seed).permutation(len(problem.texts)), best)
 
 
+def static_model(language: str) -> Any:
+    """model2vec's own distillation of the language's MiniLM."""
+    from model2vec import StaticModel
+    from model2vec.distill import distill
+
+    name = teacher(language).name
+    folder = ROOT / "runs" / "model2vec" / Path(name).name
+    if not folder.exists():
+        distill(name).save_pretrained(folder)
+    return StaticModel.from_pretrained(folder)
+
+
 def model2vec(problem: Problem) -> Classify:
     """The library's own distillation of MiniLM, and its own classifier, with their defaults."""
     from model2vec import StaticModel
-    from model2vec.distill import distill
     from model2vec.train import StaticModelForClassification
 
-    teacher = _teacher(problem.language).name
-    if not (folder := ROOT / "runs" / "model2vec" / Path(teacher).name).exists():
-        distill(teacher).save_pretrained(folder)
-    static = StaticModel.from_pretrained(folder)
+    static = static_model(problem.language)
     if problem.language != "en":  # Its optimiser visits all 250,000 rows at every step, though most never change.
         used = np.unique(np.concatenate([[0], *static.tokenize(problem.texts + problem.later_texts)])).astype(int)
         rows = used.searchsorted(np.arange(len(static.embedding))).clip(max=len(used) - 1)
@@ -124,7 +134,7 @@ def bert_tiny(problem: Problem) -> Classify:
 
 def frozen_teacher(problem: Problem) -> Classify:
     """MiniLM in int8 on ONNX Runtime, or for other languages the multilingual MiniLM, with a logistic regression."""
-    embed = minilm() if problem.language == "en" else _teacher(problem.language).answers
+    embed = minilm() if problem.language == "en" else teacher(problem.language).answers
     features, (train, dev) = normalize(embed(problem.texts).astype(np.float32)), problem.hold_out()
 
     def fit(rows: Any, strength: float) -> LogisticRegression:
@@ -136,26 +146,26 @@ def frozen_teacher(problem: Problem) -> Classify:
 
 def fine_tuned_teacher(problem: Problem) -> Classify:
     """All its layers, under a head that starts as a logistic regression. The table of pieces stays as it is."""
-    teacher, (train, _) = EncoderTeacher(_teacher(problem.language).name), problem.hold_out()
-    teacher.model.get_input_embeddings().requires_grad_(False)
+    encoder, (train, _) = EncoderTeacher(teacher(problem.language).name), problem.hold_out()
+    encoder.model.get_input_embeddings().requires_grad_(False)
     start = LogisticRegression(C=10, max_iter=300)
-    start.fit(normalize(teacher.answers(problem.of(train)).astype(np.float32)), problem.labels[train])
+    start.fit(normalize(encoder.answers(problem.of(train)).astype(np.float32)), problem.labels[train])
     head = nn.Linear(start.coef_.shape[1], problem.classes)
     with torch.no_grad():
         for weight, fitted in ((head.weight, start.coef_), (head.bias, start.intercept_)):
             weight.zero_()[-len(fitted) :] = torch.from_numpy(fitted)  # Two classes have one row between them.
 
     def logits(texts: Sequence[str]) -> Tensor:
-        batch = teacher.tokenizer(list(texts), padding=True, truncation=True, max_length=128, return_tensors="pt")
-        return head(F.normalize(teacher._answer(batch)))
+        batch = encoder.tokenizer(list(texts), padding=True, truncation=True, max_length=128, return_tensors="pt")
+        return head(F.normalize(encoder._answer(batch)))
 
-    model = nn.ModuleList([teacher.model, head])
+    model = nn.ModuleList([encoder.model, head])
     optimizer = torch.optim.AdamW([weight for weight in model.parameters() if weight.requires_grad], 1e-4, fused=True)
     return _fit(model, logits, [optimizer], problem, min(max(9000 // len(problem.texts), 2), 5), 32)
 
 
 @cache
-def _teacher(language: str) -> EncoderTeacher:
+def teacher(language: str) -> EncoderTeacher:
     return EncoderTeacher(ENGLISH_ENCODER if language == "en" else MULTILINGUAL_ENCODER)
 
 
