@@ -88,7 +88,9 @@ def teachers_copy(text, teachers, **flags):
 
 
 def fine_tuned(text, teachers, **flags):
-    with_dev(messages(text), model_name_or_path=ROOT / "hf_quasitree" / "pretrained" / "sentiment", **flags)
+    """In 4 bits this model's words would not be trained at all, since it has no n-grams."""
+    source = ROOT / "hf_quasitree" / "pretrained" / "sentiment"
+    with_dev(messages(text), model_name_or_path=source, config_overrides="table_bits=32", **flags)
 
 
 def from_vectors(text, teachers, **flags):
