@@ -49,6 +49,7 @@ class SentenceModelConfig(CarriesCode, PreTrainedConfig):
         vocab_size: Rows in the table of words or pieces, the special tokens included.
         embedding_size: The table's width. Wider pretrained vectors are narrowed to it by PCA.
         table_bits: With open word inputs, 4 keeps the table in that many bits a number. It is then not trained.
+        table_rows: How many rows a table in 4 bits has. The later pieces share those of the earlier ones.
         ngram_size: With open word inputs, the width of the table of character n-grams.
         ngram_buckets: That table's rows.
         linear_buckets: The rows of a linear model over n-grams whose logits are added. Training fits it last. 0 leaves
@@ -86,6 +87,7 @@ class SentenceModelConfig(CarriesCode, PreTrainedConfig):
     vocab_size: Size = 30_000
     embedding_size: Size = 300
     table_bits: Literal[32, 4] = 32
+    table_rows: Count = 0
     ngram_size: Size = 48
     ngram_buckets: Size = 32_768
     linear_buckets: Count = 0

@@ -47,7 +47,7 @@ SCHEDULE = {
 }
 TABLE_RATE = 1e-2
 _FIXED_BY_THE_TABLES = (
-    *("vocab_size", "vocabulary_id", "embedding_size", "table_bits"),
+    *("vocab_size", "vocabulary_id", "embedding_size", "table_bits", "table_rows"),
     *("ngram_size", "ngram_buckets", "sentence_size"),
 )
 _COMMONEST_WORDS = 20_000

@@ -12,7 +12,7 @@ import numpy as np
 from ..text.special_tokens import PAD_ID
 from ..text.vocabulary import MAX_CHARACTERS
 from .activations import gelu
-from .checkpoint import Checkpoint
+from .checkpoint import REMEDY, Checkpoint
 from .compiling import inline, kernel
 from .dense import Dense, add_applied, apply, in_lanes
 from .lanes import WIDTH, in_every_lane, load, store, total
@@ -25,21 +25,25 @@ _MIDDLE = np.float32(7.5)  # As in `QuantizedEmbedding`.
 
 
 class PieceTable(NamedTuple):
-    """The pieces as `floats`, or as the `codes` and `scales` of a `QuantizedEmbedding`. The other kind is empty."""
+    """The pieces as `floats`, or as the buffers of a `QuantizedEmbedding`. The other kind is empty."""
 
     floats: Records
     codes: np.ndarray
+    row_of: np.ndarray
     scales: np.ndarray
 
     @classmethod
     def of(cls, checkpoint: Checkpoint, name: str) -> PieceTable:
-        rows = checkpoint.config["vocab_size"]
+        pieces = checkpoint.config["vocab_size"]
         width = checkpoint.config["embedding_size"]
-        if checkpoint.has(table_bits=4):
-            codes = checkpoint.weight(f"{name}.codes", rows, width // 2)
-            return cls(Records.zeros(0, width), codes, checkpoint.weight(f"{name}.scales", rows))
-        floats = Records.of(checkpoint.weight(f"{name}.weight", rows, width))
-        return cls(floats, np.zeros((0, 0), np.uint8), np.zeros(0, np.float32))
+        if not checkpoint.has(table_bits=4):
+            floats = Records.of(checkpoint.weight(f"{name}.weight", pieces, width))
+            return cls(floats, np.zeros((0, 0), np.uint8), np.zeros(0, np.int32), np.zeros(0, np.float32))
+        codes = checkpoint.weight(f"{name}.codes", checkpoint.config["table_rows"], width // 2)
+        row_of = checkpoint.weight(f"{name}.row_of", pieces)
+        if not 0 <= row_of.min() <= row_of.max() < len(codes):  # Compiled code would read outside the table.
+            raise OSError(f"The weights of {checkpoint.name} are damaged ({name} lacks a piece's row). {REMEDY}")
+        return cls(Records.zeros(0, width), codes, row_of, checkpoint.weight(f"{name}.scales", pieces))
 
 
 class WordStage(NamedTuple):
@@ -134,7 +138,7 @@ def _word_vectors(stage: WordStage, pieces: np.ndarray, characters: np.ndarray) 
 def _add_quantized(table: PieceTable, pieces: np.ndarray, owners: np.ndarray, sums: np.ndarray) -> None:
     half = table.codes.shape[1]
     for at, piece in enumerate(pieces):
-        codes = table.codes[piece]
+        codes = table.codes[table.row_of[piece]]
         scale = table.scales[piece]
         low = sums[owners[at], :half]
         high = sums[owners[at], half:]

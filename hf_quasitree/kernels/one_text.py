@@ -79,7 +79,7 @@ def piece_sums(ids: np.ndarray, pieces: np.ndarray, table: np.ndarray) -> np.nda
 
 @_kernel
 def quantized_piece_sums(
-    ids: np.ndarray, pieces: np.ndarray, codes: np.ndarray, scales: np.ndarray, middle: float
+    ids: np.ndarray, pieces: np.ndarray, codes: np.ndarray, row_of: np.ndarray, scales: np.ndarray, middle: float
 ) -> np.ndarray:
     """`QuantizedEmbedding`."""
     half = codes.shape[1]
@@ -88,9 +88,10 @@ def quantized_piece_sums(
         for place in range(1 + pieces.shape[1]):
             piece = pieces[word, place - 1] if place else ids[word]
             if place == 0 or piece != PAD_ID:
+                row = codes[row_of[piece]]
                 for column in range(half):
-                    sums[word, column] += scales[piece] * ((codes[piece, column] & 15) - middle)
-                    sums[word, half + column] += scales[piece] * ((codes[piece, column] >> 4) - middle)
+                    sums[word, column] += scales[piece] * ((row[column] & 15) - middle)
+                    sums[word, half + column] += scales[piece] * ((row[column] >> 4) - middle)
     return sums
 
 

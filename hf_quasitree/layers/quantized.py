@@ -12,41 +12,57 @@ MIDDLE = 7.5
 """The code that would stand for 0."""
 _STEPS = (0.3, 0.335, 0.37, 0.41, 0.46, 0.55)
 """Gaps between levels, in a row's standard deviations. Normal numbers round best with 0.335, and outliers need more."""
+_VECTORS_AT_ONCE = 512
 
 
 class QuantizedEmbedding(nn.Module):
-    """Row `n` is `scales[n] * (codes - 7.5)`. A byte's low bits are for the row's first half, its high for the second.
+    """Piece `n` is `scales[n] * (codes[row_of[n]] - 7.5)`, so pieces that mean the same can share a row of codes.
 
-    It is not trained. A model learns what its words mean for a task in their n-grams, and in the layers that read them.
+    A byte's low bits are for the row's first half, and its high bits for the second. The table is not trained. A model
+    learns what its words mean for a task in their n-grams, and in the layers that read them.
     """
 
     codes: Tensor
+    row_of: Tensor
     scales: Tensor
 
-    def __init__(self, num_embeddings: int, embedding_dim: int) -> None:
+    def __init__(self, num_embeddings: int, embedding_dim: int, rows: int) -> None:
         super().__init__()
         if embedding_dim % 2:
             raise ValueError(f"embedding_size is {embedding_dim}; with table_bits=4 it must be even.")
         self.num_embeddings = num_embeddings
         self.embedding_dim = embedding_dim
-        self.register_buffer("codes", torch.empty(num_embeddings, embedding_dim // 2, dtype=torch.uint8))
+        self.register_buffer("codes", torch.empty(rows, embedding_dim // 2, dtype=torch.uint8))
+        self.register_buffer("row_of", torch.empty(num_embeddings, dtype=torch.int32))
         self.register_buffer("scales", torch.empty(num_embeddings))
         self.reset_parameters()
 
     @classmethod
     @torch.no_grad()
-    def of(cls, vectors: Tensor) -> QuantizedEmbedding:
-        """Each row takes the gap between levels that rounds it best."""
-        table = cls(*vectors.shape)
-        deviations = vectors.square().mean(1).sqrt()
-        errors = [_rounded(vectors, step * deviations)[1] for step in _STEPS]
-        table.scales.copy_(torch.tensor(_STEPS)[torch.stack(errors).argmin(0)] * deviations)
-        low, high = _rounded(vectors, table.scales)[0].to(torch.uint8).chunk(2, dim=1)
+    def of(cls, vectors: Tensor, rows: int) -> QuantizedEmbedding:
+        """The first `rows` vectors get a row each, with the gap between levels that rounds it best.
+
+        Each later one shares the row that points most nearly its way.
+        """
+        own = vectors[:rows]
+        deviations = own.square().mean(1).sqrt()
+        errors = torch.stack([_rounded(own, step * deviations)[1] for step in _STEPS])
+        codes, _ = _rounded(own, torch.tensor(_STEPS)[errors.argmin(0)] * deviations)
+        levels = codes - MIDDLE
+        directions = nn.functional.normalize(levels)
+        shared = [(some @ directions.T).argmax(1) for some in vectors[rows:].split(_VECTORS_AT_ONCE)]
+
+        table = cls(len(vectors), vectors.shape[1], rows)
+        low, high = codes.to(torch.uint8).chunk(2, dim=1)
         table.codes.copy_(low + 16 * high)
+        table.row_of.copy_(torch.cat([torch.arange(rows), *shared]))
+        levels = levels[table.row_of]
+        table.scales.copy_((vectors * levels).sum(1) / levels.square().sum(1))
         return table
 
     def reset_parameters(self) -> None:
         init.zeros_(self.codes)
+        init.zeros_(self.row_of)
         init.zeros_(self.scales)
 
     def forward(self, ids: Tensor) -> Tensor:
@@ -54,7 +70,7 @@ class QuantizedEmbedding(nn.Module):
 
     def rows(self, ids: Tensor) -> Tensor:
         """What calling the module gives, but unseen by any hook on it."""
-        both = nn.functional.embedding(ids, self.codes).to(self.scales.dtype)
+        both = nn.functional.embedding(self.row_of[ids], self.codes).to(self.scales.dtype)
         high = (both / 16).floor()
         return (torch.cat([both - 16 * high, high], dim=-1) - MIDDLE) * self.scales[ids][..., None]
 

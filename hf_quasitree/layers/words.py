@@ -120,8 +120,10 @@ class OpenWords(nn.Module):
         super().__init__()
         self.size = config.embedding_size + config.ngram_size
         self.frozen, self.unknown_rate = config.freeze_embeddings, config.unknown_word_rate
-        table_class = QuantizedEmbedding if config.table_bits == 4 else Embedding
-        self.table = table_class(config.vocab_size, config.embedding_size)
+        if config.table_bits == 4:
+            self.table = QuantizedEmbedding(config.vocab_size, config.embedding_size, config.table_rows)
+        else:
+            self.table = Embedding(config.vocab_size, config.embedding_size)
         self.ngrams = _StartsAtZero(config.ngram_buckets, config.ngram_size)
         self.hasher = Hasher()
         self.requires_grad_(not self.frozen)

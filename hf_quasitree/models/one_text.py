@@ -61,7 +61,8 @@ def read_one_text(classifier: Any, batch: Batch) -> tuple[Tensor, Tensor | None]
 
     table = words.table
     if isinstance(table, QuantizedEmbedding):
-        of_pieces = quantized_piece_sums(ids, pieces, table.codes.numpy(), table.scales.numpy(), MIDDLE)
+        buffers = (table.codes.numpy(), table.row_of.numpy(), table.scales.numpy())
+        of_pieces = quantized_piece_sums(ids, pieces, *buffers, MIDDLE)
     else:
         of_pieces = piece_sums(ids, pieces, table.weight.numpy())
     vectors = word_vectors(of_pieces, characters, words.ngrams.weight.numpy(), words.hasher.factors.numpy())

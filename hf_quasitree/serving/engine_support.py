@@ -8,7 +8,7 @@ from ..packaged import FORMAT_VERSION
 
 _COMPUTED = {
     *("encoder", "tree", "word_inputs", "pooling", "bidirectional", "inner_nodes", "num_hidden_layers"),
-    *("vocab_size", "vocabulary_id", "embedding_size", "table_bits", "ngram_size", "ngram_buckets"),
+    *("vocab_size", "vocabulary_id", "embedding_size", "table_bits", "table_rows", "ngram_size", "ngram_buckets"),
     *("word_mlp_size", "hidden_size", "sentence_size", "linear_buckets"),
     *("tags_words", "tagger_window", "tagger_size", "span_scale", "span_offset"),
     *("score_mean", "score_deviation", "logit_scale", "logit_offsets", "thresholds"),

@@ -42,7 +42,9 @@ class PackagedBase:
         fields = {"word_inputs": "open", "embedding_size": base.embedding_size}
         if has_sentence_embedding(self.plan.config):
             fields["sentence_size"] = base.sentence_size
-        return fields | {"table_bits": base.table_bits if self._has_the_pieces_of(tokenizer) else 32}
+        if not self._has_the_pieces_of(tokenizer):
+            return fields | {"table_bits": 32, "table_rows": 0}
+        return fields | {"table_bits": base.table_bits, "table_rows": base.table_rows}
 
     def load_weights(self, model: PreTrainedModel, prepared: PreparedCorpus) -> None:
         """A model with no sentence embedding, such as MCSM, takes only the base's word inputs."""

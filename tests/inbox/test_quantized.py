@@ -16,16 +16,34 @@ from hf_quasitree.serving.with_engine import ChainModel
 @pytest.fixture
 def quantized():
     model, tokenizer = tiny(parser="chain", **LIKE_THE_BASE)
-    model.set_input_embeddings(QuantizedEmbedding.of(model.get_input_embeddings().weight))
-    model.config.table_bits = 4
+    rows = len(tokenizer) // 2
+    model.set_input_embeddings(QuantizedEmbedding.of(model.get_input_embeddings().weight, rows))
+    model.config.update({"table_bits": 4, "table_rows": rows})
     return model.eval(), tokenizer
 
 
 def test_rounding_keeps_a_vector_and_leaves_zeros_alone():
     vectors = torch.randn(50, 256, generator=torch.Generator().manual_seed(0)) * torch.arange(50)[:, None]
-    rounded = QuantizedEmbedding.of(vectors)(torch.arange(50))
+    rounded = QuantizedEmbedding.of(vectors, 50)(torch.arange(50))
     assert not rounded[0].any()
     assert ((rounded - vectors).norm(dim=1) <= 0.15 * vectors.norm(dim=1)).all()
+
+
+def test_a_later_piece_shares_the_row_of_its_like_and_keeps_its_own_length():
+    own = torch.randn(50, 256, generator=torch.Generator().manual_seed(0))
+    later = torch.stack([3 * own[7], own[20] / 2 + own[21] / 50, 0 * own[0]])
+    table = QuantizedEmbedding.of(torch.cat([own, later]), 50)
+    assert (len(table.codes), table.row_of[50:52].tolist()) == (50, [7, 20])
+    assert ((table(torch.arange(50, 53)) - later).norm(dim=1) <= 0.15 * later.norm(dim=1)).all()
+
+
+def test_a_piece_whose_row_is_missing_is_an_error(quantized, tmp_path):
+    model, tokenizer = quantized
+    model.get_input_embeddings().row_of[-1] = model.config.table_rows
+    model.save_pretrained(tmp_path)
+    tokenizer.save_pretrained(tmp_path)
+    with pytest.raises(OSError, match="damaged"):
+        hf_quasitree.load(tmp_path)
 
 
 @pytest.mark.parametrize("way", ["packed", "padded", "one text"])

@@ -12,17 +12,18 @@ import safetensors.torch
 from hf_quasitree.layers.quantized import QuantizedEmbedding
 from hf_quasitree.packaged import packaged_checkpoint
 
+ROWS = 150_000
 _LEFT_OUT = ("auto_map", "is_local", "local_files_only")
 
 
 def pack(model: Any, trained: Path, name: str, card: str) -> None:
     """`trained` has the model's other files. The code is left out, since the package has it.
 
-    The pieces are rounded to 4 bits. The other weights load as float32. They are rounded as bfloat16, which compresses
-    well, and stored as float16, which NumPy can read.
+    The pieces are rounded to 4 bits, and the rarer ones share rows. The other weights load as float32. They are rounded
+    as bfloat16, which compresses well, and stored as float16, which NumPy can read.
     """
-    model.set_input_embeddings(QuantizedEmbedding.of(model.get_input_embeddings().weight))
-    model.config.table_bits = 4
+    model.set_input_embeddings(QuantizedEmbedding.of(model.get_input_embeddings().weight, ROWS))
+    model.config.update({"table_bits": 4, "table_rows": ROWS})
     folder = packaged_checkpoint(name)
     folder.mkdir(exist_ok=True)
     weights = {key: w.bfloat16().half() if w.is_floating_point() else w for key, w in model.state_dict().items()}
