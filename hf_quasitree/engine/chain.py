@@ -52,6 +52,7 @@ class ChainNetwork(Network):
     def __init__(self, checkpoint: Checkpoint, cache_bytes: int, span_head: tuple[Any, ...] = ()) -> None:
         config = checkpoint.config
         pieces = Pieces.of(checkpoint.vocabulary)
+        checkpoint.vocabulary = checkpoint.vocabulary.for_splitting()  # Ids are now found in `pieces` alone.
         words = WordStage.of(checkpoint)
         head = _head(checkpoint)
         weights = pieces, words, text_stage_of(checkpoint), head, span_head

@@ -12,10 +12,11 @@ from typing import Any
 from zlib import crc32
 
 import numpy as np
+import regex
 
 from .segmenting import Segmenter, WordRules
 from .special_tokens import INNER_ID, SPECIAL_TOKENS, UNKNOWN_ID
-from .words import fold, normalize
+from .words import UNSPACED, fold, normalize
 
 CONTINUES = "##"
 """The prefix of a piece that continues a word."""
@@ -36,6 +37,8 @@ WRONG_TOKENIZER = "This tokenizer does not belong to this model. Load both from 
 _REMEMBERED_CHARACTERS = 5_000_000
 _CHARACTERS_AN_ENTRY = 50
 _SAMPLED_CHARACTERS = 300
+_NEEDED_FOR_SPLITTING = regex.compile(rf"(?m)^(?:{UNSPACED.pattern}.*|[^/\n]*+/.*|.)$")
+"""Among pieces, one a line: those that words may be joined into, and single letters."""
 
 
 class ClosedVocabulary:
@@ -121,6 +124,12 @@ class OpenVocabulary(ClosedVocabulary):
             return False
         letters = [letter for letter in self.spelling(text[:_SAMPLED_CHARACTERS]) if letter.isalpha()]
         return 2 * sum(letter not in self.ids for letter in letters) > len(letters)
+
+    def for_splitting(self) -> OpenVocabulary:
+        """A far smaller one that finds the same words and the same unreadable texts, but gives no piece its id."""
+        # These are copies, since any string that stayed would hold on to the memory around it.
+        kept = _NEEDED_FOR_SPLITTING.findall("\n".join(self.ids))
+        return OpenVocabulary(dict.fromkeys(kept, UNKNOWN_ID), lower=self.lower, rules=self.rules)
 
     def _numbers(self, spelling: str) -> list[int]:
         spelling = without_selector(spelling)

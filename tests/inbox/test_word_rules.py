@@ -75,10 +75,23 @@ def test_letters_that_writers_vary_at_will_are_read_alike(one, other):
     np.testing.assert_array_equal(first, second)
 
 
-def test_only_english_pieces_are_taken_to_be_mistyped():
-    tokenizer = QuasiTreeTokenizer(["cancel", "kündigen"], open_words=True, word_rules={"english_ids": 4})
+def test_outside_english_only_a_swap_in_a_long_word_is_taken_for_a_typo():
+    tokenizer = QuasiTreeTokenizer(["cancel", "kündigen", "kunde"], open_words=True, word_rules={"english_ids": 4})
     assert tokenizer._vocabulary.one_slip_away("cancle") == [3]
-    assert tokenizer._vocabulary.one_slip_away("kündgien") == []
+    assert tokenizer._vocabulary.one_slip_away("kündgen") == []
+    assert tokenizer._vocabulary.one_slip_away("künddigen") == []
+    assert tokenizer._vocabulary.one_slip_away("kudne") == []
+    assert tokenizer._vocabulary.one_slip_away("kündgien") == [4]
+
+
+def test_the_vocabulary_for_splitting_finds_the_same_words():
+    pieces = ["weather", "and/or", "天気", "天気予報", "天", "ภาษา", "ф"]
+    whole = QuasiTreeTokenizer(pieces, open_words=True, word_rules={"join_unspaced": True})._vocabulary
+    small = whole.for_splitting()
+    texts = ["weather and/or 天気予報と天気 a/b", "ภาษาไทย", "ффф", "ფილმი"]
+    assert not small.knows("weather")
+    assert Splitter(small, 50, truncate=False).split(texts).content == Splitter(whole, 50, False).split(texts).content
+    assert [small.is_unreadable(text) for text in texts[2:]] == [False, True]
 
 
 @pytest.mark.parametrize(
