@@ -97,8 +97,11 @@ class MailWriter:
     def forwarded(self, text: str, random: Random) -> str:
         """A mail that is all quotation, and so means what that says."""
         phrases = self._phrases(random)
-        header = self._quote_header(phrases, "", random) if random.random() < 0.7 else ""
-        return f"{random.choice(('', '', 'FYI', 'Fwd:', 'See below.'))}\n{header}\n{_quoted(text, random)}"
+        if random.random() < 0.3:
+            return textwrap.indent(textwrap.fill(text), random.choice(("> ", "> ", ">> ", "| ")))
+        subject = random.choice([*text.split(), *phrases["references"]])
+        header = self._quote_header(phrases, subject, random)
+        return f"{random.choice(('', '', '', 'FYI', 'Fwd:', 'See below.'))}\n{header}\n{_quoted(text, random)}"
 
     def _phrases(self, random: Random) -> Phrases:
         return self.english if random.random() < _ENGLISH_SHARE else self.own
@@ -155,7 +158,7 @@ class MailWriter:
 
     def _notice(self, random: Random) -> str:
         sentences = self._phrases(random)["notices"]
-        notice = " ".join(random.sample(sentences, min(random.randint(1, 3), len(sentences))))
+        notice = " ".join(random.sample(sentences, min(random.randint(1, 5), len(sentences))))
         words = [word for word in notice.format_map(made_up.details(random)).split() if random.random() < 0.9]
         if self.any_words:
             words = [random.choice(self.any_words) if random.random() < _ANY_WORD_RATE else word for word in words]
@@ -167,7 +170,7 @@ class MailWriter:
         if random.random() < 0.1:
             earlier = random.choice(self.texts).rstrip(".?!") + random.choice(".?")
             header = random.choice(phrases["wrote"]).format_map(made_up.details(random))
-            return f"{random.choice((header, ''))}\n> {earlier}\n\n{text}"
+            return f"{header}\n> {earlier}\n\n{text}"
         for _ in range(random.choice((1, 1, 1, 2))):
             earlier = " ".join(_start_of(random.choice(self.texts)) for _ in range(random.choice((1, 1, 2, 3))))
             if random.random() < 0.3:
@@ -181,16 +184,27 @@ class MailWriter:
 
     def _quote_header(self, phrases: Phrases, subject: str, random: Random) -> str:
         details = made_up.details(random)
-        if random.random() < 0.55:
+        if random.random() < 0.5:
             return random.choice(phrases["wrote"]).format_map(details)
         separator = random.choice(phrases["separators"])
         rule = random.choice(
             (f"-----{separator}-----", f"---------- {separator} ---------", f"{separator}:", "_" * 32, "")
         )
-        sender = random.choice(("{name} <{address}>", "{name}", "{address}", "{name} [mailto:{address}]"))
-        values = (sender.format_map(details), "{date} {time}".format_map(details), made_up.full_name(random), subject)
-        fields = [f"{name}: {value}" for name, value in zip(phrases["headers"], values, strict=True)]
+        sender, sent, receiver, about = (random.choice(names.split("/")) for names in phrases["headers"])
+        fields = [
+            f"{sender}: {_correspondent(random)}",
+            f"{sent}: {details['date']} {details['time']}",
+            f"{receiver}: {_correspondent(random)}",
+            f"{about}: {subject}",
+        ]
+        if random.random() < 0.5:  # Each mail program has an order of its own.
+            random.shuffle(fields)
         return "\n".join([rule, *fields[: random.choice((4, 4, 4, 2, 1, 0 if separator in rule else 4))], ""])
+
+
+def _correspondent(random: Random) -> str:
+    form = random.choice(("{name} <{address}>", "{name}", "{address}", "<{address}>", "{name} [mailto:{address}]"))
+    return form.format_map(made_up.details(random))
 
 
 def _pause(random: Random) -> str:

@@ -1,6 +1,7 @@
 # What surrounds a message in an inbox, by language. Entries are parted by " | ". Written by a language model.
 #   openings, addressees, closings   a greeting and a sign-off
-#   wrote, separators, headers       what starts a quoted mail. The headers are From, Sent, To and Subject
+#   wrote, separators, headers       what starts a quoted mail. The headers are From, Sent, To and Subject,
+#                                    with other names for each after a slash
 #   roles, footers, notices          lines of a signature, and sentences of a disclaimer
 #   references                       what stands before an order's number
 en:
@@ -34,7 +35,7 @@ en:
   separators: >-
     Original Message | Forwarded message | Reply message | Original email | Previous message | Begin forwarded message |
     Reply above this line | Please type your reply above this line | Earlier in this thread | Message history
-  headers: From | Sent | To | Subject
+  headers: From | Sent/Date | To/To/Cc/Reply-To | Subject
   roles: >-
     Account Manager | Senior Analyst | Head of Operations | Sales Director | Office Manager | Software Engineer | CEO |
     Founder | Marketing Lead | Customer Success | Project Coordinator | Partner | Finance Department | Legal Counsel |
@@ -95,6 +96,61 @@ en:
     By reading further you agree to keep it secret and to make no use of it whatsoever. |
     Our organisation, its subsidiaries and affiliates reserve all remedies in respect of misuse. |
     Sensitive content may be enclosed, which the law protects against disclosure to the public. |
+    The council may have to disclose its correspondence in answer to a request for information. |
+    Messages to and from this government address are public records, and are archived. |
+    Our school is committed to safeguarding and promoting the welfare of children. |
+    Patient details enclosed here must be kept in confidence, as federal and state rules demand. |
+    We acknowledge the traditional owners of the land on which we live and work. |
+    Liability is limited by a scheme approved under professional standards legislation. |
+    No attorney-client relationship arises from this exchange, and no reliance should be placed on it. |
+    Any tax guidance above was not written to be used for avoiding penalties. |
+    Insurance cover cannot be bound, altered or cancelled by email or voicemail. |
+    We do not accept orders or instructions to trade securities that are left by electronic message. |
+    The value of investments can fall as well as rise, and your capital is at risk. |
+    Eligible deposits are protected by the national compensation scheme. |
+    {company} is an appointed representative of a firm entered on the financial services register. |
+    All offers are made without prejudice, and remain subject to approval by the board. |
+    Prices shown exclude tax and shipping, and errors and omissions are excepted. |
+    All business is undertaken under the standard conditions of the freight association, which limit our liability. |
+    Property particulars are given in good faith, and form no part of any agreement. |
+    {company} and its logo are trademarks, used here with permission. |
+    {company} is a brand of a corporation formed under the laws of Delaware, with headquarters at {street}. |
+    Chamber of commerce entry {number}. Place of jurisdiction and managing directors are listed at {site}. |
+    The word partner refers to a member of the partnership, or to an employee of equivalent standing. |
+    This is an attempt to comply with export control regulations, and technical data must not leave the country. |
+    We collect contact information in order to answer enquiries, and share it with nobody else. |
+    Our lawful basis for holding your name and address is legitimate interest. |
+    You may withdraw your consent at any time, or complain to the data protection commissioner. |
+    Questions about privacy should go to our compliance officer at {address}. |
+    To stop getting these mailings, reply with the word remove in the subject line. |
+    Add us to your safe senders, so that our newsletters reach your inbox. |
+    Trouble viewing this? Open it in your browser. |
+    This footer confirms that the content was checked by our security gateway and found to be clean. |
+    You don't often get email from {address}. Learn why this is important. |
+    EXTERNAL SENDER: take care with links, and report anything suspicious to the IT department. |
+    Cybercrime warning: always confirm payment details with us by phone before you transfer any money. |
+    We will not be held responsible if funds are sent to a wrong account. |
+    Email is not a safe channel, so never include card numbers or other sensitive details in a reply. |
+    By writing back you accept the risks of unencrypted transmission. |
+    The integrity of this text cannot be assured, and the sender declines all responsibility if it was falsified. |
+    Attachments are opened at your own risk, and we recommend that you run your own checks. |
+    Neither the author nor the employer answers for harm to your systems, however it was caused. |
+    Staff are forbidden to make defamatory remarks, and any such remark is outside the scope of their employment. |
+    Matters that do not relate to our official business are neither given nor endorsed by us. |
+    Traffic on our network is logged, and may be read by persons other than the one you wrote to. |
+    Only the party identified in the heading has permission to look at these pages. |
+    Everybody else must refrain from printing, saving, quoting or publishing any portion. |
+    In the event of a wrong delivery, we would be grateful if you would call us and wipe the item from your device. |
+    Has this landed with the wrong person? We apologise, and ask you to let us know and get rid of it. |
+    Accidental receipt gives you no rights in the material, and misuse may lead to prosecution. |
+    STRICTLY PERSONAL AND COMMERCIAL IN CONFIDENCE. | NOTICE TO RECIPIENT: | Legal information: | Small print: |
+    The above is a draft for discussion, has not been audited, and may change without notice. |
+    Forward-looking statements involve uncertainty, and actual results may differ materially. |
+    This footer and the duties that it describes are governed by the law of the country where we are established. |
+    Where translations differ, the English version prevails. |
+    Save paper, water and trees by leaving this on the screen. |
+    We are proud to be a carbon neutral, living wage employer that values diversity and inclusion. |
+    Abuse of our colleagues will not be tolerated, and may lead us to end the conversation. |
     Thank you for your cooperation. | For our full legal notice, see {site}.
   references: >-
     Order | Order number | Order no. | Order ID | Ref | Reference | Ticket | Case | My order number is | Invoice |
