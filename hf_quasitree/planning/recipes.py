@@ -21,6 +21,8 @@ _MUCH_TEXT = 500_000  # In characters.
 _FEW_SPANS = 5000
 _FEWEST_TO_HOLD_OUT = 200
 _ALWAYS_ENOUGH = 2000
+_ROWS_FOR_THE_FULL_RATE = 8000
+_RATE_A_ROW = 5e-7
 _ROWS_TO_SEE = 30_000
 _ROWS_TO_SEE_FROM_A_BASE = 12_000
 _MOST_ROWS_TO_SEE = 400_000
@@ -134,6 +136,10 @@ def _from_a_base(outline: Outline, heads: Heads, request: Request) -> Recipe:
         "text_noise": request.data.parser in (None, "chain"),  # Every batch is parsed anew.
         "linear_path": True,
     }
+    if heads.task.has_one_class_a_row and not (heads.spans or outline.pairs or has_much_text):
+        # Few rows move the base little, so that it keeps what they do not teach: other languages, and mail.
+        flags["learning_rate"] = round(_RATE_A_ROW * _clip(outline.rows, _TINY, _ROWS_FOR_THE_FULL_RATE), 4)
+        config["embedding_dropout"] = 0.3
     return Recipe(config, flags)
 
 
