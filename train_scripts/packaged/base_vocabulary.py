@@ -1,25 +1,25 @@
-"""The pieces of 46 languages: which of the multilingual teacher's to keep, and the rows that they start with."""
+"""The pieces of 46 languages. Most are stems, so that one row serves all forms of a word and means what they mean."""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import islice
+from os.path import commonprefix
 from random import Random
 
-import numpy as np
 import regex
-import torch
+import Stemmer
 from base_texts import word_shares
-from sklearn.linear_model import Ridge
-from sklearn.preprocessing import normalize
-from torch import Tensor
 
-from hf_quasitree.distillation.pieces import count_uses
 from hf_quasitree.engine.splitting import Splitter
 from hf_quasitree.text.segmenting import WordRules
-from hf_quasitree.text.vocabulary import CONTINUES, OpenVocabulary
-from hf_quasitree.text.words import UNSPACED
+from hf_quasitree.text.special_tokens import SPECIAL_TOKENS
+from hf_quasitree.text.vocabulary import CONTINUES, LONGEST_PIECE, OpenVocabulary
+from hf_quasitree.text.words import UNSPACED, fold, normalize
+
+Shares = dict[str, float]
+"""Each word's share of a language, the commonest first."""
 
 _SCRIPTS = (
     "Latin Cyrillic Greek Arabic Hebrew Devanagari Bengali Gujarati Tamil Telugu Thai Han Hiragana Katakana Hangul"
@@ -27,11 +27,18 @@ _SCRIPTS = (
 _IN_OUR_SCRIPTS = regex.compile(
     "[{}]+".format("".join(rf"\p{{{name}}}" for name in [*_SCRIPTS.split(), "Common", "Inherited"]))
 )
-_SAMPLED_TEXTS = 15_000
-_LISTED_WORDS = 25_000
-_UNSPACED_WORDS = 12_000
-_FREQUENT = 1e-3
-_NEIGHBOURS_SHARE = 0.5
+_WORD = regex.compile(r"\p{L}[\p{L}\p{M}]*")
+_STEMMER_OF_A_RELATIVE = {"bg": "ru", "uk": "ru", "hr": "sr", "sl": "sr", "sk": "cs", "lv": "lt", "mr": "hi"}
+_STEMMER_OF_A_RELATIVE |= {"ms": "id", "nb": "no"}
+_WITHOUT_STEMMER = ("bn", "gu", "he", "ja", "ko", "sw", "te", "th", "tl", "ur", "vi", "zh")
+_SAMPLED_TEXTS = 20_000
+_LISTED_WORDS = 40_000
+_LIST_WEIGHT = 0.6
+_SHORTEST_STEM = 4
+_SHORTEST_COGNATE = 6
+_FORM_WEIGHT = 0.05
+"""A word's form gets a piece beside its stem's if it is twenty times as common as the rarest stem."""
+_TAILS_SHARE = 0.1
 
 
 def is_in_our_scripts(piece: str) -> bool:
@@ -39,66 +46,107 @@ def is_in_our_scripts(piece: str) -> bool:
     return bool(_IN_OUR_SCRIPTS.fullmatch(piece))
 
 
-def unspaced_words(entries: Sequence[str]) -> list[str]:
-    """Common words of Chinese and Japanese, and those among a dictionary's `entries` that are in such a script."""
-    listed = [word for language in ("ja", "zh") for word in islice(word_shares(language), _UNSPACED_WORDS)]
-    return [word for word in dict.fromkeys([*listed, *entries]) if len(word) > 1 and all(map(UNSPACED.match, word))]
+def spelling(word: str) -> str:
+    return fold(normalize(word, lower=True))
 
 
-def piece_shares(candidates: Sequence[str], texts: Mapping[str, Sequence[str]]) -> dict[str, dict[str, float]]:
-    """For each language, the share of its text that each candidate makes up, by its `texts` and by wordfreq."""
-    rules = WordRules(join_unspaced=True, fold_letters=True, english_ids=0)
-    vocabulary = OpenVocabulary({piece: number for number, piece in enumerate(candidates, 3)}, lower=True, rules=rules)
-    splitter = Splitter(vocabulary, 1000, truncate=True)
+def count_shares(language: str, texts: Sequence[str], lexicon: Iterable[str]) -> Shares:
+    """By wordfreq and by the `texts`. A script without spaces is cut into words of wordfreq and of the `lexicon`."""
+    listed: Shares = defaultdict(float)
+    for word, share in islice(word_shares(language).items(), _LISTED_WORDS):
+        listed[spelling(word)] += share
+    splitter = Splitter(vocabulary_of(filter(UNSPACED.match, [*listed, *lexicon])), 1000, truncate=True)
+    sample = Random(0).sample(texts, min(len(texts), _SAMPLED_TEXTS))
+    counts: Counter[str] = Counter()
+    for start in range(0, len(sample), 10):
+        content, spans, _ = splitter.split([" ".join(sample[start : start + 10])])
+        counts.update(content[first:end].decode() for first, end, _ in spans.tolist())
 
-    def words_of(text: str) -> list[str]:
-        content, spans, _ = splitter.split([text])
-        return [content[start:end].decode() for start, end, _ in spans.tolist()]
-
-    shares = {}
-    for language, own in texts.items():
-        sample = Random(0).sample(own, min(len(own), _SAMPLED_TEXTS))
-        words = Counter(
-            word for start in range(0, len(sample), 10) for word in words_of(" ".join(sample[start : start + 10]))
-        )
-        size = words.total()
-        for word, share in islice(word_shares(language).items(), _LISTED_WORDS):
-            words[vocabulary.spelling(word)] += round(share * size + 0.5)
-        uses = count_uses(vocabulary, words)
-        total = uses.total()
-        shares[language] = {candidates[number - 3]: count / total for number, count in uses.items() if number >= 3}
-    return shares
+    list_weight = _LIST_WEIGHT if listed else 0
+    total = counts.total()
+    shares = defaultdict(float, {word: list_weight * share for word, share in listed.items()})
+    for word, count in counts.items():
+        shares[spelling(word)] += (1 - list_weight) * count / total
+    return {word: shares[word] for word in _best_first(shares) if may_be_a_piece(word)}
 
 
-def most_used(
-    candidates: Sequence[str], shares: Mapping[str, Mapping[str, float]], weights: Mapping[str, float], count: int
+def choose_world_pieces(
+    english: Sequence[str],
+    letters: Sequence[str],
+    shares: Mapping[str, Shares],
+    weights: Mapping[str, float],
+    room: int,
 ) -> list[str]:
-    """Every single character, so that any word can be spelled, and then the pieces that the languages use most."""
-    scores: Counter[str] = Counter()
+    """The `letters`, so that any word can be spelled, then what words start with, and then what they end in."""
+    stems = {language: _stems(language, own, set(english)) for language, own in shares.items()}
+    in_english = vocabulary_of(english)
+    heads: Shares = defaultdict(float)
     for language, own in shares.items():
-        scores.update({piece: weights[language] * share for piece, share in own.items()})  # type: ignore[misc]
+        for word, share in own.items():
+            heads[stems[language][word]] += weights[language] * share
+            if word != stems[language][word]:
+                is_taken_for_a_typo = bool(in_english.one_slip_away(word))
+                heads[word] += weights[language] * share * (1 if is_taken_for_a_typo else _FORM_WEIGHT)
+    pieces = _first_distinct([*english, *letters, *_best_first(heads)], len(english) + round(room * (1 - _TAILS_SHARE)))
 
-    def is_needed(piece: str) -> bool:
-        letters = piece.removeprefix(CONTINUES)
-        return len(letters) == 1 and (piece == letters or not regex.match(r"\p{Han}", letters))
+    known = set(pieces)
+    tails: Shares = defaultdict(float)
+    for language, own in shares.items():
+        for word, share in own.items():
+            if tail := _tail(word, known, stems[language]):
+                tails[CONTINUES + tail] += weights[language] * share
+    return _first_distinct([*pieces, *_best_first(tails)], len(english) + room)[len(english) :]
 
-    kept = sorted(candidates, key=lambda piece: (not is_needed(piece), -scores[piece]))[:count]
-    return sorted(kept, key=lambda piece: -scores[piece])
+
+def single_letters(pieces: Iterable[str]) -> list[str]:
+    """Those of a teacher's pieces that are one character. In a script without spaces, each starts a word."""
+    singles = (piece for piece in pieces if len(piece.removeprefix(CONTINUES)) == 1 and is_in_our_scripts(piece))
+    return [piece for piece in singles if not (piece.startswith(CONTINUES) and regex.search(r"\p{Han}", piece))]
 
 
-def starting_rows(vectors: np.ndarray, english_vectors: np.ndarray, english_rows: Tensor, shares: np.ndarray) -> Tensor:
-    """A row for each piece, from the multilingual teacher's `vectors`, which are alike for a word and its translation.
+def _stems(language: str, words: Iterable[str], english: Collection[str]) -> dict[str, str]:
+    """For each word, the beginning that it shares with its other forms. A short one must not be an English piece."""
+    stem_of = _stemmer(language)
+    forms = defaultdict(list)
+    for word in words:
+        stem = stem_of(word)
+        length = max(max(word.find(stem), 0) + len(stem), _SHORTEST_STEM)  # Some stemmers take prefixes off too.
+        while length < _SHORTEST_COGNATE and word[:length] in english:
+            length += 1
+        forms[word[:length]].append(word)
+    stems = {}
+    for own in forms.values():
+        stems |= dict.fromkeys(own, commonprefix(own))  # noqa: RUF071
+    return stems
 
-    It is half a regression from that teacher's vectors for English words to their rows, and half the rows of the
-    nearest such words. A frequent piece starts short (Arora, Liang and Ma 2017).
-    """
-    centre = english_vectors.astype(np.float32).mean(0)
-    english = normalize(english_vectors.astype(np.float32) - centre)
-    foreign = normalize(vectors.astype(np.float32) - centre)
-    regressed = torch.from_numpy(Ridge(alpha=1.0).fit(english, english_rows.numpy()).predict(foreign))
-    of_neighbours = []
-    for block in torch.from_numpy(foreign).split(4096):
-        cosines, nearest = (block @ torch.from_numpy(english).T).topk(8)
-        of_neighbours.append(((30 * cosines).softmax(1)[..., None] * english_rows[nearest]).sum(1))
-    rows = regressed.lerp(torch.cat(of_neighbours), _NEIGHBOURS_SHARE)
-    return rows * torch.from_numpy(_FREQUENT / (_FREQUENT + shares))[:, None].sqrt().float()
+
+def _stemmer(language: str) -> Callable[[str], str]:
+    if language in _WITHOUT_STEMMER:
+        return str
+    return Stemmer.Stemmer(_STEMMER_OF_A_RELATIVE.get(language, language)).stemWord
+
+
+def _tail(word: str, pieces: Collection[str], stems: Mapping[str, str]) -> str:
+    """What follows the word's first piece. In a compound, that is the stem of its second part."""
+    if UNSPACED.match(word):
+        return ""
+    rest = next((word[end:] for end in range(len(word), 0, -1) if word[:end] in pieces), "")
+    return stems.get(rest, rest) if len(rest) > _SHORTEST_STEM else rest
+
+
+def may_be_a_piece(word: str) -> bool:
+    return len(word) <= LONGEST_PIECE - len(CONTINUES) and bool(_WORD.fullmatch(word)) and is_in_our_scripts(word)
+
+
+def vocabulary_of(pieces: Iterable[str], english_ids: int | None = None) -> OpenVocabulary:
+    ids = {piece: number for number, piece in enumerate(dict.fromkeys(pieces), len(SPECIAL_TOKENS))}
+    rules = WordRules(join_unspaced=True, fold_letters=True, english_ids=english_ids)
+    return OpenVocabulary(ids, lower=True, rules=rules)
+
+
+def _best_first(scores: Shares) -> list[str]:
+    return sorted(scores, key=scores.__getitem__, reverse=True)
+
+
+def _first_distinct(pieces: Iterable[str], count: int) -> list[str]:
+    return list(dict.fromkeys(pieces))[:count]

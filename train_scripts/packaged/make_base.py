@@ -11,7 +11,6 @@ from __future__ import annotations
 import argparse
 import csv
 import json
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -20,19 +19,23 @@ import numpy as np
 import torch
 from base_targets import MULTILINGUAL, Blend
 from english_base import EnglishLoss, english_pieces, learn_english, turn_table
-from mail_base import learn_mail
+from mail_base import Thesaurus, learn_mail
 from packing import pack
 from quick_teachers import QuickEncoder
 from quick_training import Encoder
-from world_base import World, WorldLoss, learn_world, lessons_and_targets, parallel_text, with_all_pieces
+from world_base import WorldLoss, learn_world, lessons_and_targets
+from world_mail import WorldMailLoss, learn_world_mail
+from world_pieces import add_rows, world_tokenizer
+from world_text import World, parallel_text
 
 from hf_quasitree import QuasiTreeModel, QuasiTreeTokenizer
 from hf_quasitree.distillation.bases import WORD_RULES, chain_tokenizer, static_base
 from hf_quasitree.distillation.pieces import count_uses, count_words, in_order
 
 ENGLISH_STEPS = 5000
-WORLD_STEPS = 12_000
-MAIL_STEPS = 1400
+MAIL_STEPS = 4200
+WORLD_STEPS = 10_000
+WORLD_MAIL_STEPS = 1000
 HELD_OUT = 2000
 CARD = Path(__file__).with_name("base_card.md")
 
@@ -65,27 +68,35 @@ def english_stage(text: EnglishText, folder: Path) -> None:
     save(encoder, tokenizer, text, folder)
 
 
-def world_stage(text: EnglishText, data: Path, english_folder: Path, folder: Path) -> None:
-    model = QuasiTreeModel.from_pretrained(english_folder)
+def mail_stage(text: EnglishText, english_folder: Path, folder: Path) -> None:
     tokenizer = QuasiTreeTokenizer.from_pretrained(english_folder)
-    uses: Counter[int] = count_uses(tokenizer._vocabulary, text.words)
+    encoder = Encoder(QuasiTreeModel.from_pretrained(english_folder), tokenizer)
+    learn_mail(encoder, tokenizer, EnglishLoss(encoder, text.texts, text.vectors, seed=2), MAIL_STEPS)
+    save(encoder, tokenizer, text, folder)
+
+
+def world_stage(text: EnglishText, data: Path, mail_folder: Path, folder: Path) -> None:
+    model = QuasiTreeModel.from_pretrained(mail_folder)
+    english = QuasiTreeTokenizer.from_pretrained(mail_folder)
     teacher = QuickEncoder(MULTILINGUAL)
-    world = World.read(data, in_order(tokenizer._vocabulary), teacher)
-    lessons = lessons_and_targets(Encoder(model, tokenizer), world, teacher)
-    model, tokenizer = with_all_pieces(model, tokenizer, uses, world, teacher)
+    world = World.read(data, teacher)
+    lessons = lessons_and_targets(Encoder(model, english), world, teacher)
+    tokenizer = world_tokenizer(english, text.words, world, teacher)
+    add_rows(model, english, tokenizer, text.words, world, teacher)
     encoder = Encoder(model, tokenizer)
     english_loss = EnglishLoss(encoder, text.texts, text.vectors, seed=1)
+    uses = count_uses(tokenizer._vocabulary, text.words)
     learn_world(encoder, WorldLoss(encoder, *lessons), english_loss, uses, WORLD_STEPS)
     save(encoder, tokenizer, text, folder)
 
 
-def mail_stage(text: EnglishText, data: Path, world_folder: Path, folder: Path) -> None:
+def world_mail_stage(text: EnglishText, data: Path, mail_folder: Path, world_folder: Path, folder: Path) -> None:
+    english = QuasiTreeTokenizer.from_pretrained(mail_folder)
     tokenizer = QuasiTreeTokenizer.from_pretrained(world_folder)
     encoder = Encoder(QuasiTreeModel.from_pretrained(world_folder), tokenizer)
-    by_language = {language: [text for _, text in pairs] for language, pairs in parallel_text(data).items()}
-    by_language["en"] = text.texts
-    sentences = {language: [text for text in own if 15 < len(text) < 150] for language, own in by_language.items()}
-    learn_mail(encoder, tokenizer, EnglishLoss(encoder, text.texts, text.vectors, seed=2), sentences, MAIL_STEPS)
+    thesaurus = Thesaurus(encoder.model.get_input_embeddings().weight[: len(english)], english)
+    texts = {language: [translation for _, translation in own] for language, own in parallel_text(data).items()}
+    learn_world_mail(encoder, WorldMailLoss(encoder, texts | {"en": text.texts}, thesaurus), WORLD_MAIL_STEPS)
     save(encoder, tokenizer, text, folder)
 
 
@@ -114,17 +125,19 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--work", type=Path, default=Path("runs/base"), help="Finished stages there are reused.")
     arguments = parser.parse_args()
-    english, world, mail = (arguments.work / name for name in ("english", "world", "mail"))
+    english, mail, world, last = (arguments.work / name for name in ("english", "mail", "world", "world-mail"))
     torch.manual_seed(0)
     text = EnglishText(arguments.data)
     if not (english / "all_results.json").exists():
         english_stage(text, english)
-    if not (world / "all_results.json").exists():
-        world_stage(text, arguments.data, english, world)
     if not (mail / "all_results.json").exists():
-        mail_stage(text, arguments.data, world, mail)
+        mail_stage(text, english, mail)
+    if not (world / "all_results.json").exists():
+        world_stage(text, arguments.data, mail, world)
+    if not (last / "all_results.json").exists():
+        world_mail_stage(text, arguments.data, mail, world, last)
     card = CARD.read_text(encoding="utf-8") + "".join(credits(arguments.data))
-    pack(QuasiTreeModel.from_pretrained(mail), mail, "base", card)
+    pack(QuasiTreeModel.from_pretrained(last), last, "base", card)
 
 
 if __name__ == "__main__":

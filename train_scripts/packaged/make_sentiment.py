@@ -2,9 +2,8 @@
 
     OMP_NUM_THREADS=1 python train_scripts/packaged/make_sentiment.py --data DATA
 
-DATA is as for `make_base.py`, and has `sst/` too. The model first learns from labelled English rows. Then only the
-other languages' pieces learn, so that a translation gets the answer of its original. Last, their words of praise and
-blame become pieces.
+DATA is as for `make_base.py`, and has `sst/` too. The model first learns from labelled English rows. Then it learns
+to give a translation the answer of its original. Last, other languages' words of praise and blame become pieces.
 """
 
 from __future__ import annotations
@@ -24,29 +23,27 @@ import torch.nn.functional as F
 from english_base import as_mail
 from opinion_words import add_opinion_words
 from packing import pack
-from quick_training import Encoder, RowAdagrad, train
+from quick_training import Encoder, train
 from sentiment_rows import dev_rows, training_rows
 from sentiment_start import KINDS, carry_over, level_groups, starting_model
+from sentiment_translations import learn_translations
 from torch import Tensor
-from world_base import batches, parallel_text
+from world_base import batches
+from world_text import parallel_text
 from written_rows import Row
 
 from hf_quasitree import QuasiTreeForSequenceClassification, QuasiTreeTokenizer
 from hf_quasitree.augmentation.mail import MailWriter
 from hf_quasitree.augmentation.noise import with_typos
-from hf_quasitree.data.privacy import train_only
 from hf_quasitree.distillation.pieces import count_uses, count_words
 from hf_quasitree.loop.optimizers import LadderOptimizer
 
 EPOCHS = 3
-TRANSLATION_STEPS = 1800
+TRANSLATION_STEPS = 5000
 CARD = Path(__file__).with_name("sentiment_card.md")
-_BATCH = 256
 _ENGLISH_BATCH = 160
 _MAIL_SHARE = 0.25
 _USES_TO_BE_ENGLISH = 5
-_LEAST_INTEREST = 0.1
-_FEATURES_WEIGHT = 1.0
 
 
 def learn_english(model: QuasiTreeForSequenceClassification, encoder: Encoder, rows: Sequence[Row]) -> None:
@@ -75,39 +72,6 @@ def learn_english(model: QuasiTreeForSequenceClassification, encoder: Encoder, r
     optimizer = LadderOptimizer(groups, [("adam", 4e-3)], average_decay=0.995)
     train(model, [optimizer], loss_of, EPOCHS * len(rows) // _ENGLISH_BATCH)
     optimizer.eval()
-
-
-def learn_translations(
-    model: QuasiTreeForSequenceClassification, encoder: Encoder, data: Path, foreign: Tensor
-) -> None:
-    """Pairs are drawn more often the stronger their English side's opinion is. Only the `foreign` rows learn."""
-    pairs = parallel_text(data)
-    originals = list(dict.fromkeys(original for own in pairs.values() for original, _ in own))
-    row_of = {text: row for row, text in enumerate(originals)}
-    features = encoder.in_bulk(originals)
-    with torch.no_grad():
-        chances = model.head(features.float())[0].softmax(1)
-    interest = (_LEAST_INTEREST + (chances @ torch.tensor([-1.0, -1, 0, 1, 1])).square()).numpy()
-    variance = features[::10].float().var(0).mean()
-    rows = {language: np.array([row_of[original] for original, _ in own]) for language, own in pairs.items()}
-    sums = {language: interest[own].cumsum() for language, own in rows.items()}
-    random = np.random.default_rng(0)
-    weights = np.sqrt(list(map(len, pairs.values())))
-
-    def loss_of(step: int) -> Tensor:
-        model.eval()  # With no dropout.
-        language = random.choice(list(pairs), p=weights / weights.sum())
-        drawn = sums[language].searchsorted(random.uniform(0, sums[language][-1], _BATCH))
-        found = encoder([pairs[language][row][1] for row in drawn])
-        wanted = rows[language][drawn]
-        of_features = F.mse_loss(found, features[wanted].float()) / variance
-        return F.cross_entropy(model.head(found)[0], chances[wanted]) + _FEATURES_WEIGHT * of_features
-
-    table = model.get_input_embeddings()
-    model.requires_grad_(False)
-    table.requires_grad_(True)
-    train_only(table.weight, foreign)
-    train(model, [RowAdagrad(table, 0.06, earlier_steps=3)], loss_of, TRANSLATION_STEPS)
 
 
 def calibrate(
@@ -155,9 +119,11 @@ def main() -> None:
     rows = training_rows(arguments.data)
     learn_english(model, encoder, rows)
     level_groups(table, tokenizer)
-    is_english = english_rows(tokenizer, [text for text, _ in rows])
+    texts = [text for text, _ in rows]
+    is_english = english_rows(tokenizer, texts)
     carry_over(table, before, is_english.nonzero()[:, 0], (~is_english).nonzero()[3:, 0])
-    learn_translations(model, encoder, arguments.data, ~is_english)
+    learn_translations(model, encoder, parallel_text(arguments.data), texts, is_english, TRANSLATION_STEPS)
+    level_groups(table, tokenizer)
     tokenizer = add_opinion_words(model, tokenizer, arguments.data)
 
     results = calibrate(model, Encoder(model.model, tokenizer), dev_rows(arguments.data))

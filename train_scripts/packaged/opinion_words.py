@@ -8,6 +8,7 @@ from pathlib import Path
 import base_texts
 import torch
 from quick_training import Encoder
+from sentiment_translations import POLARITIES
 from torch import Tensor, nn
 
 from hf_quasitree import QuasiTreeForSequenceClassification, QuasiTreeTokenizer
@@ -23,7 +24,7 @@ _LEAST_OPINION = 0.6
 def _opinions_of(model: QuasiTreeForSequenceClassification, encoder: Encoder, texts: list[str]) -> Tensor:
     """From -1 for a text that is surely negative to 1."""
     chances = model.head(encoder.in_bulk(texts).float())[0].softmax(1)
-    return chances @ torch.tensor([-1.0, -1, 0, 1, 1])
+    return chances @ POLARITIES
 
 
 def _meanings(data: Path, tokenizer: QuasiTreeTokenizer) -> dict[str, list[int]]:

@@ -57,7 +57,8 @@ def starting_model(rated_words: list[str]) -> tuple[QuasiTreeForSequenceClassifi
     level_groups(table, tokenizer)
 
     weights = base.state_dict() | {"inputs.words.table.weight": table, "inputs.words.ngrams.weight": torch.zeros(1, 1)}
-    del weights["inputs.words.table.codes"], weights["inputs.words.table.scales"]
+    for name in base.get_input_embeddings().state_dict():
+        del weights[f"inputs.words.table.{name}"]
     for name in ("inputs.projection.direct.weight", "inputs.projection.hidden.weight", "pooling.embed.weight"):
         for_words, rest = weights[name].tensor_split([vectors.shape[1]], dim=1)
         for_opinions = for_words.std() * torch.randn(len(rest), _OPINION_WIDTH)
