@@ -99,8 +99,7 @@ class MailWriter:
         phrases = self._phrases(random)
         if random.random() < 0.3:
             return textwrap.indent(textwrap.fill(text), random.choice(("> ", "> ", ">> ", "| ")))
-        subject = random.choice([*text.split(), *phrases["references"]])
-        header = self._quote_header(phrases, subject, random)
+        header = self._header_writer(random)(phrases, random)
         return f"{random.choice(('', '', '', 'FYI', 'Fwd:', 'See below.'))}\n{header}\n{_quoted(text, random)}"
 
     def _phrases(self, random: Random) -> Phrases:
@@ -165,37 +164,39 @@ class MailWriter:
         return " ".join(words)
 
     def _with_quote(self, text: str, random: Random) -> str:
-        """Mostly above one earlier mail or two, and now and then below one."""
+        """Above up to three earlier mails. A reply below one would look like the last mail of a thread."""
         phrases = self._phrases(random)
-        if random.random() < 0.1:
-            earlier = random.choice(self.texts).rstrip(".?!") + random.choice(".?")
-            header = random.choice(phrases["wrote"]).format_map(made_up.details(random))
-            return f"{header}\n> {earlier}\n\n{text}"
-        for _ in range(random.choice((1, 1, 1, 2))):
-            earlier = " ".join(_start_of(random.choice(self.texts)) for _ in range(random.choice((1, 1, 2, 3))))
+        write_header = self._header_writer(random)
+        for _ in range(random.choice((1, 2, 2, 3))):
+            earlier = " ".join(_start_of(random.choice(self.texts)) for _ in range(random.choice((1, 1, 1, 2))))
             if random.random() < 0.3:
                 earlier = self.greeted(earlier, random)
             if random.random() < 0.12:
                 text += "\n\n" + textwrap.indent(textwrap.fill(earlier), "> ")
             else:
-                subject = " ".join(random.choice(self.texts).split()[:5])
-                text += f"\n\n{self._quote_header(phrases, subject, random)}\n{_quoted(earlier, random)}"
+                text += f"\n\n{write_header(phrases, random)}\n{_quoted(earlier, random)}"
         return text
 
-    def _quote_header(self, phrases: Phrases, subject: str, random: Random) -> str:
+    def _header_writer(self, random: Random) -> Callable[[Phrases, Random], str]:
+        """The mails of a thread have one kind of header."""
+        return random.choice((self._line_header, self._header_of_fields))
+
+    def _line_header(self, phrases: Phrases, random: Random) -> str:
+        return random.choice(phrases["wrote"]).format_map(made_up.details(random))
+
+    def _header_of_fields(self, phrases: Phrases, random: Random) -> str:
         details = made_up.details(random)
-        if random.random() < 0.5:
-            return random.choice(phrases["wrote"]).format_map(details)
         separator = random.choice(phrases["separators"])
         rule = random.choice(
             (f"-----{separator}-----", f"---------- {separator} ---------", f"{separator}:", "_" * 32, "")
         )
         sender, sent, receiver, about = (random.choice(names.split("/")) for names in phrases["headers"])
+        subject = " ".join(random.choice(self.texts).split()[: random.randint(1, 5)])
         fields = [
             f"{sender}: {_correspondent(random)}",
             f"{sent}: {details['date']} {details['time']}",
             f"{receiver}: {_correspondent(random)}",
-            f"{about}: {subject}",
+            f"{about}: {random.choice(('', '', 'Re: ', 'RE: ', 'Fwd: '))}{subject}",
         ]
         if random.random() < 0.5:  # Each mail program has an order of its own.
             random.shuffle(fields)
@@ -203,6 +204,8 @@ class MailWriter:
 
 
 def _correspondent(random: Random) -> str:
+    if random.random() < 0.15:
+        return made_up.full_name(random).replace(" ", ", ")
     form = random.choice(("{name} <{address}>", "{name}", "{address}", "<{address}>", "{name} [mailto:{address}]"))
     return form.format_map(made_up.details(random))
 

@@ -21,7 +21,7 @@ from .mail import MailWriter
 _TYPO_RATE = 0.1
 _GREETING_RATE = 0.35
 _CLUTTER_RATE = 0.2
-_FORWARD_RATE = 0.08
+_FORWARD_RATE = 0.03
 _MANY_CHARACTERS = 200_000
 _LONG_WORD = regex.compile(
     r"[\p{Latin}\p{Cyrillic}\p{Greek}\p{Arabic}\p{Hebrew}]{4,}"

@@ -136,7 +136,7 @@ def _from_a_base(outline: Outline, heads: Heads, request: Request) -> Recipe:
         "text_noise": request.data.parser in (None, "chain"),  # Every batch is parsed anew.
         "linear_path": True,
     }
-    if heads.task.has_one_class_a_row and not (heads.spans or outline.pairs or has_much_text):
+    if not (heads.spans or outline.pairs or has_much_text) and heads.task.has_one_class_a_row:
         # Few rows move the base little, so that it keeps what they do not teach: other languages, and mail.
         flags["learning_rate"] = round(_RATE_A_ROW * _clip(outline.rows, _TINY, _ROWS_FOR_THE_FULL_RATE), 4)
         config["embedding_dropout"] = 0.3

@@ -114,7 +114,7 @@ def _stems(language: str, words: Iterable[str], english: Collection[str]) -> dic
         while length < _SHORTEST_COGNATE and word[:length] in english:
             length += 1
         forms[word[:length]].append(word)
-    stems = {}
+    stems: dict[str, str] = {}
     for own in forms.values():
         stems |= dict.fromkeys(own, commonprefix(own))  # noqa: RUF071
     return stems
