@@ -38,7 +38,7 @@ IN_REVIEWS = ("ar", "de", "es", "hi", "ja", "ru", "zh")
 _MANY = "mul"
 _ROWS_A_CLASS = 10
 _INDEXED = 1000
-_HELD_OUT_NEWS = 300  # As in train_scripts/packaged/world_base.py.
+_HELD_OUT_NEWS = 300  # As in train_scripts/packaged/world_text.py.
 
 Embed = Callable[[list[str]], np.ndarray]
 

@@ -21,16 +21,16 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from english_base import as_mail
-from opinion_words import add_opinion_words
 from packing import pack
 from quick_training import Encoder, train
-from sentiment_rows import dev_rows, training_rows
-from sentiment_start import KINDS, carry_over, level_groups, starting_model
-from sentiment_translations import learn_translations
+from sentiment.opinion_words import add_opinion_words
+from sentiment.rows import dev_rows, training_rows
+from sentiment.start import KINDS, carry_over, level_groups, starting_model
+from sentiment.translations import learn_translations
+from sentiment.written_rows import Row
 from torch import Tensor
 from world_base import batches
 from world_text import parallel_text
-from written_rows import Row
 
 from hf_quasitree import QuasiTreeForSequenceClassification, QuasiTreeTokenizer
 from hf_quasitree.augmentation.mail import MailWriter

@@ -8,10 +8,10 @@ from random import Random
 from typing import Any
 
 import pandas as pd
-from written_rows import NEUTRAL, Row, Writer
 
 import hf_quasitree
 from hf_quasitree.text.words import is_blank, unescape
+from sentiment.written_rows import NEUTRAL, Row, Writer
 
 TURNS, PEOPLE = 30_000, 10_000
 """How many rows are written from each file of templates."""

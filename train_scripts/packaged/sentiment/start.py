@@ -10,7 +10,6 @@ import torch.nn.functional as F
 from base_targets import ON_OPINIONS, expected_stars
 from quick_teachers import QuickClassifier
 from torch import Tensor
-from written_rows import GROUPS
 
 from hf_quasitree import QuasiTreeForSequenceClassification, QuasiTreeModel, QuasiTreeTokenizer
 from hf_quasitree.data.labels.sst import LABELS
@@ -23,6 +22,7 @@ from hf_quasitree.packaged import packaged_checkpoint
 from hf_quasitree.tasks.classes import Classes
 from hf_quasitree.text.special_tokens import SPECIAL_TOKENS
 from hf_quasitree.text.vocabulary import CONTINUES
+from sentiment.written_rows import GROUPS
 
 ON_FILMS = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 KINDS = [

@@ -8,13 +8,13 @@ from pathlib import Path
 import base_texts
 import torch
 from quick_training import Encoder
-from sentiment_translations import POLARITIES
 from torch import Tensor, nn
 
 from hf_quasitree import QuasiTreeForSequenceClassification, QuasiTreeTokenizer
 from hf_quasitree.distillation.bases import chain_tokenizer
 from hf_quasitree.distillation.pieces import in_order
 from hf_quasitree.text.vocabulary import LONGEST_PIECE
+from sentiment.translations import POLARITIES
 
 _SHORTEST = 5
 _LEAST_OPINION = 0.6

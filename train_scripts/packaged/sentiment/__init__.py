@@ -1,0 +1,1 @@
+"""The steps of `make_sentiment.py`."""
