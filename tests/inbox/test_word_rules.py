@@ -60,16 +60,14 @@ def test_the_limit_counts_pieces_so_no_text_is_cut_short_in_silence():
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("明日の天気を教えてください", {"明日", "天気", "ください"}),
-        ("我想取消我的订单", {"取消", "订单"}),
-        ("ฉันต้องการเปลี่ยนเบอร์โทรศัพท์", {"ต้องการ", "เปลี่ยน"}),
-        ("ｱﾗｰﾑを\u200b止めて", {"止め"}),
+        ("明日の天気を教えてください", "明日 の 天気 を 教え て ください"),
+        ("我想取消我的订单", "我 想 取消 我 的 订单"),
+        ("ฉันต้องการเปลี่ยนเบอร์โทรศัพท์", "ฉัน ต้องการ เปลี่ยน เบอร์ โทรศัพท์"),
+        ("ｱﾗｰﾑを\u200b止めて", "ｱ ﾗｰ ﾑ を 止め て"),
     ],
 )
 def test_the_base_knows_the_pieces_of_unspaced_scripts_and_their_places(text, words):
-    parts = marked(base_tokenizer(), text)
-    assert "".join(parts) == text.replace("\u200b", "")
-    assert words <= set(parts)
+    assert marked(base_tokenizer(), text) == words.split()
     assert UNKNOWN_ID not in base_tokenizer()(text)["input_ids"]
 
 
