@@ -13,7 +13,7 @@ from torch.utils.data import Dataset
 
 from ..data.rare_words import texts_to_learn
 from ..encoder_names import CHAIN
-from ..engine.batches import ChainReader
+from ..engine.words.batches import ChainReader
 from ..loop.batches import to_array
 from ..models.tokenization_quasitree import QuasiTreeTokenizer
 from .mail import MailWriter

@@ -5,29 +5,28 @@ from __future__ import annotations
 import math
 
 from .compiling import inline
-from .lanes import Lanes, from_bits, to_bits
+from .lanes import ROUNDER, Lanes, doubled, to_bits
 
 _LIMIT = 40.0  # The product of two such powers still fits in a float.
 _LN2 = math.log(2)
-_ROUNDER = 1.5 * 2**23  # A float of this size has no digits left for a fraction.
 _SATURATED = 5.2
 _ONE, _DOUBLING = 127.0 * 2**23, 2.0**23  # The bits of 1.0, and what doubling a float adds to its bits.
 
 
 @inline
-def rounded(x: Lanes) -> Lanes:
-    return (x + _ROUNDER) - _ROUNDER
+def exp(x: Lanes) -> Lanes:
+    """`x` is kept within 40, as `TextPooling` keeps it."""
+    return power_of_two(x * (1 / _LN2), _LIMIT / _LN2)
 
 
 @inline
-def exp(x: Lanes) -> Lanes:
-    """`2^n * 2^r`, with a polynomial for the remainder `r`. `x` is kept within 40, as `TextPooling` keeps it."""
-    power = min(max(x, -_LIMIT), _LIMIT) * (1 / _LN2)
-    whole = rounded(power)
-    r = power - whole
-    return from_bits(whole * _DOUBLING + _ONE) * (
-        1 + r * (0.6931242 + r * (0.2402410 + r * (0.0559064 + r * 0.0095829)))
-    )
+def power_of_two(x: Lanes, limit: float) -> Lanes:
+    """`2^n * 2^r`, with a polynomial for the remainder `r`. `x` is kept within the limit."""
+    x = min(max(x, -limit), limit)
+    times = x + ROUNDER
+    r = x - (times - ROUNDER)
+    square = r * r
+    return doubled((1 + 0.6931242 * r) + square * ((0.2402410 + 0.0559064 * r) + 0.0095829 * square), times)
 
 
 @inline
@@ -46,15 +45,15 @@ def precise_sigmoid(x: Lanes) -> Lanes:
 
 @inline
 def sigmoid(x: Lanes) -> Lanes:
-    above, below = _tanh_as_fraction(0.5 * x)
+    above, below = tanh_as_fraction(0.5 * x)
     return 0.5 + 0.5 * above / below
 
 
 @inline
 def gated_tanh(gate: Lanes, x: Lanes) -> Lanes:
     """`sigmoid(gate) * tanh(x)`, with one division."""
-    gate_above, gate_below = _tanh_as_fraction(0.5 * gate)
-    above, below = _tanh_as_fraction(x)
+    gate_above, gate_below = tanh_as_fraction(0.5 * gate)
+    above, below = tanh_as_fraction(x)
     return (gate_above + gate_below) * above / ((gate_below + gate_below) * below)
 
 
@@ -65,7 +64,7 @@ def gelu(x: Lanes) -> Lanes:
 
 
 @inline
-def _tanh_as_fraction(x: Lanes) -> tuple[Lanes, Lanes]:
+def tanh_as_fraction(x: Lanes) -> tuple[Lanes, Lanes]:
     """The fraction of these degrees with the least greatest error, which is 0.00005."""
     x = min(max(x, -_SATURATED), _SATURATED)
     square = x * x

@@ -2,6 +2,9 @@
 
 A record is what the model takes from the word alone. It is computed in the same way whenever its word is new, and read
 from its slot even the first time, so the cache never changes an answer.
+
+Threads share it, and take turns only to borrow slots and to give them back. Nobody can give a borrowed slot away, and a
+new word's slot is seen only by the thread that writes it. So no thread waits for another's arithmetic.
 """
 
 from __future__ import annotations
@@ -10,128 +13,121 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiling import inline, kernel
+from .compiling import inline, routine
 from .lanes import prefetch
-from .records import Records, aligned_zeros
+from .locks import acquire, new_lock, release
+from .records import LEAD
+from .words.segmenting import KEY
 
-_LONGEST_KEY = 104  # In bytes. A longer word is computed each time it is met.
 _MOST_CHANCES = 3
-_LEAD = 8  # How many words ahead an entry is sent for.
+_WRITTEN = 0
 _ENTRY = np.dtype(
     [
+        ("key", "i8"),
+        ("writer", "i8"),  # The turn that is writing its record, or `_WRITTEN`.
         ("next", "i4"),  # The next slot of its bucket, or 0.
-        ("bucket", "i4"),
-        ("chances", "i4"),  # How often the search for a free slot will pass it by. Each use adds one.
-        ("size", "i4"),
-        ("turn", "i8"),  # The last call to `find` that used it, which cannot also give it away. 0 if it is empty.
-        ("key", "u1", _LONGEST_KEY),
+        ("users", "i4"),
+        ("chances", "i8"),  # How often the search for a free slot will pass it by. Each use adds one.
     ]
 )
+INDEX_BYTES = _ENTRY.itemsize + 16
+"""For a slot, with up to four buckets."""
+_TURN, _HAND, _BORROWED = range(3)
 
 
-class Cache(NamedTuple):
-    """Only one thread may use it at a time. Slot 0 holds no word, and its records are zeros."""
+class Index(NamedTuple):
+    """Which word each slot holds. Slot 0 holds none."""
 
     buckets: np.ndarray
     """The first slot of each, or 0."""
     entries: np.ndarray
-    clock: np.ndarray
-    """The number of calls to `find`, and the slot that was last given away."""
-    records: Records
-    sizes: np.ndarray
-    """Each word's number of characters, as `character_ids` has them. It is negative for a word with no piece."""
-    linear_records: Records
-    hashes: np.ndarray
-    """The last two are the linear path's."""
+    counters: np.ndarray
+    """The number of loans so far, the slot that was last given away, and the number of slots that are borrowed."""
+    lock: int
 
     @classmethod
-    def empty(cls, slots: int, width: int, linear_width: int) -> Cache:
-        rows = slots + 1
-        return cls(
-            buckets=np.zeros(1 << (2 * slots).bit_length(), np.int32),
-            entries=aligned_zeros((rows,), _ENTRY),
-            clock=np.zeros(2, np.int64),
-            records=Records.zeros(rows, width),
-            sizes=np.zeros(rows, np.int8),
-            linear_records=Records.zeros(rows, linear_width),
-            hashes=np.zeros(rows, np.int64),
-        )
+    def empty(cls, slots: int) -> Index:
+        counters = np.zeros(3, np.int64)
+        buckets = np.zeros(1 << (2 * slots).bit_length(), np.int32)
+        return cls(buckets, np.zeros(slots + 1, _ENTRY), counters, new_lock(owner=counters))
 
 
-def slot_bytes(width: int, linear_width: int) -> int:
-    """With up to four buckets, two scales, a size and a hash."""
-    return _ENTRY.itemsize + 2 * (width + linear_width) + 33
+@routine
+def borrow(index: Index, spans: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each word's slot, and the numbers of the words whose records the caller must now write.
 
-
-@kernel
-def find(cache: Cache, content: bytes, spans: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each word's slot. Then the slots and the spans of the new words, whose records the caller must now write.
-
-    There must be no more words than slots.
+    There are no slots at all if other threads may have left too few.
     """
-    slots, new_slots = np.empty(len(spans), np.int64), np.empty(len(spans), np.int64)
-    new_spans, count = np.empty_like(spans), 0
-    buckets, entries, clock = cache[:3]
-    clock[0] += 1
-    for word in range(len(spans)):  # For now, `slots` holds the words' buckets.
-        slots[word] = _hash(content, spans[word, 0], spans[word, 1]) & len(buckets) - 1
-        prefetch(buckets, (slots[word],))
+    slots = np.empty(len(spans), np.int64)
+    new = np.empty(len(spans), np.int64)
+    acquire(index.lock)
+    has_room = index.counters[_BORROWED] + len(spans) < len(index.entries)
+    count = _find(index, spans, slots, new) if has_room else 0
+    release(index.lock)
+    return slots[: len(spans) * has_room], new[:count]
+
+
+@inline
+def give_back(index: Index, slots: np.ndarray) -> None:
+    """Only once the new words' records are written."""
+    freed = 0
+    acquire(index.lock)
+    for word in range(len(slots)):
+        entry = index.entries[slots[word]]
+        entry.writer = _WRITTEN
+        entry.users -= 1
+        freed += entry.users == 0
+    index.counters[_BORROWED] -= freed
+    release(index.lock)
+
+
+@inline
+def _find(index: Index, spans: np.ndarray, slots: np.ndarray, new: np.ndarray) -> int:
+    """Fills `slots` and `new`, and returns the number of new words."""
+    buckets, entries, counters, _ = index
+    counters[_TURN] = turn = counters[_TURN] + 1
+    mask = len(buckets) - 1
+    count = taken = 0
     for word in range(len(spans)):
-        prefetch(entries, (buckets[slots[min(word + _LEAD, len(spans) - 1)]],))
-        start, end, bucket = spans[word, 0], spans[word, 1], slots[word]
-        slot = buckets[bucket]
-        while slot and not _holds(entries[slot], content, start, end):
+        prefetch(buckets, (spans[word, KEY] & mask,))
+    for word in range(len(spans)):
+        prefetch(entries, (buckets[spans[min(word + LEAD, len(spans) - 1), KEY] & mask],))
+        key = spans[word, KEY]
+        slot = buckets[key & mask]
+        while slot and (entries[slot].key != key or _WRITTEN != entries[slot].writer != turn):
             slot = entries[slot].next
         if slot:
             entries[slot].chances = min(entries[slot].chances + 1, _MOST_CHANCES)
         else:
-            slot = _free_slot(cache)
-            entry = entries[slot]
-            entry.next, entry.bucket, entry.size = buckets[bucket], bucket, end - start
-            for at in range(min(end - start, _LONGEST_KEY)):
-                entry.key[at] = content[start + at]
-            buckets[bucket] = new_slots[count] = slot
-            new_spans[count, 0], new_spans[count, 1], new_spans[count, 2] = start, end, spans[word, 2]
+            counters[_HAND] = slot = _free_slot(buckets, entries, counters[_HAND])
+            entries[slot].key = key
+            entries[slot].writer = turn
+            entries[slot].next = buckets[key & mask]
+            buckets[key & mask] = slot
+            new[count] = word
             count += 1
-        slots[word], entries[slot].turn = slot, clock[0]
-    return slots, new_slots[:count], new_spans[:count]
+        taken += entries[slot].users == 0
+        entries[slot].users += 1
+        slots[word] = slot
+    counters[_BORROWED] += taken
+    return count
 
 
 @inline
-def _hash(content: bytes, start: int, end: int) -> int:
-    """FNV-1a."""
-    value = 2166136261
-    for at in range(start, end):
-        value = (value ^ content[at]) * 16777619
-    return value ^ value >> 24
-
-
-@inline
-def _holds(entry: np.recarray, content: bytes, start: int, end: int) -> bool:
-    if entry.size != end - start or entry.size > _LONGEST_KEY:
-        return False
-    differences = 0
-    for at in range(entry.size):
-        differences |= entry.key[at] ^ content[start + at]
-    return differences == 0
-
-
-@inline
-def _free_slot(cache: Cache) -> int:
-    """Goes round the slots until one has used up its chances, and takes that out of its bucket."""
-    buckets, entries, clock = cache[:3]
+def _free_slot(buckets: np.ndarray, entries: np.ndarray, slot: int) -> int:
+    """Goes round from `slot` until an unused one has no chances left, and takes that out of its bucket."""
     while True:
-        clock[1] = slot = clock[1] % (len(entries) - 1) + 1
-        entry = entries[slot]
-        if entry.chances:
-            entry.chances -= 1
-        elif entry.turn != clock[0]:
+        slot = slot + 1 if slot + 1 < len(entries) else 1
+        if entries[slot].chances:
+            entries[slot].chances -= 1
+        elif not entries[slot].users:
             break
-    if entry.turn and buckets[entry.bucket] == slot:
-        buckets[entry.bucket] = entry.next
-    elif entry.turn:
-        before = buckets[entry.bucket]
-        while entries[before].next != slot:
-            before = entries[before].next
-        entries[before].next = entry.next
+    bucket = entries[slot].key & len(buckets) - 1
+    before = buckets[bucket]
+    if before == slot:
+        buckets[bucket] = entries[slot].next
+        return slot
+    while before and entries[before].next != slot:  # A slot that was never used is in no bucket.
+        before = entries[before].next
+    entries[before].next = entries[slot].next
     return slot

@@ -6,24 +6,28 @@ overflow: it is at most the product of two vectors' lengths, and those are scale
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .activations import rounded
-from .compiling import inline, kernel
+from .compiling import inline, routine
 from .lanes import WIDEST, WIDTH, Sums, add_products, as_floats, in_every_lane, load, no_sums, store, total
-from .records import LARGEST, add, aligned_zeros
+from .records import LARGEST, aligned_zeros, whole_lanes
 
+BLOCK = 48
+"""So many rows are computed together, and all that they need stays in the processor's cache."""
 _WEIGHTS_LENGTH = 65_000
 _SCALE, _BIAS = range(2)
 
 
 class Dense(NamedTuple):
-    """Its outputs are filled up with zeros to whole lanes."""
+    """Its inputs and its outputs are filled up with zeros to whole lanes."""
 
     panels: np.ndarray
     """`[outputs / WIDTH, inputs / 2, 2 * WIDTH]`: each output's weights for two inputs lie side by side."""
+    used: np.ndarray
+    """`[outputs / WIDTH, 2]`: from which pair of inputs to which a panel has weights. The zeros around are skipped."""
     by_output: np.ndarray
     """`[2, outputs]`: the scale of its weights, and its bias."""
 
@@ -31,7 +35,7 @@ class Dense(NamedTuple):
     def of(cls, weight: np.ndarray, bias: np.ndarray | None = None) -> Dense:
         """From `[outputs, inputs]` and `[outputs]`, as torch has them."""
         biases = in_lanes(np.zeros(len(weight)) if bias is None else bias)
-        weight = np.pad(in_lanes(weight), ((0, 0), (0, weight.shape[1] % 2)))
+        weight = np.pad(in_lanes(weight), ((0, 0), (0, whole_lanes(weight.shape[1]) - weight.shape[1])))
         scales = np.maximum(np.linalg.norm(weight, axis=1) / _WEIGHTS_LENGTH, np.abs(weight).max(1) / LARGEST) + 1e-30
         return _in_panels(np.rint(weight / scales[:, None]), np.array([scales, biases], np.float32))
 
@@ -41,13 +45,21 @@ class Dense(NamedTuple):
         weights = self.panels.reshape(count, pairs, WIDTH, 2).transpose(0, 2, 1, 3).reshape(count * WIDTH, 2 * pairs)
         return _in_panels, (weights, self.by_output)
 
+    @property
+    def products(self) -> int:
+        """The multiplications that a row takes."""
+        return int(2 * WIDTH * np.diff(self.used).sum())
+
 
 def _in_panels(weights: np.ndarray, by_output: np.ndarray) -> Dense:
     """From whole numbers, `[outputs, inputs]`."""
-    count, pairs = len(weights) // WIDTH, weights.shape[1] // 2
+    count = len(weights) // WIDTH
+    pairs = weights.shape[1] // 2
     panels = aligned_zeros((count, pairs, 2 * WIDTH), np.int16)
     panels[:] = weights.reshape(count, WIDTH, pairs, 2).transpose(0, 2, 1, 3).reshape(panels.shape)
-    return Dense(panels, by_output)
+    is_used = panels.any(axis=2)
+    ends = (pairs - is_used[:, ::-1].argmax(axis=1)) * is_used.any(axis=1)
+    return Dense(panels, np.column_stack([is_used.argmax(axis=1), ends]), by_output)
 
 
 def in_lanes(rows: np.ndarray, parts: int = 1) -> np.ndarray:
@@ -57,50 +69,68 @@ def in_lanes(rows: np.ndarray, parts: int = 1) -> np.ndarray:
     return np.concatenate([by_part, zeros], axis=1).reshape(-1, *rows.shape[1:])
 
 
-@kernel
-def apply(layer: Dense, inputs: np.ndarray) -> np.ndarray:
-    outputs = np.zeros((len(inputs), layer.by_output.shape[1]), np.float32)
-    add_applied(layer, inputs, outputs)
-    return outputs
+@inline
+def input_size(layer: Dense) -> int:
+    return 2 * layer.panels.shape[1]
 
 
-@kernel
-def add_applied(layer: Dense, inputs: np.ndarray, outputs: np.ndarray) -> None:
-    """`inputs` fill whole lanes. Six rows at a time share each load of a weight, and any others go one by one."""
-    whole, scales = np.empty(inputs.shape, np.int16), np.empty(len(inputs), np.float32)
-    for row in range(len(inputs)):
-        scales[row] = max(length(inputs, row), 1e-9) / (LARGEST - 1)
-        for column in range(0, inputs.shape[1], WIDTH):
-            store(whole, row, column, rounded(load(inputs, row, column) * (1 / scales[row])))
-    in_sixes = len(inputs) // 6 * 6
-    for number, panel in enumerate(layer.panels):
+@inline
+def output_size(layer: Dense) -> int:
+    return layer.by_output.shape[1]
+
+
+@routine
+def new_rows(count: int, width: int) -> np.ndarray:
+    return np.empty((count, width), np.float32)
+
+
+@routine
+def apply(layer: Dense, count: int, inputs: np.ndarray, first_input: int, outputs: np.ndarray, first_output: int) -> None:
+    """For the first `count` rows. It reads from the column `first_input` on, and writes from `first_output` on."""
+    size = input_size(layer)
+    whole = np.empty((count, size), np.int16)
+    scales = new_rows(count, 1)
+    for row in range(count):
+        scales[row, 0] = max(length(inputs, row, first_input, first_input + size), 1e-9) / (LARGEST - 1)
+        factor = 1 / scales[row, 0]
+        for column in range(0, size, WIDTH):
+            store(whole, row, column, load(inputs, row, first_input + column) * factor)
+    in_sixes = count - count % 6  # Six rows share each load of a weight. Any others go one by one.
+    for panel in range(len(layer.panels)):
+        pairs = range(layer.used[panel, 0], layer.used[panel, 1])
         for row in range(0, in_sixes, 6):
             a = b = c = d = e = f = no_sums()
-            for pair in range(len(panel)):
-                a = add_products(a, panel, whole, row, pair)
-                b = add_products(b, panel, whole, row + 1, pair)
-                c = add_products(c, panel, whole, row + 2, pair)
-                d = add_products(d, panel, whole, row + 3, pair)
-                e = add_products(e, panel, whole, row + 4, pair)
-                f = add_products(f, panel, whole, row + 5, pair)
-            for own_row, sums in enumerate((a, b, c, d, e, f), row):
-                _finish(layer, sums, scales[own_row], outputs, own_row, number * WIDTH)
-        for row in range(in_sixes, len(inputs)):
+            for pair in pairs:
+                a = add_products(a, layer.panels, panel, whole, row, pair)
+                b = add_products(b, layer.panels, panel, whole, row + 1, pair)
+                c = add_products(c, layer.panels, panel, whole, row + 2, pair)
+                d = add_products(d, layer.panels, panel, whole, row + 3, pair)
+                e = add_products(e, layer.panels, panel, whole, row + 4, pair)
+                f = add_products(f, layer.panels, panel, whole, row + 5, pair)
+            column = first_output + panel * WIDTH
+            store(outputs, row, column, _finished(layer, panel, a, scales[row, 0]))
+            store(outputs, row + 1, column, _finished(layer, panel, b, scales[row + 1, 0]))
+            store(outputs, row + 2, column, _finished(layer, panel, c, scales[row + 2, 0]))
+            store(outputs, row + 3, column, _finished(layer, panel, d, scales[row + 3, 0]))
+            store(outputs, row + 4, column, _finished(layer, panel, e, scales[row + 4, 0]))
+            store(outputs, row + 5, column, _finished(layer, panel, f, scales[row + 5, 0]))
+        for row in range(in_sixes, count):
             sums = no_sums()
-            for pair in range(len(panel)):
-                sums = add_products(sums, panel, whole, row, pair)
-            _finish(layer, sums, scales[row], outputs, row, number * WIDTH)
+            for pair in pairs:
+                sums = add_products(sums, layer.panels, panel, whole, row, pair)
+            store(outputs, row, first_output + panel * WIDTH, _finished(layer, panel, sums, scales[row, 0]))
 
 
 @inline
-def _finish(layer: Dense, sums: Sums, scale: float, outputs: np.ndarray, row: int, column: int) -> None:
-    products = as_floats(sums) * scale * load(layer.by_output, _SCALE, column)
-    add(outputs, row, column, products + load(layer.by_output, _BIAS, column))
+def _finished(layer: Dense, panel: int, sums: Sums, scale: float) -> Any:
+    products = as_floats(sums) * scale * load(layer.by_output, _SCALE, panel * WIDTH)
+    return products + load(layer.by_output, _BIAS, panel * WIDTH)
 
 
 @inline
-def length(rows: np.ndarray, row: int) -> float:
+def length(rows: np.ndarray, row: int, first: int, last: int) -> float:
     squares = in_every_lane(0)
-    for column in range(0, rows.shape[1], WIDTH):
-        squares += load(rows, row, column) * load(rows, row, column)
-    return np.sqrt(total(squares))
+    for column in range(first, last, WIDTH):
+        values = load(rows, row, column)
+        squares += values * values
+    return math.sqrt(total(squares))

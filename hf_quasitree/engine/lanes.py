@@ -24,8 +24,12 @@ WIDTH = 32 if "+avx512f" in _FEATURES else 16
 """On x86 that is two registers, so that each has work while the other waits."""
 WIDEST = 32
 """Rows are padded to a multiple of this on every processor, so that a pickled model fits them all."""
+ROUNDER = 1.5 * 2**23
+"""Added to a float, it leaves no digits for a fraction. The sum's last bits are then the nearest whole number."""
 
 _FLOATS, _INTEGERS, _SHORTS = (ir.VectorType(kind, WIDTH) for kind in (ir.FloatType(), ir.IntType(32), ir.IntType(16)))
+_DROPPED_BITS = 14
+"""A uint16 holds a float from 0 to 2 without its last bits. Its first two are zeros, so 9 of its fraction are left."""
 _FUSED = ("contract",)  # a * b + c may be one instruction. Nothing else may be rearranged.
 
 
@@ -101,8 +105,18 @@ in_every_lane = _of_lanes(_LANES, lambda builder, values: values)
 total = _of_lanes(types.float32, lambda builder, values: _reduced(_add, builder, values))
 largest = _of_lanes(types.float32, lambda builder, values: _reduced(_larger, builder, values))
 to_bits = _of_lanes(_LANES, lambda builder, values: builder.sitofp(builder.bitcast(values, _INTEGERS), _FLOATS))
-"""The whole number that each float's 32 bits spell. `from_bits` is the reverse."""
-from_bits = _of_lanes(_LANES, lambda builder, values: builder.bitcast(builder.fptosi(values, _INTEGERS), _FLOATS))
+"""The whole number that each float's 32 bits spell."""
+
+
+@intrinsic
+def doubled(_: Any, values: Any, times: Any) -> Any:
+    """`values * 2^n`, where `times` is `n + ROUNDER`. The result must be within a float's range."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits, counts = (builder.bitcast(argument, _INTEGERS) for argument in arguments)
+        return builder.bitcast(builder.add(bits, builder.shl(counts, _INTEGERS(23))), _FLOATS)
+
+    return _LANES(_LANES, _LANES), generate
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, place: Sequence[Any], pointee: Any) -> Any:
@@ -113,23 +127,29 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, place: Sequence[
 
 @intrinsic
 def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
-    """The numbers from `matrix[row, column]` on, in a matrix of float32 or int16."""
-    is_short = matrix.dtype == types.int16
+    """The numbers from `matrix[row, column]` on, in a matrix of float32, of int16, or of floats in uint16."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, matrix, arguments[0], arguments[1:], _SHORTS if is_short else _FLOATS)
-        values = builder.load(address, align=2)
-        return builder.sitofp(values, _FLOATS) if is_short else values
+        stored = _FLOATS if matrix.dtype == types.float32 else _SHORTS
+        values = builder.load(_address(context, builder, matrix, arguments[0], arguments[1:], stored), align=2)
+        if matrix.dtype == types.uint16:
+            return builder.bitcast(builder.shl(builder.zext(values, _INTEGERS), _INTEGERS(_DROPPED_BITS)), _FLOATS)
+        return builder.sitofp(values, _FLOATS) if matrix.dtype == types.int16 else values
 
     return _LANES(matrix, types.intp, types.intp), generate
 
 
 @intrinsic
 def store(_: Any, matrix: Any, row: Any, column: Any, values: Any) -> Any:
-    """Into a matrix of float32 or, for whole numbers that fit, of int16."""
+    """The reverse of `load`, which rounds to the nearest. The numbers must fit."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        stored = builder.fptosi(arguments[3], _SHORTS) if matrix.dtype == types.int16 else arguments[3]
+        stored = arguments[3]
+        if matrix.dtype == types.int16:
+            stored = builder.trunc(builder.bitcast(_add(builder, stored, _FLOATS(ROUNDER)), _INTEGERS), _SHORTS)
+        elif matrix.dtype == types.uint16:
+            bits = builder.add(builder.bitcast(stored, _INTEGERS), _INTEGERS(1 << _DROPPED_BITS - 1))
+            stored = builder.trunc(builder.lshr(bits, _INTEGERS(_DROPPED_BITS)), _SHORTS)
         builder.store(stored, _address(context, builder, matrix, arguments[0], arguments[1:3], stored.type), align=2)
 
     return types.none(matrix, types.intp, types.intp, _LANES), generate
@@ -155,17 +175,17 @@ as_floats = intrinsic(lambda _, sums: (_LANES(_SUMS), lambda _, builder, __, giv
 
 
 @intrinsic
-def add_products(_: Any, sums: Any, weights: Any, inputs: Any, row: Any, pair: Any) -> Any:
-    """Adds to lane n `weights[pair, 2n : 2n + 2] @ inputs[row, 2 * pair : 2 * pair + 2]`, which are int16.
+def add_products(_: Any, sums: Any, weights: Any, panel: Any, inputs: Any, row: Any, pair: Any) -> Any:
+    """Adds to lane n `weights[panel, pair, 2n : 2n + 2] @ inputs[row, 2 * pair : 2 * pair + 2]`, which are int16.
 
     LLVM knows this pattern as one instruction.
     """
     shorts, integers = (ir.VectorType(ir.IntType(bits), 2 * WIDTH) for bits in (16, 32))
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        sums, _, _, row, pair = arguments
-        of_weights = _address(context, builder, weights, arguments[1], [pair, cgutils.intp_t(0)], shorts)
-        of_inputs = _address(context, builder, inputs, arguments[2], [row, builder.add(pair, pair)], cgutils.int32_t)
+        sums, _, panel, _, row, pair = arguments
+        of_weights = _address(context, builder, weights, arguments[1], [panel, pair, cgutils.intp_t(0)], shorts)
+        of_inputs = _address(context, builder, inputs, arguments[3], [row, builder.add(pair, pair)], cgutils.int32_t)
         repeated = builder.bitcast(_repeated(builder, builder.load(of_inputs, align=2)), shorts)
         products = builder.mul(
             *(builder.sext(each, integers) for each in (builder.load(of_weights, align=2), repeated))
@@ -173,4 +193,4 @@ def add_products(_: Any, sums: Any, weights: Any, inputs: Any, row: Any, pair: A
         halves = (builder.shuffle_vector(products, products, _INTEGERS([*range(at, 2 * WIDTH, 2)])) for at in (0, 1))
         return builder.add(sums, builder.add(*halves))
 
-    return _SUMS(_SUMS, weights, inputs, types.intp, types.intp), generate
+    return _SUMS(_SUMS, weights, types.intp, inputs, types.intp, types.intp), generate

@@ -1,93 +1,86 @@
-"""The linear path, compiled. `layers/linear_path.py` describes it.
-
-A word's record is the table's row for the word itself, and then the sum of the rows for its character n-grams.
-"""
+"""The linear path, compiled. `layers/linear_path.py` describes it."""
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from ..text.vocabulary import HASH_MULTIPLIER, HASH_PRIME, MAX_CHARACTERS
-from .cache import Cache
-from .checkpoint import Checkpoint
-from .compiling import inline, kernel
+from ..text.vocabulary import HASH_MULTIPLIER
+from .compiling import inline, routine
+from .dense import new_rows
 from .lanes import WIDTH, load
-from .records import Records, add, add_records, write
+from .ngrams import HashedTable, add_ngrams, send_for_bucket, word_hash
+from .records import LEAD, Records, add, add_record, clear, send_for_record, write
 
 
-class HashedTable(NamedTuple):
-    rows: Records
-    factors: np.ndarray
-    """The `Hasher`'s."""
-
-    @classmethod
-    def of(cls, rows: np.ndarray, checkpoint: Checkpoint, owner: str) -> HashedTable:
-        return cls(Records.of(rows), checkpoint.weight(f"{owner}.hasher.factors", MAX_CHARACTERS))
+class LinearRecords(NamedTuple):
+    sums: Records
+    """The table's row for the word itself, and then the sum of the rows for its character n-grams."""
+    hashes: np.ndarray
 
     @classmethod
-    def empty(cls) -> HashedTable:
-        return cls(Records.zeros(0, 0), np.zeros(0, np.int64))
+    def zeros(cls, rows: int, table: HashedTable) -> LinearRecords:
+        return cls(Records.zeros(rows, 2 * _part_size(table)), np.zeros(rows, np.int64))
 
 
-@kernel
-def add_ngrams(
-    table: HashedTable, characters: np.ndarray, sizes: tuple[int, int], sums: np.ndarray, first_column: int
+@routine
+def write_linear_records(
+    table: HashedTable, characters: np.ndarray, count: int, records: LinearRecords, slots: np.ndarray
 ) -> None:
-    """Adds the rows for each word's n-grams, from the shorter to the longer of `sizes`, as `Hasher` finds them."""
-    (shortest, longest), count = sizes, 0
-    rows, owners = np.empty(characters.size * longest, np.int64), np.empty(characters.size * longest, np.int64)
-    for word in range(len(characters)):
-        for start in range(MAX_CHARACTERS - 1):
-            ngram = 0
-            for size in range(1, longest + 1 if characters[word, start + 1] else 0):
-                if start + size <= MAX_CHARACTERS:
-                    ngram += characters[word, start + size - 1] * table.factors[size - 1]
-                if size >= shortest:
-                    rows[count], owners[count] = _row(table, ngram), word
-                    count += 1
-    add_records(table.rows, rows[:count], owners, sums, first_column)
+    """For the first `count` words."""
+    sums = new_rows(count, 2 * _part_size(table))
+    buckets = np.empty(count, np.int64)
+    for word in range(count):
+        records.hashes[slots[word]] = own = word_hash(table, characters, word)
+        buckets[word] = send_for_bucket(table, own)
+        send_for_record(records.sums, slots[word], sums.shape[1])
+        clear(sums, word, 0, sums.shape[1])
+    add_ngrams(table, characters, count, 2, 5, sums, _part_size(table))
+    for word in range(count):
+        add_record(table.rows, table.row_in[buckets[word]], table.width, sums, word, 0)
+        write(records.sums, slots[word], sums, word, 0)
 
 
-@kernel
-def write_records(table: HashedTable, characters: np.ndarray, cache: Cache, slots: np.ndarray) -> None:
-    records, hashes = cache.linear_records, cache.hashes
-    sums, rows = np.zeros((len(slots), records.values.shape[1]), np.float32), np.empty(len(slots), np.int64)
-    for word, slot in enumerate(slots):
-        value = 0
-        for at in range(MAX_CHARACTERS):
-            value += characters[word, at] * table.factors[at]
-        hashes[slot] = value % HASH_PRIME
-        rows[word] = _row(table, hashes[slot])
-    add_records(table.rows, rows, np.arange(len(slots)), sums, 0)
-    add_ngrams(table, characters, (2, 5), sums, sums.shape[1] // 2)
-    write(records, slots, sums)
-
-
-@kernel
-def add_logits(
-    table: HashedTable, cache: Cache, slots: np.ndarray, bounds: np.ndarray, logits: np.ndarray, labels: int
+@routine
+def add_linear_logits(
+    table: HashedTable, records: LinearRecords, slots: np.ndarray, bounds: np.ndarray, logits: np.ndarray
 ) -> None:
-    """A row's column after the `labels` is its IDF squared."""
-    pairs, owners = np.empty(len(slots), np.int64), np.empty(len(slots), np.int64)
-    for text in range(len(logits)):
+    """A row's last column is its IDF squared. The texts' words are `slots[bounds[0] : bounds[-1]]`."""
+    sums = new_rows(1, 2 * _part_size(table))
+    pairs = _rows_of_pairs(table, records.hashes, slots, bounds)
+    for text in range(len(bounds) - 1):
+        clear(sums, 0, 0, sums.shape[1])
+        for word in range(bounds[text], bounds[text + 1]):
+            send_for_record(records.sums, slots[min(word + 2 * LEAD, bounds[-1] - 1)], sums.shape[1])
+            add_record(records.sums, slots[word], sums.shape[1], sums, 0, 0)
+            if pairs[word - bounds[0]]:
+                add_record(table.rows, pairs[word - bounds[0]], table.width, sums, 0, 0)
+        for part in range(0, sums.shape[1], _part_size(table)):
+            scale = 1 / math.sqrt(max(sums[0, part + table.width - 1], 1))
+            for column in range(0, table.width - 1, WIDTH):
+                add(logits, text, column, scale * load(sums, 0, part + column))
+
+
+@routine
+def _rows_of_pairs(table: HashedTable, hashes: np.ndarray, slots: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """Each word's row with the word before it. Each step is done for all words, so that their waits overlap."""
+    pairs = np.empty(bounds[-1] - bounds[0], np.int64)
+    for word in range(len(pairs)):
+        pairs[word] = hashes[slots[bounds[0] + word]]
+    for text in range(len(bounds) - 1):
         previous = 0
         for word in range(bounds[text] - bounds[0], bounds[text + 1] - bounds[0]):
-            own = cache.hashes[slots[word]]
-            pairs[word], owners[word] = _row(table, HASH_MULTIPLIER * (previous + 1) + own), text
+            own = pairs[word]
+            pairs[word] = send_for_bucket(table, HASH_MULTIPLIER * (previous + 1) + own)
             previous = own
-    sums = np.zeros((len(logits), cache.linear_records.values.shape[1]), np.float32)
-    add_records(cache.linear_records, slots, owners, sums, 0)
-    add_records(table.rows, pairs, owners, sums, 0)
-    for text in range(len(logits)):
-        for part in (0, sums.shape[1] // 2):
-            scale = 1 / np.sqrt(max(sums[text, part + labels], 1))
-            for column in range(0, labels, WIDTH):
-                add(logits, text, column, scale * load(sums, text, part + column))
+    for word in range(len(pairs)):
+        pairs[word] = table.row_in[pairs[word]]
+        send_for_record(table.rows, pairs[word], table.width)
+    return pairs
 
 
 @inline
-def _row(table: HashedTable, value: int) -> np.intp:
-    """Without a sign, the division is quicker."""
-    return np.intp(np.uintp(value) % np.uintp(len(table.rows.scales)))
+def _part_size(table: HashedTable) -> int:
+    return (table.width + WIDTH - 1) // WIDTH * WIDTH

@@ -1,24 +1,22 @@
-"""What the compiled models share: the caches, the groups of texts that they work in, and the head."""
+"""What the compiled models share: the cache, the groups of texts that they work in, and the head."""
 
 from __future__ import annotations
 
 import os
 from abc import ABC, abstractmethod
 from bisect import bisect_right
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import numpy as np
 
 from ..tasks.heads import Outputs
-from .cache import Cache, slot_bytes
+from .cache import INDEX_BYTES, Index
 from .checkpoint import Checkpoint
-from .compiling import Handle, handle_for, kernel
+from .compiling import Handle, handle_for
 from .dense import in_lanes
 
 CACHE_BYTES = 96_000_000
-_GROUP_TEXTS = 256
 _GROUP_WORDS = 4096
 Result = TypeVar("Result")
 
@@ -26,30 +24,27 @@ Result = TypeVar("Result")
 class Network(ABC):
     """A model from words to logits or embeddings, in the three stages of the torch model.
 
-    A thread borrows a cache for the length of a call. So there is no lock, and a fork cannot inherit one that is held.
-
     Args:
         checkpoint: What it is made from. All its weights have been read.
         weights: All that its kernel needs.
-        widths: The numbers in a word's record, and in its record for the linear path.
-        cache_bytes: The size of each cache.
+        cache_bytes: The size of its cache.
     """
 
-    def __init__(self, checkpoint: Checkpoint, weights: Any, widths: tuple[int, int], cache_bytes: int) -> None:
+    def __init__(self, checkpoint: Checkpoint, weights: Any, cache_bytes: int) -> None:
         checkpoint.refuse_unread_weights()
         self.heads = checkpoint.heads
         self.weights = weights
-        self.widths = widths
-        self.slots = cache_bytes // slot_bytes(*widths)
+        self.slots = cache_bytes // (INDEX_BYTES + _bytes_of(self._new_records(1)))
+        self.group_words = min(self.slots, _GROUP_WORDS)
         thresholds = np.array(checkpoint.config.get("thresholds") or ())
         self.thresholds = np.log(thresholds / (1 - thresholds))
-        self._idle: deque[Handle] = deque(maxlen=os.cpu_count())
+        self._by_process: dict[int, Handle] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_idle": deque(maxlen=self._idle.maxlen)}
+        return {**vars(self), "_by_process": {}}
 
     def compute(self, texts: Any) -> Outputs:
-        """`texts` has `content`, `spans` and `bounds`, as `Spelled` describes them."""
+        """`texts` has `spans`, `bounds` and `part`, as `Words` describes them."""
         parts = self._in_groups(self._compute_group, texts)
         return parts[0] if len(parts) == 1 else Outputs.join(parts)
 
@@ -57,55 +52,48 @@ class Network(ABC):
         return np.concatenate(self._in_groups(self._embed_group, texts))
 
     @abstractmethod
-    def _compute_group(self, handle: Handle, texts: Any, first: int, last: int) -> Outputs:
-        """The outputs for the texts from `first` to `last`. `handle` has the weights and a cache."""
+    def _new_records(self, rows: int) -> Any:
+        """Arrays, or tuples of them, with room for so many words' records."""
 
     @abstractmethod
-    def _embed_group(self, handle: Handle, texts: Any, first: int, last: int) -> np.ndarray: ...
+    def _compute_group(self, handle: Handle, texts: Any) -> Outputs | None:
+        """`handle` has the weights, and a cache's index and records. The result is None if the cache has no room."""
 
-    def _in_groups(self, run: Callable[[Handle, Any, int, int], Result], texts: Any) -> list[Result]:
-        try:
-            borrowed = self._idle.pop()
-        except IndexError:
-            borrowed = self._with_new_cache(self.slots)
-        bounds = texts.bounds.tolist()
+    @abstractmethod
+    def _embed_group(self, handle: Handle, texts: Any) -> np.ndarray | None: ...
+
+    def _in_groups(self, step: Callable[[Handle, Any], Result | None], texts: Any) -> list[Result]:
+        process = os.getpid()
+        if process not in self._by_process:  # A fork needs its own cache, since a thread left behind may hold the lock.
+            self._by_process = {process: self._with_new_cache(self.slots)}
+        groups = [texts] if len(texts.spans) <= self.group_words else _groups(texts, self.group_words)
         results = []
-        for first, last in _groups(bounds, min(self.slots, _GROUP_WORDS)):
-            words = bounds[last] - bounds[first]
-            handle = borrowed if words <= self.slots else self._with_new_cache(words)
-            results.append(run(handle, texts, first, last))
-        self._idle.append(borrowed)
+        for group in groups:
+            handle = self._by_process[process]
+            while (result := step(handle, group)) is None:
+                handle = self._with_new_cache(len(group.spans))
+            results.append(result)
         return results
 
     def _with_thresholds(self, logits: np.ndarray) -> np.ndarray:
         return self.heads.task.apply_thresholds(logits, self.thresholds, np) if self.thresholds.size else logits
 
     def _with_new_cache(self, slots: int) -> Handle:
-        return handle_for((self.weights, Cache.empty(slots, *self.widths)))
+        return handle_for((self.weights, Index.empty(slots), self._new_records(slots + 1)))
 
 
-def _groups(bounds: Sequence[int], words: int) -> Iterator[tuple[int, int]]:
+def _bytes_of(arrays: Any) -> int:
+    return sum(map(_bytes_of, arrays)) if isinstance(arrays, tuple) else arrays.nbytes
+
+
+def _groups(texts: Any, words: int) -> Iterator[Any]:
     """Runs of texts with at most so many words, unless one text has more."""
+    bounds = texts.bounds.tolist()
     first = 0
     while first < len(bounds) - 1:
-        last = min(max(bisect_right(bounds, bounds[first] + words) - 1, first + 1), first + _GROUP_TEXTS)
-        yield first, last
+        last = max(bisect_right(bounds, bounds[first] + words) - 1, first + 1)
+        yield texts.part(first, last)
         first = last
-
-
-@kernel
-def likeliest(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's likeliest class, and its probability. In NumPy this would be a third of the time for one text."""
-    numbers, scores = np.zeros(len(logits), np.int64), np.empty(len(logits))
-    for text, row in enumerate(logits):
-        for label in range(len(row)):
-            if row[label] > row[numbers[text]]:
-                numbers[text] = label
-        odds = 0.0
-        for logit in row:
-            odds += np.exp(logit - row[numbers[text]])
-        scores[text] = 1 / odds
-    return numbers, scores
 
 
 def calibrated_head(checkpoint: Checkpoint, inputs: int) -> tuple[np.ndarray, np.ndarray, float]:

@@ -5,21 +5,26 @@ from __future__ import annotations
 import numpy as np
 
 from .compiling import inline, kernel
+from .words.segmenting import END, START
+from .words.spelling import Style, new_speller, spell
 
 TERMS = 48
 """A text keeps those with the lowest hashes, which for long texts is a fair sample of what any two share."""
 BUCKETS = 2**22
 SKETCH_SIZE = 128
 _STEM = 5
+_MIXER = np.uint64(0x5851F42D4C957F2D)
 
 
 @kernel
-def find_terms(content: bytes, spans: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    """`[texts, TERMS]`: each text's distinct terms, ascending, and then zeros. From the fields of `Spelled`."""
+def find_terms(style: Style, codes: np.ndarray, spans: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """`[texts, TERMS]`: each text's distinct terms, ascending, and then zeros. From the fields of `Words`."""
     terms = np.zeros((len(bounds) - 1, TERMS), np.int32)
+    speller = new_speller(style)
     for text in range(len(terms)):
         for word in range(bounds[text], bounds[text + 1]):
-            _insert(terms[text], _stem(content, spans[word, 0], spans[word, 1]))
+            size = spell(speller, codes, spans[word, START], spans[word, END])
+            _insert(terms[text], _stem(speller.spelling, size))
     return terms
 
 
@@ -63,16 +68,31 @@ def _weight(term: int, counts: np.ndarray, texts: int) -> float:
 
 
 @inline
-def _stem(content: bytes, start: int, end: int) -> int:
+def _stem(word: np.ndarray, size: int) -> int:
     """The term of a plain word's first letters, or of all of any other word. 0 for ASCII punctuation."""
-    letters = marks = value = 0
-    for at in range(start, end):
-        is_letter = 0x61 <= content[at] <= 0x7A
+    letters = marks = 0
+    for at in range(size):
+        is_letter = 0x61 <= word[at] <= 0x7A
         letters += is_letter
-        marks += not (is_letter or 0x30 <= content[at] <= 0x39 or content[at] > 0x7F)
-    for at in range(start, min(end, start + _STEM) if letters == end - start else end):
-        value = (value ^ content[at]) * 16777619 & 0xFFFFFFFFFF
-    return (value * 0x5851F42D4C957F2D >> 40) % (BUCKETS - 1) + 1 if marks < end - start else 0
+        marks += not (is_letter or 0x30 <= word[at] <= 0x39 or word[at] > 0x7F)
+    if marks == size:
+        return 0
+    value = np.uint64(0)
+    for at in range(min(size, _STEM) if letters == size else size):
+        value = _hashed(value, word[at])
+    return int(np.int64(value * _MIXER) >> 40) % (BUCKETS - 1) + 1
+
+
+@inline
+def _hashed(value: int, code: int) -> np.uint64:
+    """FNV-1a in 40 bits, gone on with a character's UTF-8. The graphs of saved indexes depend on it."""
+    later = (code > 0x7F) + (code > 0x7FF) + (code > 0xFFFF)
+    byte = code >> 6 * later | (0xFF80 >> later & 0xFF if later else 0)
+    hashed = np.uint64(value)
+    for following in range(later, -1, -1):
+        hashed = (hashed ^ np.uint64(byte)) * np.uint64(16777619) & np.uint64(2**40 - 1)
+        byte = 0x80 | code >> 6 * max(following - 1, 0) & 0x3F
+    return hashed
 
 
 @inline

@@ -1,4 +1,4 @@
-"""Tables in 16 bits a number. Most of the engine's time goes on waiting for rows from memory, and this halves it."""
+"""Tables in 16 bits a number, which halves the wait for their rows."""
 
 from __future__ import annotations
 
@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .activations import rounded
-from .compiling import inline, kernel
+from .compiling import inline
 from .lanes import WIDEST, WIDTH, Lanes, in_every_lane, largest, load, prefetch, store
 
 LARGEST = 32_767
+LEAD = 8
+"""How many rows ahead one is sent for."""
 _CACHE_LINE = 64
-_LEAD = 8
-_ROWS_AT_ONCE = 8192
+_ROWS_AT_ONCE = 1024
 
 
 class Records(NamedTuple):
@@ -30,10 +30,10 @@ class Records(NamedTuple):
     @classmethod
     def of(cls, table: np.ndarray) -> Records:
         records = cls.zeros(*table.shape)
-        padding = ((0, 0), (0, -table.shape[1] % WIDEST))
         for first in range(0, len(table), _ROWS_AT_ONCE):  # So that no second copy of a large table is made.
-            rows = np.pad(table[first : first + _ROWS_AT_ONCE], padding)
-            write(records, first + np.arange(len(rows)), rows)
+            part = slice(first, first + _ROWS_AT_ONCE)
+            records.scales[part] = np.abs(table[part]).max(axis=1, initial=1e-9) / LARGEST
+            records.values[part, : table.shape[1]] = np.rint(table[part] / records.scales[part, None])
         return records
 
 
@@ -49,18 +49,17 @@ def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
-@kernel
-def write(records: Records, slots: np.ndarray, rows: np.ndarray) -> None:
-    for row, slot in enumerate(slots):
-        most = in_every_lane(1e-9)
-        for column in range(0, rows.shape[1], WIDTH):
-            values = load(rows, row, column)
-            most = max(most, max(values, 0 - values))
-            prefetch(records.values, (slot, column))
-        scale = largest(most) / LARGEST
-        records.scales[slot] = scale
-        for column in range(0, rows.shape[1], WIDTH):
-            store(records.values, slot, column, rounded(load(rows, row, column) * (1 / scale)))
+@inline
+def write(records: Records, slot: int, rows: np.ndarray, row: int, first: int) -> None:
+    """From the column `first` on."""
+    most = in_every_lane(1e-9)
+    for column in range(0, records.values.shape[1], WIDTH):
+        values = load(rows, row, first + column)
+        most = max(most, max(values, 0 - values))
+    scale = largest(most) / LARGEST
+    records.scales[slot] = scale
+    for column in range(0, records.values.shape[1], WIDTH):
+        store(records.values, slot, column, load(rows, row, first + column) * (1 / scale))
 
 
 @inline
@@ -69,10 +68,10 @@ def read(records: Records, slot: int, column: int) -> Lanes:
 
 
 @inline
-def read_ahead(records: Records, slot: int, column: int, later_slot: int) -> Lanes:
-    """Also starts to fetch the same columns of a row that will be read soon."""
-    prefetch(records.values, (later_slot, column))
-    return read(records, slot, column)
+def send_for(rows: np.ndarray, row: int, first: int, count: int) -> None:
+    """Starts to fetch so many 16-bit numbers of a row, from the column `first` on."""
+    for column in range(0, count, _CACHE_LINE // 2):
+        prefetch(rows, (row, first + column))
 
 
 @inline
@@ -81,10 +80,20 @@ def add(rows: np.ndarray, row: int, column: int, values: Lanes) -> None:
 
 
 @inline
-def add_records(records: Records, slots: np.ndarray, owners: np.ndarray, sums: np.ndarray, first_column: int) -> None:
-    """Adds the record in each of `slots` to the row of `sums` that owns it. They lie far apart, so we read ahead."""
-    for at in range(len(slots)):
-        later = slots[min(at + _LEAD, len(slots) - 1)]
-        prefetch(records.scales, (later,))
-        for column in range(0, records.values.shape[1], WIDTH):
-            add(sums, owners[at], first_column + column, read_ahead(records, slots[at], column, later))
+def clear(rows: np.ndarray, row: int, first: int, last: int) -> None:
+    for column in range(first, last, WIDTH):
+        store(rows, row, column, in_every_lane(0))
+
+
+@inline
+def add_record(records: Records, slot: int, width: int, sums: np.ndarray, row: int, first: int) -> None:
+    """Adds the first `width` numbers of a record to a row of `sums` from the column `first` on."""
+    scale = records.scales[slot]
+    for column in range(0, width, WIDTH):
+        add(sums, row, first + column, scale * load(records.values, slot, column))
+
+
+@inline
+def send_for_record(records: Records, slot: int, width: int) -> None:
+    prefetch(records.scales, (slot,))
+    send_for(records.values, slot, 0, width)

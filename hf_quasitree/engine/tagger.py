@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -9,49 +10,59 @@ import numpy as np
 from ..tasks.heads import Outputs
 from ..tasks.spans import doubted
 from ..tasks.tags import Found
-from ..text.words import SHAPE_FLAGS
+from ..text.words import FIRST_CAPITAL, LATER_CAPITAL, SHAPE_FLAGS
 from .activations import exp, gelu
-from .chain import ChainNetwork, classify, look_up, on_a_text, read_chains
+from .cache import borrow, give_back
+from .chain import NO_ROOM, ChainNetwork, classify
+from .chain_texts import on_a_text, read_texts, state_size
+from .chain_words import write_records
 from .checkpoint import Checkpoint
-from .compiling import Handle, inline, kernel
-from .dense import Dense, add_applied, apply, in_lanes
+from .compiling import Handle, inline, kernel, routine
+from .dense import BLOCK, Dense, apply, in_lanes, input_size, new_rows, output_size
 from .lanes import WIDEST, WIDTH, in_every_lane, largest, load, store, total
-from .locating import Located
+from .records import add, clear
+from .words.characters import shape_flag
+from .words.segmenting import END, START
+from .words.splitter import Words
 
 _NEVER = -1e4  # The logit of the tags that only fill the lanes.
-_BLOCK = 96
 
 
 class _SpanHead(NamedTuple):
     shapes: np.ndarray
     """What each shape adds to a state."""
-    window: int
     around: Dense
-    topic: tuple[Dense, Dense]
+    topic: Dense
     tags: Dense
 
 
 class TaggerNetwork(ChainNetwork):
-    def __init__(self, checkpoint: Checkpoint, cache_bytes: int) -> None:
-        super().__init__(checkpoint, cache_bytes, _span_head(checkpoint))
-        assert self.heads.spans is not None
-        self.spans = self.heads.spans
+    def _span_head(self, checkpoint: Checkpoint, rotation: np.ndarray) -> _SpanHead:
+        return _span_head(checkpoint, rotation)
 
-    def _compute_group(self, handle: Handle, texts: Located, first: int, last: int) -> Outputs:  # type: ignore[override]
-        bounds = texts.bounds[first : last + 1]
-        places = texts.places[bounds[0] : bounds[-1]]
-        tag_logits, logits, margins, unreadable = _read(handle, texts.content, texts.spans, bounds, places)
-        readable = self._readable_margins(unreadable)
+    def _compute_group(self, handle: Handle, texts: Words) -> Outputs | None:
+        head = self.heads.spans
+        assert head is not None
+        codes, _, spans, bounds, _ = texts
+        tag_logits = np.empty((len(spans), output_size(self.weights.span_head.tags)), np.float32)
+        logits = np.empty((len(bounds) - 1, self.labels), np.float32)
+        doubts = np.empty((len(logits), 2), np.float32)
+        outcome = _read(handle, codes, spans, bounds, tag_logits, logits, doubts)
+        if outcome == NO_ROOM:
+            return None
+        readable = self._readable_margins(doubts, outcome)
         if readable is not None:
-            real = len(self.spans.labels)
+            real = len(head.labels)
             tag_logits[:, :real] = doubted(tag_logits[:, :real], readable.repeat(np.diff(bounds), axis=0), np)
-        tags = self.spans.tags
-        spans, log_chances = _find(tag_logits, bounds - bounds[0], places, tags.types, tags.continues, tags.openers)
-        entities = self.spans.entities(texts.texts[first:last], Found._make([*spans, log_chances]))
-        return Outputs(self._finish_logits(logits, margins, readable), entities)
+        found = np.empty((4, len(spans)), np.int64)
+        log_chances = np.empty(len(spans))
+        tags = head.tags
+        count = _find(tag_logits, bounds, texts.offsets(), tags.types, tags.continues, tags.openers, found, log_chances)
+        entities = head.entities(texts.texts, Found._make([*found[:, :count], log_chances[:count]]))
+        return Outputs(self._finish_logits(logits, doubts, readable), entities)
 
 
-def _span_head(checkpoint: Checkpoint) -> _SpanHead:
+def _span_head(checkpoint: Checkpoint, rotation: np.ndarray) -> _SpanHead:
     config = checkpoint.config
     size = config["hidden_size"]
     window = config["tagger_window"]
@@ -65,47 +76,88 @@ def _span_head(checkpoint: Checkpoint) -> _SpanHead:
     tag_bias = np.pad(tag_bias, (0, -len(tags) % WIDEST), constant_values=_NEVER)
     return _SpanHead(
         in_lanes(shapes.T, parts=2).T.copy(),
-        window,
         Dense.of(in_lanes(around.T, parts=2 * window).T, bias),
-        on_a_text(topic, None, embedding_size),
+        Dense.of(on_a_text(topic, rotation)),
         Dense.of(in_lanes(tags), tag_bias),
     )
 
 
 @kernel
 def _read(
-    handle: Handle, content: bytes, spans: np.ndarray, bounds: np.ndarray, places: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The logits of the words' tags, and then what `classify` gives for the intents."""
-    (pieces, word_stage, text_stage, text_head, head), cache = handle.contents
-    slots = look_up(pieces, word_stage, text_head.linear_path, cache, content, spans[bounds[0] : bounds[-1]])
-    embeddings, features, states = read_chains(text_stage, cache.records, slots, bounds, True)
-    intents, margins, unreadable = classify(text_head, cache, slots, bounds, embeddings, features)
-    topics = apply(head.topic[0], embeddings)
-    add_applied(head.topic[1], features, topics)
-    size = states.shape[1]
-    logits = np.zeros((len(slots), head.tags.by_output.shape[1]), np.float32)
+    handle: Handle,
+    codes: np.ndarray,
+    spans: np.ndarray,
+    bounds: np.ndarray,
+    tag_logits: np.ndarray,
+    logits: np.ndarray,
+    doubts: np.ndarray,
+) -> int:
+    """Writes the logits of the words' tags, and does for the intents what `classify` does. It may also return `NO_ROOM`."""
+    (word_stage, _, text_stage, head, span_head), index, records = handle.contents
+    slots, new = borrow(index, spans)
+    if not len(slots):
+        return NO_ROOM
+    write_records(word_stage, records, codes, spans, slots, new)
+    unreadable = 0
+    for first in range(0, len(logits), BLOCK):
+        block = bounds[first : first + BLOCK + 1]
+        states = new_rows(block[-1] - block[0], state_size(text_stage))
+        rows = read_texts(text_stage, records, slots, block, states)
+        unreadable += classify(head, word_stage, records, slots, block, rows, logits[first:], doubts[first:])
+        for word in range(len(states)):
+            shape = shape_of(codes, spans[block[0] + word, START], spans[block[0] + word, END])
+            for column in range(0, states.shape[1], WIDTH):
+                add(states, word, column, load(span_head.shapes, shape, column))
+        _tag(span_head, block, rows, states, tag_logits[block[0] :])
+    give_back(index, slots)
+    return unreadable
+
+
+@inline
+def shape_of(codes: np.ndarray, start: int, end: int) -> int:
+    """As in `text/words.py`."""
+    shape = shape_flag(codes[start])
+    if shape == LATER_CAPITAL:
+        shape = FIRST_CAPITAL
+    for at in range(start + 1, end):
+        shape |= shape_flag(codes[at])
+    return shape
+
+
+@routine
+def _tag(head: _SpanHead, bounds: np.ndarray, rows: np.ndarray, states: np.ndarray, logits: np.ndarray) -> None:
+    """`SpanHead`, from the texts' rows and their words' states with their shapes."""
+    topics = new_rows(len(rows), output_size(head.topic))
+    apply(head.topic, len(rows), rows, 0, topics, 0)
+    windows = new_rows(BLOCK, input_size(head.around))
+    hidden = new_rows(BLOCK, output_size(head.around))
+    texts = np.empty(BLOCK, np.int64)
     text = 0
-    for first in range(0, len(slots), _BLOCK):
-        count = min(_BLOCK, len(slots) - first)
-        windows = np.zeros((count, head.window * size), np.float32)
-        hidden = np.empty((count, topics.shape[1]), np.float32)
+    for first in range(0, len(states), BLOCK):
+        count = min(BLOCK, len(states) - first)
         for row in range(count):
             text += first + row == bounds[text + 1] - bounds[0]
-            for column in range(0, hidden.shape[1], WIDTH):
-                store(hidden, row, column, load(topics, text, column))
-            for place in range(head.window):
-                word = first + row + place - head.window // 2
-                if bounds[text] <= word + bounds[0] < bounds[text + 1]:
-                    for column in range(0, size, WIDTH):
-                        state = load(states, word, column) + load(head.shapes, places[word, 2], column)
-                        store(windows, row, place * size + column, state)
-        add_applied(head.around, windows, hidden)
+            texts[row] = text
+            _write_window(states, first + row, bounds[text] - bounds[0], bounds[text + 1] - bounds[0], windows, row)
+        apply(head.around, count, windows, 0, hidden, 0)
         for row in range(count):
             for column in range(0, hidden.shape[1], WIDTH):
-                store(hidden, row, column, gelu(load(hidden, row, column)))
-        add_applied(head.tags, hidden, logits[first : first + count])
-    return logits, intents, margins, unreadable
+                store(hidden, row, column, gelu(load(hidden, row, column) + load(topics, texts[row], column)))
+        apply(head.tags, count, hidden, 0, logits[first:], 0)
+
+
+@inline
+def _write_window(states: np.ndarray, word: int, first: int, last: int, windows: np.ndarray, row: int) -> None:
+    """The states around a word side by side, with zeros beyond its text, which runs from `first` to `last`."""
+    size = states.shape[1]
+    window = windows.shape[1] // size
+    for place in range(window):
+        neighbour = word + place - window // 2
+        if first <= neighbour < last:
+            for column in range(0, size, WIDTH):
+                store(windows, row, place * size + column, load(states, neighbour, column))
+        else:
+            clear(windows, row, place * size, (place + 1) * size)
 
 
 @kernel
@@ -116,10 +168,13 @@ def _find(
     types: np.ndarray,
     continues: np.ndarray,
     openers: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The first four of `Found`, in characters, as the rows of one array, and then the last."""
-    spans, log_chances, count = np.empty((4, len(logits)), np.int64), np.zeros(len(logits)), 0
-    tags, before = np.empty(len(logits), np.int64), np.empty((len(logits), len(types)), np.int32)
+    spans: np.ndarray,
+    log_chances: np.ndarray,
+) -> int:
+    """Writes the first four of `Found`, in characters, as the rows of `spans`, and the last. Returns how many there are."""
+    count = 0
+    tags = np.empty(len(logits), np.int64)
+    before = np.empty((len(logits), len(types)), np.int32)
     sums = np.empty((2, len(types)))
     for text in range(len(bounds) - 1):
         first, last = bounds[text], bounds[text + 1]
@@ -139,7 +194,7 @@ def _find(
                 count += 1
             if kind >= 0:
                 spans[2, count - 1] = places[word, 1]
-    return spans[:, :count], log_chances[:count]
+    return count
 
 
 @inline
@@ -168,4 +223,4 @@ def _log_chance(logits: np.ndarray, word: int, tag: int) -> float:
     top = largest(most)
     for column in range(0, logits.shape[1], WIDTH):
         odds += exp(load(logits, word, column) - top)
-    return logits[word, tag] - top - np.log(total(odds))
+    return logits[word, tag] - top - math.log(total(odds))

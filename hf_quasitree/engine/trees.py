@@ -13,33 +13,37 @@ from ..tasks.heads import Outputs
 from ..text.padding import NodeRows
 from ..text.special_tokens import INNER_ID, UNKNOWN_ID
 from .activations import gated_tanh, sigmoid
-from .cache import find
+from .cache import borrow, give_back
 from .checkpoint import Checkpoint
-from .compiling import Handle, inline, kernel
-from .dense import Dense, apply
+from .compiling import Handle, inline, kernel, routine
+from .dense import BLOCK, Dense, apply, new_rows, output_size
 from .lanes import WIDTH, Lanes, load, store
 from .network import Network, calibrated_head, gate_matrices
 from .records import Records, add, read, whole_lanes, write
+from .words.segmenting import KEY
 
 _INPUT, _OUTPUT, _UPDATE, _FORGET = range(4)
-_BLOCK = 96
 _AS_A_CHILD, _AS_A_RIGHT_CHILD = 4, 9  # How many shares come before these in a record.
 
 
 class Trees(NamedTuple):
-    """Like `Spelled`, with the bytes of each node's id as its word."""
+    """Like `Words`, with each node's id as its key."""
 
-    content: bytes
     spans: np.ndarray
     bounds: np.ndarray
-    ids: np.ndarray
     parents: np.ndarray
 
     @classmethod
     def of(cls, rows: NodeRows) -> Trees:
-        ids = rows.fields["input_ids"].astype(np.int32)
-        spans = ids.itemsize * (np.arange(len(ids))[:, None] + [0, 1, 1])
-        return cls(ids.tobytes(), spans, np.concatenate([[0], rows.lengths.cumsum()]), ids, rows.fields["parents"])
+        ids = rows.fields["input_ids"]
+        spans = np.zeros((len(ids), 3), np.int64)
+        spans[:, KEY] = ids
+        return cls(spans, np.concatenate([[0], rows.lengths.cumsum()]), rows.fields["parents"])
+
+    def part(self, first: int, last: int) -> Trees:
+        bounds = self.bounds[first : last + 1]
+        nodes = slice(bounds[0], bounds[-1])
+        return Trees(self.spans[nodes], bounds - bounds[0], self.parents[nodes])
 
 
 class TreeNetwork(Network):
@@ -56,40 +60,52 @@ class TreeNetwork(Network):
         shares = Dense.of(*gate_matrices(checkpoint, word_size))
         weight, bias, _ = calibrated_head(checkpoint, self.size)
         weights = Records.of(table), shares, Dense.of(weight, bias)
-        super().__init__(checkpoint, weights, (shares.by_output.shape[1], 0), cache_bytes)
+        super().__init__(checkpoint, weights, cache_bytes)
 
-    def _compute_group(self, handle: Handle, texts: Trees, first: int, last: int) -> Outputs:
-        logits, _ = self._read(handle, texts, first, last)
+    def _new_records(self, rows: int) -> Records:
+        _, shares, _ = self.weights
+        return Records.zeros(rows, output_size(shares))
+
+    def _compute_group(self, handle: Handle, texts: Trees) -> Outputs | None:
+        roots, logits = self._new_outputs(texts)
+        if not _answer(handle, texts, self.binary, roots, logits):
+            return None
         return Outputs(self._with_thresholds(logits[:, : len(self.heads.labels)]))
 
-    def _embed_group(self, handle: Handle, texts: Trees, first: int, last: int) -> np.ndarray:
-        _, roots = self._read(handle, texts, first, last)
-        return roots[:, : self.size]
+    def _embed_group(self, handle: Handle, texts: Trees) -> np.ndarray | None:
+        roots, logits = self._new_outputs(texts)
+        return roots[:, : self.size] if _answer(handle, texts, self.binary, roots, logits) else None
 
-    def _read(self, handle: Handle, texts: Trees, first: int, last: int) -> tuple[np.ndarray, np.ndarray]:
-        roots = np.zeros((last - first, whole_lanes(self.size)), np.float32)
-        logits = _answer(handle, texts._replace(bounds=texts.bounds[first : last + 1]), self.binary, roots)
-        return logits, roots
+    def _new_outputs(self, texts: Trees) -> tuple[np.ndarray, np.ndarray]:
+        _, _, head = self.weights
+        roots = np.zeros((len(texts.bounds) - 1, whole_lanes(self.size)), np.float32)
+        return roots, np.empty((len(roots), output_size(head)), np.float32)
 
 
 @kernel
-def _answer(handle: Handle, trees: Trees, binary: bool, roots: np.ndarray) -> np.ndarray:
-    """Fills `roots`, and returns the logits."""
-    (table, shares, head), cache = handle.contents
-    slots, new_slots, new_spans = find(cache, trees.content, trees.spans[trees.bounds[0] : trees.bounds[-1]])
-    for first in range(0, len(new_slots), _BLOCK):
-        block = new_slots[first : first + _BLOCK]
-        vectors = np.zeros((len(block), table.values.shape[1]), np.float32)
-        for word in range(len(block)):
-            number = trees.ids[new_spans[first + word, 0] // trees.ids.itemsize]
+def _answer(handle: Handle, trees: Trees, binary: bool, roots: np.ndarray, logits: np.ndarray) -> bool:
+    """Fills `roots` and `logits`. Returns whether the cache had room."""
+    (table, shares, head), index, records = handle.contents
+    slots, new = borrow(index, trees.spans)
+    if not len(slots):
+        return False
+    vectors = new_rows(BLOCK, table.values.shape[1])
+    rows = new_rows(BLOCK, output_size(shares))
+    for first in range(0, len(new), BLOCK):
+        block = new[first : first + BLOCK]
+        for row in range(len(block)):
             for column in range(0, vectors.shape[1], WIDTH):
-                store(vectors, word, column, read(table, number, column))
-        write(cache.records, block, apply(shares, vectors))
-    _read_trees(cache.records, slots, trees.parents, trees.bounds, binary, roots)
-    return apply(head, roots)
+                store(vectors, row, column, read(table, trees.spans[block[row], KEY], column))
+        apply(shares, len(block), vectors, 0, rows, 0)
+        for row in range(len(block)):
+            write(records, slots[block[row]], rows, row, 0)
+    _read_trees(records, slots, trees.parents, trees.bounds, binary, roots)
+    give_back(index, slots)
+    apply(head, len(roots), roots, 0, logits, 0)
+    return True
 
 
-@kernel
+@routine
 def _read_trees(
     records: Records, slots: np.ndarray, parents: np.ndarray, bounds: np.ndarray, binary: bool, roots: np.ndarray
 ) -> None:
@@ -98,7 +114,7 @@ def _read_trees(
     cells, children = np.empty((len(slots), size), np.float32), np.empty(len(slots), np.int64)
     waiting = np.empty(len(slots), np.int64)
     for text in range(len(roots)):
-        own, above = slots[bounds[text] - bounds[0] :], parents[bounds[text] : bounds[text + 1]]
+        own, above = slots[bounds[text] :], parents[bounds[text] : bounds[text + 1]]
         sentences = depth = 0
         for parent in above:
             sentences += parent == 0

@@ -9,7 +9,8 @@ import numpy as np
 import usearch.index
 
 from ..engine.overlap import BUCKETS, SKETCH_SIZE, TERMS, find_terms, overlap, sketch
-from ..engine.splitting import Splitter
+from ..engine.words.pieces import Pieces
+from ..engine.words.splitter import Splitter
 from ..serving.loaded import LoadedModel
 from ..serving.text_model import CHUNK
 from ..text.segmenting import WordRules
@@ -56,7 +57,7 @@ class Retriever:
         self.has_word_rules = model._vocabulary.rules != WordRules()
         """An index that was made with a model from before those rules keeps its terms and its scores."""
         self.vocabulary = model._vocabulary if self.has_word_rules else OpenVocabulary({}, lower=True)
-        self.splitter = Splitter(self.vocabulary, _LONGEST_READ, truncate=True)
+        self.splitter = Splitter(Pieces.of(self.vocabulary), self.vocabulary.rules, _LONGEST_READ, truncate=True)
         self.nodes = self.describe([])
         self.counts = np.zeros(BUCKETS, np.int32)
         """For each term, the number of stored texts that have it."""
@@ -154,7 +155,8 @@ class Retriever:
         if not texts:
             return Described(embeddings, norms, np.zeros((0, TERMS), np.int32), np.zeros(0, np.int64), are_unreadable)
         words = self.splitter.split(texts)
-        return Described(embeddings, norms, find_terms(*words), np.diff(words.bounds), are_unreadable)
+        terms = find_terms(self.splitter.pieces.style, words.codes, words.spans, words.bounds)
+        return Described(embeddings, norms, terms, np.diff(words.bounds), are_unreadable)
 
     def _new_graph(self) -> usearch.index.Index:
         return usearch.index.Index(

@@ -7,9 +7,10 @@ import pickle
 from typing import Any
 
 from ..tasks.task import Answer
+from ..text.tree import Tree
 from .arrow_tables import texts_of, with_answers
 from .streams import Question
-from .text_model import CHUNK, TextModel
+from .text_model import TextModel
 
 _REMEMBERED_MODELS = 4
 _arrived: dict[bytes, LoadedModel] = {}
@@ -21,6 +22,14 @@ class LoadedModel(TextModel):
     @property
     def _vocabulary(self) -> Any:
         raise NotImplementedError
+
+    def _warm_up(self) -> None:
+        """Loads the compiled code now: not in a first request, nor in a thread while another one forks."""
+        use = self.predict if self._heads else self.embed
+        use([(self._shortest_text(),) * (1 + self.pairs)])
+
+    def _shortest_text(self) -> str | Tree:
+        return Tree.from_heads(["a"], [0], ["root"], noun_chunks=[False])  # A tree needs no parser.
 
     def predict_table(
         self, table: Any, text_column: str = "text", min_score: float | None = None, text_pair_column: str = "text_pair"
@@ -36,8 +45,13 @@ class LoadedModel(TextModel):
             kind = type(table).__name__
             raise TypeError(f'table is a {kind}. Give an Arrow table, as Ray does with batch_format="pyarrow".')
         columns = [texts_of(table, name) for name in (text_column, text_pair_column)[: 1 + self.pairs]]
-        chunks = ([column[start : start + CHUNK] for column in columns] for start in range(0, len(table), CHUNK))
-        results = [result for chunk in chunks for result in self._answer_columns(chunk, min_score)]
+        size = self._chunk_size(len(table), columns[0].nbytes)
+
+        def answer(start: int) -> list[Answer | str]:
+            return self._answer_columns([column[start : start + size] for column in columns], min_score)
+
+        chunks = self._for_each(answer, range(0, len(table), size))
+        results = [result for chunk in chunks for result in chunk]
         return with_answers(table, self.heads.answer_fields, results)
 
     def _answer_columns(self, columns: list[Any], min_score: float | None) -> list[Answer | str]:

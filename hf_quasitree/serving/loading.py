@@ -10,10 +10,10 @@ from pathlib import Path
 
 from ..engine.checkpoint import Checkpoint
 from ..engine.network import CACHE_BYTES
-from ..text.tree import Tree
 from .checkpoints import fetch_file, find_checkpoint
 from .engine_support import why_not_compiled
 from .loaded import LoadedModel
+from .threads import Threads
 from .with_engine import compiled_model
 
 logger = logging.getLogger(__name__)
@@ -26,6 +26,7 @@ def load(
     parser: str | None = None,
     truncation: bool = False,
     cache_bytes: int = CACHE_BYTES,
+    threads: int | None = None,
 ) -> LoadedModel:
     """A model with `predict`, `predict_proba`, `embed` and `predict_table`, all of which take raw text.
 
@@ -34,22 +35,29 @@ def load(
         device: By default the compiled engine on the CPU or, for a model that it lacks, torch on any GPU.
         parser: One to use in place of the checkpoint's.
         truncation: Whether to cut texts that pass the length limits, rather than raise a ValueError.
-        cache_bytes: The memory in which the engine keeps words, for each thread that is predicting.
+        cache_bytes: The memory in which the engine keeps words.
+        threads: How many share a long list. By default OMP_NUM_THREADS or else the usable cores, and in a worker one.
     """
     if not (isinstance(cache_bytes, int) and cache_bytes >= 0):
         raise ValueError(f"cache_bytes is {cache_bytes!r}; it must be a whole number from 0, such as 64_000_000.")
+    if not (threads is None or (isinstance(threads, int) and threads > 0)):
+        raise ValueError(f"threads is {threads!r}; it must be a whole number from 1, or None for all usable cores.")
     source = find_checkpoint(checkpoint)
     if parser is None and str(device or "cpu") == "cpu":
         with suppress(FileNotFoundError):  # transformers will say which file is missing.
             files = Checkpoint(source, partial(fetch_file, source))
             lacking = why_not_compiled(files)
             if not lacking:
-                return _warmed_up(compiled_model(files, truncation, cache_bytes))
+                return _warmed_up(compiled_model(files, truncation, cache_bytes, Threads(threads)))
             _report_fallback(source, lacking)
     if not (find_spec("torch") and find_spec("transformers")):
         raise ImportError(f"The engine cannot run {source} as it was asked to. Run `pip install torch transformers`.")
+    import torch
+
     from .with_torch import TorchModel
 
+    if threads:
+        torch.set_num_threads(threads)
     return _warmed_up(TorchModel.load(source, parser=parser, device=device, truncation=truncation))
 
 
@@ -60,8 +68,5 @@ def _report_fallback(source: str, lacking: str) -> None:
 
 
 def _warmed_up(model: LoadedModel) -> LoadedModel:
-    """Loads the compiled code now: not in a first request, nor in a thread while another one forks."""
-    word = Tree.from_heads(["a"], [0], ["root"], noun_chunks=[False])  # A tree needs no parser.
-    use = model.predict if model._heads else model.embed
-    use([(word,) * (1 + model.pairs)])
+    model._warm_up()
     return model

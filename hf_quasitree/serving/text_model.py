@@ -6,7 +6,8 @@ It imports no torch, because an exported model carries a copy.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from operator import length_hint
 from typing import Any, TypeVar
 
 import numpy as np
@@ -60,7 +61,7 @@ class TextModel(ABC):
         """
         self.heads.check_min_score(min_score)
         chunks = self._in_chunks(self._sides(texts), lambda model, rows: model._answer(rows, min_score))
-        return [answer for answers in chunks for answer in answers]
+        return chunks[0] if len(chunks) == 1 else [answer for answers in chunks for answer in answers]
 
     def predict_proba(self, texts: Any) -> np.ndarray:
         """`[texts, labels]`, and for a tagger those of its intents. A model that predicts a score has one column."""
@@ -71,7 +72,7 @@ class TextModel(ABC):
         sides = self._sides_with_words(texts)
         if not sides[0]:
             return self._embed(self._encode_one_word())[:0]
-        return np.concatenate(list(self._in_chunks(sides, lambda model, rows: model._embed(rows))))
+        return np.concatenate(self._in_chunks(sides, lambda model, rows: model._embed(rows)))
 
     @abstractmethod
     def _encode(self, sides: Sequence[Sequence[Any]]) -> Any:
@@ -100,7 +101,7 @@ class TextModel(ABC):
         sides = self._sides_with_words(texts)
         if not sides[0]:
             return Outputs(self._compute(self._encode_one_word()).logits[:0])
-        return Outputs.join(list(self._in_chunks(sides, lambda model, rows: model._compute(rows))))
+        return Outputs.join(self._in_chunks(sides, lambda model, rows: model._compute(rows)))
 
     def _sides_with_words(self, texts: Any) -> list[list[Any]]:
         """An array has a row for every text, so a text with no words gets a stand-in."""
@@ -110,14 +111,27 @@ class TextModel(ABC):
         """For no texts at all. Only the model knows how wide its empty answer must be."""
         return self._encode([["a"], ["a"]] if self.pairs else [["a"]])
 
-    def _in_chunks(self, sides: list[list[Any]], finish: Callable[[TextModel, Any], Output]) -> Iterator[Output]:
+    def _in_chunks(self, sides: list[list[Any]], finish: Callable[[TextModel, Any], Output]) -> list[Output]:
         model = self._for_this_process()
-        for start in range(0, len(sides[0]), CHUNK):
+        if len(sides[0]) == 1:
+            return [finish(model, model._encode(sides))]
+        size = self._chunk_size(len(sides[0]), sum(map(length_hint, sides[0])))
+
+        def read(start: int) -> Output:
             try:
-                rows = model._encode([side[start : start + CHUNK] for side in sides])
+                rows = model._encode([side[start : start + size] for side in sides])
             except TextError as error:  # It counts within the chunk.
                 raise TextError(start + error.index, error.problem) from None
-            yield finish(model, rows)
+            return finish(model, rows)
+
+        return self._for_each(read, range(0, len(sides[0]), size))
+
+    def _chunk_size(self, texts: int, characters: int) -> int:
+        return CHUNK
+
+    def _for_each(self, work: Callable[[int], Output], starts: range) -> list[Output]:
+        """Works through the chunks that start at these rows."""
+        return list(map(work, starts))
 
     def _sides(self, texts: Any) -> list[list[Any]]:
         """One list of texts, or two for pairs."""

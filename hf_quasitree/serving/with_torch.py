@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -35,6 +34,7 @@ from ..text.batching import batches_by_length, joined_in_order, listed_in_order
 from ..text.padding import NodeRows
 from .checkpoints import fetch_file, find_checkpoint, turn_to_parse
 from .loaded import LoadedModel
+from .threads import is_a_worker
 
 _JSON_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
 _BATCH_NODES = {"cpu": 4096, "cuda": 65_536}
@@ -97,9 +97,7 @@ class TorchModel(LoadedModel):
 
     def _for_this_process(self) -> TorchModel:
         """Workers share the cores, and OpenMP's threads hang in a process that was forked."""
-        names = ("multiprocessing", "multiprocess")  # `datasets` uses the second.
-        libraries = [sys.modules[name] for name in names if name in sys.modules]
-        if os.getpid() != self._process or any(library.parent_process() for library in libraries):
+        if is_a_worker(self._process):
             torch.set_num_threads(1)
         return self
 

@@ -13,7 +13,6 @@ class BalancedParser(Parser):
 
     name = "balanced"
     gives_noun_chunks = False
-    needs_offsets = False
 
     def _parse(self, sentences: list[Sentence], kind: TreeKind | None, noun_chunks: bool) -> list[Tree]:
         trees = []

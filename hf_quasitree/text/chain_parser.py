@@ -17,7 +17,6 @@ class ChainParser(Parser):
     name = "chain"
     max_sentence_words = sys.maxsize
     gives_noun_chunks = False
-    needs_offsets = False
 
     def _parse(self, sentences: list[Sentence], kind: TreeKind | None, noun_chunks: bool) -> list[Tree]:
         kind = kind or "dependency"

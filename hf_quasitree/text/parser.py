@@ -11,7 +11,7 @@ from typing import Any
 from .segmenting import Segmenter
 from .tree import Tree, TreeKind
 from .tree_building import Nodes
-from .words import Sentence, split_sentences, split_without_offsets
+from .words import Sentence, split_sentences
 
 MAX_SENTENCE_WORDS = 8192
 MAX_NODES = 2 * MAX_SENTENCE_WORDS
@@ -52,8 +52,6 @@ class Parser(ABC):
     """What a checkpoint calls this parser. It is never a local path."""
     max_sentence_words = MAX_SENTENCE_WORDS
     gives_noun_chunks = True
-    needs_offsets = True
-    """Whether the parser itself reads the words' places in the text."""
 
     def __init__(self, language: str = "en") -> None:
         self.language = language
@@ -77,13 +75,12 @@ class Parser(ABC):
         noun_chunks: bool = False,
         max_words: int = MAX_SENTENCE_WORDS,
         truncation: bool = False,
-        offsets: bool = True,
         segmenter: Segmenter | None = None,
     ) -> list[Tree]:
         """One tree per text, where a text is a string or the words of one sentence.
 
         Constituency trees are binary. With `kind=None` only the words are wanted, and each may be a root.
-        A vocabulary's `segmenter` fits the words to it. With `offsets=False` the trees may lack them, which is quicker.
+        A vocabulary's `segmenter` fits the words to it.
         """
         if noun_chunks and not self.gives_noun_chunks:
             raise ValueError(f"This model needs noun chunks, and the {self.name} parser gives none. {OTHER_PARSERS}")
@@ -93,7 +90,6 @@ class Parser(ABC):
             max_words=max_words,
             sentence_limit=self.max_sentence_words if needs_model else MAX_SENTENCE_WORDS,
             truncation=truncation,
-            offsets=offsets,
             segmenter=segmenter or Segmenter(),
         )
         sentences = [sentence for document in documents for sentence in document]
@@ -110,22 +106,13 @@ class Parser(ABC):
         max_words: int,
         sentence_limit: int,
         truncation: bool,
-        offsets: bool,
         segmenter: Segmenter,
     ) -> list[list[Sentence]]:
         """The first half of `parse`: each text's sentences, within the limits."""
         strings = [segmenter.visible(text) for text in texts if isinstance(text, str)]
         # One word more than fits is read, so that a text that is too long can be told from one that just fits.
         to_read = max((segmenter.words_to_read(text, max_words + 1) for text in strings), default=0)
-        if offsets or self.needs_offsets:
-            split = iter(self._split(strings, to_read))
-        else:
-            split = (
-                list(split_sentences(text, to_read))
-                if segmenter.may_change(text)
-                else split_without_offsets(text, to_read)
-                for text in strings
-            )
+        split = iter(self._split(strings, to_read))
         always_fits = min(max_words, sentence_limit)
         documents = []
         for index, text in enumerate(texts):

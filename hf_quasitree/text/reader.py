@@ -49,9 +49,7 @@ class TextReader:
         is_plain = self._reads_chains and len(sides) == 1 and not (offsets or self.shapes)
         if is_plain and all(isinstance(text, str) for text in sides[0]):
             return self._encode_chains(sides[0], limit, truncate)
-        by_side = [
-            self.trees(side, limit=limit, truncate=truncate, allow_words=allow_words, offsets=offsets) for side in sides
-        ]
+        by_side = [self.trees(side, limit=limit, truncate=truncate, allow_words=allow_words) for side in sides]
         trees = list(chain.from_iterable(zip(*by_side, strict=True)))
         may_pass_limit = len(sides) * max(self._sizes(trees), default=0) > limit
         if may_pass_limit:
@@ -70,7 +68,6 @@ class TextReader:
         limit: int,
         truncate: bool = False,
         allow_words: bool = False,
-        offsets: bool = True,
     ) -> list[Tree]:
         """A tree of the model's kind for each string, tree or, with `allow_words`, list of one sentence's words."""
         trees: dict[int, Tree] = {}
@@ -102,7 +99,6 @@ class TextReader:
                     noun_chunks=self.noun_chunks,
                     max_words=self._words_in(limit),
                     truncation=truncate,
-                    offsets=offsets,
                     segmenter=self.vocabulary.segmenter,
                 )
             except TextError as error:
@@ -126,7 +122,6 @@ class TextReader:
             max_words=limit,
             sentence_limit=limit,
             truncation=truncate,
-            offsets=False,
             segmenter=self.vocabulary.segmenter,
         )
         words: list[str] = []

@@ -10,6 +10,8 @@ from typing import Any
 from .markup import without_markup
 from .words import UNSPACED, Sentence
 
+LONGEST_WORD = 256
+"""The characters of a word that are read."""
 LONGEST_JOIN = 10
 """The most characters of a script without spaces that make one word. A letter with its marks counts as one."""
 _SLASHES = frozenset(("/", "\\/"))
@@ -71,16 +73,12 @@ class Segmenter:
         """What is read of a text, with every character in its place."""
         return without_markup(text) if self.rules.skip_markup else text
 
-    def may_change(self, text: str) -> bool:
-        """Whether `segment` is needed, and with it the offsets that tell which words touch."""
-        return "/" in text or self.rules.has_affixes or self._may_join(text)
-
     def words_to_read(self, text: str, wanted: int) -> int:
         """How many words must be split off the text, for `wanted` to be left after joining."""
         return wanted * LONGEST_JOIN if self._may_join(text) else wanted
 
     def segment(self, sentence: Sentence) -> Sentence:
-        if not sentence.offsets or not self.may_change("".join(sentence.words)):
+        if not sentence.offsets or not self._may_change("".join(sentence.words)):
             return sentence
         words = [(word, *offsets) for word, offsets in zip(sentence.words, sentence.offsets, strict=True)]
         words = self._joined_at_slashes(words)
@@ -89,6 +87,9 @@ class Segmenter:
         if self.rules.has_affixes:
             words = [part for word in words for part in self._apart_from_affixes(word)]
         return Sentence([word for word, _, _ in words], [(start, end) for _, start, end in words])
+
+    def _may_change(self, text: str) -> bool:
+        return "/" in text or self.rules.has_affixes or self._may_join(text)
 
     def _may_join(self, text: str) -> bool:
         return self.rules.join_unspaced and not text.isascii() and bool(UNSPACED.search(text))
@@ -114,7 +115,7 @@ class Segmenter:
             following = first + 1
             for last in range(first + 1, min(first + LONGEST_JOIN, len(words)) if UNSPACED.match(piece) else 0):
                 character, its_start, its_end = words[last]
-                if its_start != end:
+                if its_start != end or not UNSPACED.match(character):
                     break
                 piece += character
                 end = its_end
@@ -127,7 +128,8 @@ class Segmenter:
     def _apart_from_affixes(self, word: Word) -> list[Word]:
         """The word, cut after every prefix that it starts with and before every suffix that it ends in."""
         text, start, end = word
-        if len(text) != end - start:  # It has invisible characters, so the places of its parts are not known.
+        has_invisibles = len(text) != end - start  # Then the places of its parts are not known.
+        if has_invisibles or len(text) > LONGEST_WORD:
             return [word]
         lower = text.lower()
         cuts = {len(prefix) for prefix in self.rules.prefixes if lower.startswith(prefix)}

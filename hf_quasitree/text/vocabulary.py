@@ -14,7 +14,7 @@ from zlib import crc32
 import numpy as np
 import regex
 
-from .segmenting import Segmenter, WordRules
+from .segmenting import LONGEST_WORD, Segmenter, WordRules
 from .special_tokens import INNER_ID, SPECIAL_TOKENS, UNKNOWN_ID
 from .words import UNSPACED, fold, normalize
 
@@ -32,11 +32,12 @@ LONGEST_PIECE = 20
 SHORTEST_MISTYPED = 4
 SHORTEST_SWAPPED = 8
 """From this length on, two swapped letters are a typo in any language."""
+SELECTOR = "\N{VARIATION SELECTOR-16}"
+"""The same emoji comes with and without it."""
 WRONG_TOKENIZER = "This tokenizer does not belong to this model. Load both from the same checkpoint."
 
 _REMEMBERED_CHARACTERS = 5_000_000
 _CHARACTERS_AN_ENTRY = 50
-_SAMPLED_CHARACTERS = 300
 _NEEDED_FOR_SPLITTING = regex.compile(rf"(?m)^(?:{UNSPACED.pattern}.*|[^/\n]*+/.*|.)$")
 """Among pieces, one a line: those that words may be joined into, and single letters."""
 
@@ -106,6 +107,9 @@ class OpenVocabulary(ClosedVocabulary):
             "character_ids": table[:, MAX_PIECES:].copy(),
         }
 
+    def spelling(self, word: str) -> str:
+        return super().spelling(word[:LONGEST_WORD]).replace(SELECTOR, "")
+
     def pieces(self, spelling: str) -> list[int]:
         """A word's first pieces. A symbol that has none, as emoji seldom do, is read by its Unicode name."""
         if spelling in self.ids:
@@ -119,10 +123,10 @@ class OpenVocabulary(ClosedVocabulary):
         return found or [UNKNOWN_ID]
 
     def is_unreadable(self, text: str) -> bool:
-        """Whether most of the text's letters are of a script for which there are no pieces."""
+        """Whether most of the text's first letters are of a script for which there are no pieces."""
         if text.isascii():
             return False
-        letters = [letter for letter in self.spelling(text[:_SAMPLED_CHARACTERS]) if letter.isalpha()]
+        letters = [letter for letter in self.spelling(text) if letter.isalpha()]
         return 2 * sum(letter not in self.ids for letter in letters) > len(letters)
 
     def for_splitting(self) -> OpenVocabulary:
@@ -132,7 +136,6 @@ class OpenVocabulary(ClosedVocabulary):
         return OpenVocabulary(dict.fromkeys(kept, UNKNOWN_ID), lower=self.lower, rules=self.rules)
 
     def _numbers(self, spelling: str) -> list[int]:
-        spelling = without_selector(spelling)
         characters = [WORD_START, *map(ord, spelling[:MAX_CHARACTERS]), WORD_END]
         return _filled(self.pieces(spelling), MAX_PIECES) + _filled(characters, MAX_CHARACTERS)
 
@@ -197,10 +200,6 @@ def vocabulary_id(ids: Mapping[str, int], tree: str | None, lower: bool) -> int:
 def unreadable_margin(share: Any) -> Any:
     """As for an off-topic text, from the share of a text's characters that are in words with no piece."""
     return 40 * (0.5 - share)
-
-
-def without_selector(spelling: str) -> str:
-    return spelling.replace("\N{VARIATION SELECTOR-16}", "")  # The same emoji comes with and without it.
 
 
 def symbol_name(spelling: str) -> str:

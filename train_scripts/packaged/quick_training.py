@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from hf_quasitree import QuasiTreeModel, QuasiTreeTokenizer
-from hf_quasitree.engine.batches import ChainReader
+from hf_quasitree.engine.words.batches import ChainReader
 from hf_quasitree.layers.words import Words
 from hf_quasitree.layouts.packed import Packed
 from hf_quasitree.loop.muon import hidden_matrices
