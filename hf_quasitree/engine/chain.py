@@ -12,12 +12,14 @@ from .cache import borrow, give_back
 from .chain_texts import EMBEDDING_LENGTH, TextStage, on_a_text, read_texts, state_size, text_stages
 from .chain_words import ChainRecords, WordStage, write_records
 from .checkpoint import Checkpoint
-from .compiling import Handle, inline, kernel, routine
+from .compiling import inline, kernel, routine
 from .dense import BLOCK, Dense, apply, in_lanes, new_rows, output_size
+from .handles import Handle, contents_of
 from .linear_path import add_linear_logits
 from .network import Network, calibrated_head
 from .ngrams import HashedTable
 from .off_topic import apply_off_topic, best_margin, margin_layer, unreadable_share
+from .records import whole_lanes
 from .words.pieces import Pieces
 from .words.splitter import Words
 
@@ -29,6 +31,12 @@ class Head(NamedTuple):
     layer: Dense
     """To the calibrated logits, and then to the text's off-topic margin at each centre."""
     first_margin: int
+    linear_path: HashedTable
+    """With no rows if the model has none."""
+    applies_margin: int
+    """1 or 0. Where the model has thresholds, those come first, and Python applies both."""
+    none: int
+    """The number of the `none_label`, or -1."""
 
 
 class ChainWeights(NamedTuple):
@@ -47,15 +55,13 @@ class ChainNetwork(Network):
         pieces = Pieces.of(checkpoint.vocabulary)
         checkpoint.vocabulary = checkpoint.vocabulary.for_splitting()  # Ids are now found in `pieces` alone.
         plain, turned, rotation = text_stages(checkpoint)
-        head, linear_path = _head(checkpoint, rotation)
-        words = WordStage.of(checkpoint, pieces, linear_path)
+        head = _head(checkpoint, rotation)
+        words = WordStage.of(checkpoint, pieces, head.linear_path)
         weights = ChainWeights(words, plain, turned, head, self._span_head(checkpoint, rotation))
         super().__init__(checkpoint, weights, cache_bytes)
         self.embedding_size = config["sentence_size"]
         self.labels = len(self.heads.labels)
-        self.scores_off_topic = bool(self.labels and config.get("familiar_width") and config.get("centres"))
         self.doubts_unreadable = bool(config.get("doubts_unreadable"))
-        self.none = self.heads.labels.index(self.heads.none_label) if self.heads.none_label else -1
 
     def _span_head(self, checkpoint: Checkpoint, rotation: np.ndarray) -> Any:
         """The weights of a subclass that tags words."""
@@ -82,16 +88,16 @@ class ChainNetwork(Network):
         return unreadable_margin(doubts[:, _UNREADABLE, None]) if unreadable and self.doubts_unreadable else None
 
     def _finish_logits(self, logits: np.ndarray, doubts: np.ndarray, readable: np.ndarray | None) -> np.ndarray:
-        logits = self._with_thresholds(logits)
-        if self.scores_off_topic:
-            apply_off_topic(logits, doubts, self.none)
+        if self.thresholds.size:
+            logits = self._with_thresholds(logits)
+            if self.weights.head.first_margin < output_size(self.weights.head.layer):
+                logits = self.heads.task.apply_off_topic(logits, doubts[:, _MARGIN, None], np)
         if readable is not None and self.labels:
             logits = self.heads.task.apply_off_topic(logits, readable, np)
         return logits
 
 
-def _head(checkpoint: Checkpoint, rotation: np.ndarray) -> tuple[Head, HashedTable]:
-    """With its linear path, which has no rows if the model has none."""
+def _head(checkpoint: Checkpoint, rotation: np.ndarray) -> Head:
     config = checkpoint.config
     weight, bias, scale = calibrated_head(checkpoint, len(rotation) + 2 * config["hidden_size"])
     path = HashedTable.empty()
@@ -102,7 +108,14 @@ def _head(checkpoint: Checkpoint, rotation: np.ndarray) -> tuple[Head, HashedTab
     margins, margin_bias = margin_layer(checkpoint)
     margins = np.pad(margins / EMBEDDING_LENGTH, ((0, 0), (0, 2 * config["hidden_size"])))
     both = on_a_text(np.concatenate([in_lanes(weight), margins]), rotation)
-    return Head(Dense.of(both, np.concatenate([in_lanes(bias), margin_bias])), len(in_lanes(bias))), path
+    heads = checkpoint.heads
+    return Head(
+        layer=Dense.of(both, np.concatenate([in_lanes(bias), margin_bias])),
+        first_margin=whole_lanes(len(bias)),
+        linear_path=path,
+        applies_margin=int(len(margins) > 0 and not config.get("thresholds")),
+        none=heads.labels.index(heads.none_label) if heads.none_label else -1,
+    )
 
 
 @kernel
@@ -116,7 +129,7 @@ def _answer(
     doubts: np.ndarray,
 ) -> int:
     """Fills `outputs` with the embeddings, or else does what `classify` does. It may also return `NO_ROOM`."""
-    (word_stage, for_embeddings, for_heads, head, _), index, records = handle.contents
+    (word_stage, for_embeddings, for_heads, head, _), index, records = contents_of(handle)
     slots, new = borrow(index, spans)
     if not len(slots):
         return NO_ROOM
@@ -129,7 +142,7 @@ def _answer(
         if embed:
             _copy(rows, 1 / EMBEDDING_LENGTH, outputs[first:])
         else:
-            unreadable += classify(head, word_stage, records, slots, block, rows, outputs[first:], doubts[first:])
+            unreadable += classify(head, records, slots, block, rows, outputs[first:], doubts[first:])
     give_back(index, slots)
     return unreadable
 
@@ -137,7 +150,6 @@ def _answer(
 @routine
 def classify(
     head: Head,
-    word_stage: WordStage,
     records: ChainRecords,
     slots: np.ndarray,
     bounds: np.ndarray,
@@ -156,9 +168,12 @@ def classify(
         doubts[text, _MARGIN] = best_margin(outputs, text, head.first_margin)
         doubts[text, _UNREADABLE] = unreadable_share(records.sizes, slots, bounds[text], bounds[text + 1])
         unreadable += doubts[text, _UNREADABLE] > 0
-    if word_stage.linear_path.width:
-        add_linear_logits(word_stage.linear_path, records.linear, slots, bounds, outputs)
+    if head.linear_path.width:
+        add_linear_logits(head.linear_path, records.linear, slots, bounds, outputs)
     _copy(outputs, 1.0, logits)
+    if head.applies_margin:
+        for text in range(len(rows)):
+            apply_off_topic(logits, text, doubts[text, _MARGIN], head.none)
     return unreadable
 
 

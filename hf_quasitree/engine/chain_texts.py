@@ -13,7 +13,7 @@ from .compiling import inline, routine
 from .dense import Dense, apply, in_lanes, input_size, length, new_rows, output_size
 from .gates import SHARES, step
 from .lanes import WIDTH, in_every_lane, load, store, total
-from .records import LEAD, add, clear, send_for, send_for_record, whole_lanes
+from .records import LEAD, add, clear, send_for, whole_lanes
 
 # As in `TextPooling`.
 EMBEDDING_LENGTH = 8.0
@@ -105,7 +105,12 @@ def read_texts(
 
 @inline
 def _scan(
-    records: ChainRecords, forwards: np.ndarray, backwards: np.ndarray, words: int, cells: np.ndarray, states: np.ndarray
+    records: ChainRecords,
+    forwards: np.ndarray,
+    backwards: np.ndarray,
+    words: int,
+    cells: np.ndarray,
+    states: np.ndarray,
 ) -> None:
     """Each word's state as `o * tanh(c)`, going both ways at once."""
     size = states.shape[1] // 2

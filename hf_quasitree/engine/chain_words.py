@@ -19,7 +19,7 @@ from .linear_path import LinearRecords, write_linear_records
 from .network import gate_matrices
 from .ngrams import HashedTable, add_ngrams, ngram_starts
 from .off_topic import readable_size
-from .records import Records, add_record, aligned_zeros, clear, send_for, send_for_record, whole_lanes, write
+from .records import Records, add_record, aligned_zeros, clear, send_for, send_for_record, write
 from .words.pieces import Pieces, write_ids
 from .words.segmenting import END, START
 from .words.spelling import new_speller

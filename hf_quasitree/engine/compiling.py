@@ -6,20 +6,20 @@ import logging
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 from zlib import crc32
 
 import numba
 import numpy as np
 import regex
 from numba import types
-from numba.core import codegen, compiler, event
+from numba.core import compiler, event
 from numba.core.registry import cpu_target
 from numba.core.typing import templates
-from numba.experimental import structref
 from numba.extending import intrinsic, lower_builtin
 
 from ..code_cache import compiled_once
+from .compiler_passes import KernelCompiler, PartCompiler
 
 logger = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ _VERSION = crc32(b"".join(map(Path.read_bytes, _SOURCES)) + regex.__version__.en
 
 def kernel(function: Callable[..., Any]) -> Any:
     """For compiled code that Python calls. It lets other threads run, and is compiled once on each machine."""
-    return compiled_once(function, _VERSION, no_cfunc_wrapper=True)
+    return compiled_once(function, _VERSION, no_cfunc_wrapper=True, pipeline_class=KernelCompiler)
 
 
 def routine(function: Function) -> Function:
@@ -56,34 +56,24 @@ def constant(build: Callable[[], np.ndarray]) -> Callable[[], np.ndarray]:
     return cast(Callable[[], np.ndarray], intrinsic(typed))
 
 
-class _PartLibrary(codegen.JITCodeLibrary):
-    """Keeps a part as LLVM's IR, to be optimised once with its kernel.
-
-    numba would optimise it and make machine code of it, and do so again at every level of its callers. That would be
-    half of the time that the first use takes.
-    """
-
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
+class _Part(NamedTuple):
+    signature: Any
+    description: Any
+    library: Any
 
 
 def _as_part(function: Function, *, is_inline: bool) -> Function:
     @cache
-    def compiled(*kinds: Any) -> Any:
+    def compiled(*kinds: Any) -> _Part:
         flags = compiler.Flags()
         flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+        flags.no_rewrites = True
         flags.error_model = "numpy"
         flags.forceinline = is_inline
         flags.nrt = not is_inline
-        target = cpu_target.target_context
-        library = _PartLibrary(target.codegen(), function.__qualname__)
-        return compiler.compile_extra(cpu_target.typing_context, target, function, kinds, None, flags, {}, library)
+        contexts = cpu_target.typing_context, cpu_target.target_context
+        part = compiler.compile_extra(*contexts, function, kinds, None, flags, {}, pipeline_class=PartCompiler)
+        return _Part(part.signature, part.fndesc, part.library)
 
     class Typing(templates.AbstractTemplate):
         key = staticmethod(function)
@@ -96,7 +86,7 @@ def _as_part(function: Function, *, is_inline: bool) -> Function:
     def call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         part = compiled(*signature.args)
         context.add_linking_libs([part.library])
-        return context.call_internal(builder, part.fndesc, signature, arguments)
+        return context.call_internal(builder, part.description, signature, arguments)
 
     templates.infer_global(function, types.Function(Typing))
     return function
@@ -117,22 +107,3 @@ class _CompileNotice(event.Listener):
 
 
 event.register("numba:compile", _CompileNotice())
-
-
-@structref.register
-class _HandleType(types.StructRef):
-    pass
-
-
-class Handle(structref.StructRefProxy):
-    """Passes its `contents` to a kernel in one step. Passing dozens of arrays takes longer than reading a text."""
-
-    contents: Any
-
-
-structref.define_proxy(Handle, _HandleType, ["contents"])
-
-
-@kernel
-def handle_for(contents: Any) -> Handle:
-    return Handle(contents)

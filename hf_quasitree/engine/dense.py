@@ -85,7 +85,9 @@ def new_rows(count: int, width: int) -> np.ndarray:
 
 
 @routine
-def apply(layer: Dense, count: int, inputs: np.ndarray, first_input: int, outputs: np.ndarray, first_output: int) -> None:
+def apply(
+    layer: Dense, count: int, inputs: np.ndarray, first_input: int, outputs: np.ndarray, first_output: int
+) -> None:
     """For the first `count` rows. It reads from the column `first_input` on, and writes from `first_output` on."""
     size = input_size(layer)
     whole = np.empty((count, size), np.int16)

@@ -13,8 +13,8 @@ import numpy as np
 from ..tasks.heads import Outputs
 from .cache import INDEX_BYTES, Index
 from .checkpoint import Checkpoint
-from .compiling import Handle, handle_for
 from .dense import in_lanes
+from .handles import Handle
 
 CACHE_BYTES = 96_000_000
 _GROUP_WORDS = 4096
@@ -79,7 +79,7 @@ class Network(ABC):
         return self.heads.task.apply_thresholds(logits, self.thresholds, np) if self.thresholds.size else logits
 
     def _with_new_cache(self, slots: int) -> Handle:
-        return handle_for((self.weights, Index.empty(slots), self._new_records(slots + 1)))
+        return Handle((self.weights, Index.empty(slots), self._new_records(slots + 1)))
 
 
 def _bytes_of(arrays: Any) -> int:

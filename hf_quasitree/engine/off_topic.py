@@ -10,7 +10,7 @@ from ..tasks.classes import LEAST_MARGIN
 from ..text.special_tokens import UNKNOWN_ID
 from ..text.vocabulary import MAX_CHARACTERS, WORD_END
 from .checkpoint import Checkpoint
-from .compiling import inline, kernel
+from .compiling import inline
 from .lanes import WIDEST, WIDTH, in_every_lane, largest, load
 
 
@@ -57,16 +57,15 @@ def unreadable_share(sizes: np.ndarray, slots: np.ndarray, first: int, last: int
     return unreadable / max(every, 1)
 
 
-@kernel
-def apply_off_topic(logits: np.ndarray, doubts: np.ndarray, none: int) -> None:
-    """`Classes.apply_off_topic`, in place. `doubts` starts with the margins. `none` numbers the `none_label`, or is -1."""
-    for text in range(len(logits)):
-        if none < 0:
-            factor = 1 / (1 + math.exp(-doubts[text, 0]))
-            for label in range(logits.shape[1]):
-                logits[text, label] *= factor
-        else:
-            highest = logits[text, none]
-            for label in range(logits.shape[1]):
-                highest = max(highest, logits[text, label])
-            logits[text, none] = max(logits[text, none], highest - doubts[text, 0])
+@inline
+def apply_off_topic(logits: np.ndarray, text: int, margin: float, none: int) -> None:
+    """`Classes.apply_off_topic`, in place. `none` is the number of the `none_label`, or -1."""
+    if none < 0:
+        factor = np.float32(1 / (1 + math.exp(-margin)))
+        for label in range(logits.shape[1]):
+            logits[text, label] *= factor
+    else:
+        highest = logits[text, none]
+        for label in range(logits.shape[1]):
+            highest = max(highest, logits[text, label])
+        logits[text, none] = max(logits[text, none], highest - margin)

@@ -17,8 +17,9 @@ from .chain import NO_ROOM, ChainNetwork, classify
 from .chain_texts import on_a_text, read_texts, state_size
 from .chain_words import write_records
 from .checkpoint import Checkpoint
-from .compiling import Handle, inline, kernel, routine
+from .compiling import inline, kernel, routine
 from .dense import BLOCK, Dense, apply, in_lanes, input_size, new_rows, output_size
+from .handles import Handle, contents_of
 from .lanes import WIDEST, WIDTH, in_every_lane, largest, load, store, total
 from .records import add, clear
 from .words.characters import shape_flag
@@ -93,7 +94,7 @@ def _read(
     doubts: np.ndarray,
 ) -> int:
     """Writes the logits of the words' tags, and does for the intents what `classify` does. It may also return `NO_ROOM`."""
-    (word_stage, _, text_stage, head, span_head), index, records = handle.contents
+    (word_stage, _, text_stage, head, span_head), index, records = contents_of(handle)
     slots, new = borrow(index, spans)
     if not len(slots):
         return NO_ROOM
@@ -103,7 +104,7 @@ def _read(
         block = bounds[first : first + BLOCK + 1]
         states = new_rows(block[-1] - block[0], state_size(text_stage))
         rows = read_texts(text_stage, records, slots, block, states)
-        unreadable += classify(head, word_stage, records, slots, block, rows, logits[first:], doubts[first:])
+        unreadable += classify(head, records, slots, block, rows, logits[first:], doubts[first:])
         for word in range(len(states)):
             shape = shape_of(codes, spans[block[0] + word, START], spans[block[0] + word, END])
             for column in range(0, states.shape[1], WIDTH):

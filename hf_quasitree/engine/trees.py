@@ -15,8 +15,9 @@ from ..text.special_tokens import INNER_ID, UNKNOWN_ID
 from .activations import gated_tanh, sigmoid
 from .cache import borrow, give_back
 from .checkpoint import Checkpoint
-from .compiling import Handle, inline, kernel, routine
+from .compiling import inline, kernel, routine
 from .dense import BLOCK, Dense, apply, new_rows, output_size
+from .handles import Handle, contents_of
 from .lanes import WIDTH, Lanes, load, store
 from .network import Network, calibrated_head, gate_matrices
 from .records import Records, add, read, whole_lanes, write
@@ -85,7 +86,7 @@ class TreeNetwork(Network):
 @kernel
 def _answer(handle: Handle, trees: Trees, binary: bool, roots: np.ndarray, logits: np.ndarray) -> bool:
     """Fills `roots` and `logits`. Returns whether the cache had room."""
-    (table, shares, head), index, records = handle.contents
+    (table, shares, head), index, records = contents_of(handle)
     slots, new = borrow(index, trees.spans)
     if not len(slots):
         return False

@@ -15,8 +15,6 @@ from ...text.vocabulary import SELECTOR, symbol_name
 from .tables import CODES, codes_by_character, number_by_character, replacement_by_character
 
 _USED_PLANES = (range(0x40000), range(0xE0000, 0xE1000))
-_PLANES_WITH_FORMS = (range(0x20000), range(0x2F800, 0x2FA20))
-"""Only these have characters with cases, marks, names of symbols or other ways to write them."""
 _classes: list[str | Callable[[], str]] = []
 
 
@@ -55,7 +53,7 @@ IN_CONJUNCT = _kind(r"\p{InCB=Extend}")
 MARK = _kind(words.MARK)
 CASED = _kind(lambda: _make_a_sigma_final(after=""))
 CASED_OR_IGNORED = _kind(lambda: _make_a_sigma_final(after="a"))
-ALPHABETIC = _kind(lambda: "".join(filter(str.isalpha, _in_planes(_USED_PLANES))))
+ALPHABETIC = _kind(lambda: "".join(filter(str.isalpha, _every_character())))
 NEEDS_CARE = _kind(lambda: _characters_that_need_care())
 """A word without any of these is spelled letter by letter."""
 
@@ -65,7 +63,7 @@ def kind_of() -> np.ndarray:
     kinds = np.zeros(CODES, np.uint32)
     for bit, members in enumerate(_classes):
         if isinstance(members, str):
-            characters = "".join(regex.findall(f"(?V1){members}+", _in_planes(_USED_PLANES)))
+            characters = "".join(regex.findall(f"(?V1){members}+", _every_character()))
         else:
             characters = members()
         kinds[code_points(characters)] |= 1 << bit
@@ -83,7 +81,7 @@ def order_of() -> np.ndarray:
 @number_by_character
 def shape_flag() -> np.ndarray:
     flags = np.full(CODES, words.character_flag(" "), np.uint8)
-    characters = _in_planes(_PLANES_WITH_FORMS)
+    characters = _special_characters()
     flags[code_points(characters)] = list(map(words.character_flag, characters))
     return flags
 
@@ -91,7 +89,7 @@ def shape_flag() -> np.ndarray:
 @replacement_by_character
 def in_lower_case() -> dict[int, int]:
     """The first letter of the lower case. Only İ has a second."""
-    capitals = (letter for letter in _in_planes(_PLANES_WITH_FORMS) if letter.lower() != letter)
+    capitals = (letter for letter in _special_characters() if letter.lower() != letter)
     return {ord(capital): ord(capital.lower()[0]) for capital in capitals}
 
 
@@ -106,20 +104,33 @@ def code_points(text: str) -> np.ndarray:
 
 
 @cache
-def _in_planes(planes: tuple[range, ...]) -> str:
-    codes = np.concatenate([np.arange(plane.start, plane.stop, dtype="<i4") for plane in planes])
+def _every_character() -> str:
+    codes = np.concatenate([np.arange(plane.start, plane.stop, dtype="<i4") for plane in _USED_PLANES])
     return codes.tobytes().decode("utf-32-le", "surrogatepass")
 
 
 @cache
+def _special_characters() -> str:
+    """The few that may have a case, an order, a symbol's name or another way to be written."""
+    plain = {"Lo", "Cn", "Co", "Cs"}
+    others = (one for one in _every_character() if unicodedata.category(one) not in plain)
+    return "".join(sorted({*others, *_decomposable()}))
+
+
+@cache
 def _marks() -> str:
-    return "".join(filter(unicodedata.combining, _in_planes(_PLANES_WITH_FORMS)))
+    return "".join(filter(unicodedata.combining, _special_characters()))
+
+
+@cache
+def _decomposable() -> list[str]:
+    return [one for one in _every_character() if not unicodedata.is_normalized("NFKD", one)]
 
 
 @cache
 def _decompositions() -> dict[int, list[int]]:
-    """Each character's normal form KD where that differs, with plain quotes and dashes."""
-    changing = [one for one in _in_planes(_PLANES_WITH_FORMS) if not unicodedata.is_normalized("NFKD", one)]
+    """Each character's normal form KD where that differs, with plain quotes and dashes. Korean may stay composed."""
+    changing = list(filter(unicodedata.decomposition, _decomposable()))
     changing += map(chr, words.PLAIN)
     return {ord(one): list(map(ord, unicodedata.normalize("NFKD", one.translate(words.PLAIN)))) for one in changing}
 
@@ -128,7 +139,7 @@ def _decompositions() -> dict[int, list[int]]:
 def _compositions() -> dict[int, list[int]]:
     """For each mark, by turns a character that it composes with and what the two become."""
     pairs = defaultdict(list)
-    for composite in map(chr, _decompositions()):
+    for composite in _decomposable():
         parts = unicodedata.normalize("NFD", composite)
         if len(parts) > 1 and unicodedata.is_normalized("NFC", composite):
             pairs[ord(parts[-1])] += [ord(unicodedata.normalize("NFC", parts[:-1])), ord(composite)]
@@ -136,19 +147,21 @@ def _compositions() -> dict[int, list[int]]:
 
 
 def _names() -> dict[int, bytes]:
-    return {ord(one): name.encode() for one in _in_planes(_PLANES_WITH_FORMS) if (name := symbol_name(one))}
+    return {ord(one): name.encode() for one in _special_characters() if (name := symbol_name(one))}
 
 
 def _make_a_sigma_final(after: str) -> str:
     """Python tells which characters have a case, and which it looks past, only by how it lowers a Σ."""
-    return "".join(one for one in _in_planes(_PLANES_WITH_FORMS) if f"{after}{one}Σ".lower()[-1] == "ς")
+    return "".join(one for one in _special_characters() if f"{after}{one}Σ".lower()[-1] == "ς")
 
 
 def _characters_that_need_care() -> str:
     changing = [one for one in map(chr, _decompositions()) if words.normalize(one) != one]
     variants = "".join(map(chr, words.VARIANTS))
     of_escapes = "-\\'"
-    return "".join([*changing, *map(chr, _compositions()), _marks(), variants, variants.upper(), of_escapes, "İΣ", SELECTOR])
+    return "".join(
+        [*changing, *map(chr, _compositions()), _marks(), variants, variants.upper(), of_escapes, "İΣ", SELECTOR]
+    )
 
 
 decomposition_start, decompositions = codes_by_character(_decompositions)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from ...text import words
-from ..compiling import inline
+from ..compiling import inline, routine
 from .characters import (
     ASCII_LETTER,
     ATTACHES,
@@ -46,6 +46,7 @@ _TITLES_BEFORE_A_NAME = _packed("Mr", "Mrs", "Ms", "Dr")
 _NUMBER = _packed("No")
 _ENDINGS = _packed(*words.ENDINGS)
 _BEFORE_ANY_ENDING = _packed("www", "Ph")
+_LONGEST_TITLE = max(map(len, words.TITLES))
 _LONGEST_LISTED = 8
 _MOST_INITIALS = 8
 _AS_TYPED = 0
@@ -69,9 +70,12 @@ def word_end(codes: np.ndarray, start: int) -> int:
     last = codes[end - 1] | _ANY_CASE
     before = codes[end - 2] | _ANY_CASE
     may_be_two = ((last == _T) | (last == _A)) & ((before == _N) | (before == _O) | (before == _T))
-    if may_be_two or kind_of(codes[end]) & MAY_GO_ON:
-        return _contraction(codes, start) or _not(codes, start) or _abbreviation(codes, start) or _joined(codes, start)
-    return end
+    half = _contraction(codes, start) if may_be_two else 0
+    if half or not kind_of(codes[end]) & MAY_GO_ON:
+        return half or end
+    if end - start > _LONGEST_TITLE:
+        return _joined(codes, start)
+    return _not(codes, start) or _abbreviation(codes, start) or _joined(codes, start)
 
 
 @inline
@@ -244,7 +248,7 @@ def _continues_conjunct(codes: np.ndarray, at: int) -> bool:
     return kind_of(codes[at]) & LINKER != 0
 
 
-@inline
+@routine
 def _listed(codes: np.ndarray, start: int, listed: np.ndarray, case: int) -> int:
     """The end of the run of letters and digits at `start`, if it is one of these words."""
     end = start

@@ -186,7 +186,7 @@ def key_of(key: int, codes: np.ndarray, start: int, end: int) -> int:
 def _extended(key: int, code: int) -> int:
     """Without a sign, since only such numbers may overflow."""
     mixed = (np.uint64(key) * _MIXER + np.uint64(code)) * _MIXER
-    return int(np.int64(mixed ^ mixed >> np.uint64(32)))
+    return np.int64(mixed ^ mixed >> np.uint64(32))
 
 
 @inline

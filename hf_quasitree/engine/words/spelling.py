@@ -12,8 +12,8 @@ from ...text.words import MOST_MARKS
 from ..compiling import inline, routine
 from .characters import (
     ALPHABETIC,
-    CASED_OR_IGNORED,
     CASED,
+    CASED_OR_IGNORED,
     MARK,
     NEEDS_CARE,
     compositions,
@@ -35,14 +35,14 @@ _DOTTED_I, _DOT, _SIGMA, _FINAL_SIGMA, _SELECTOR = map(ord, f"İ\N{COMBINING DOT
 
 
 class Style(NamedTuple):
-    """How a vocabulary spells."""
+    """How a vocabulary spells. Each is 0 or 1, as a `Handle` needs."""
 
-    lower: bool
-    fold: bool
+    lower: int
+    fold: int
 
     @classmethod
     def of(cls, vocabulary: OpenVocabulary) -> Style:
-        return cls(bool(vocabulary.lower), bool(vocabulary.rules.fold_letters))
+        return cls(int(vocabulary.lower), int(vocabulary.rules.fold_letters))
 
 
 class Speller(NamedTuple):

@@ -12,13 +12,15 @@ import numpy as np
 from ...text.markup import HTML_SIGN, without_markup
 from ...text.parser import TextError
 from ...text.segmenting import LONGEST_JOIN, WordRules
-from ..compiling import Handle, handle_for, inline, kernel
+from ..compiling import inline, kernel
+from ..handles import Handle, contents_of
+from .affixes import affix_table, append_parts
 from .characters import SKIPPED, UNSPACED, code_points, kind_of
 from .decoding import SEPARATOR, decode
 from .matching import word_end
 from .pieces import Pieces, key_of
-from .segmenting import END, KEY, START, Text, affix_table, cut_affixes, join_at_slashes, join_longest_pieces
-from .spelling import Speller, new_speller, spell
+from .segmenting import END, KEY, START, Text, join_at_slashes, join_longest_pieces
+from .spelling import Speller, Style, new_speller, spell
 from .tables import END_OF_TEXT
 
 _SEPARATOR = bytes([SEPARATOR])
@@ -45,11 +47,24 @@ class Words(NamedTuple):
     def part(self, first: int, last: int) -> Words:
         """Those of the texts from `first` to `last`."""
         bounds = self.bounds[first : last + 1]
-        return Words(self.codes, self.places, self.spans[bounds[0] : bounds[-1]], bounds - bounds[0], self.texts[first:last])
+        return Words(
+            self.codes, self.places, self.spans[bounds[0] : bounds[-1]], bounds - bounds[0], self.texts[first:last]
+        )
 
     def offsets(self) -> np.ndarray:
         """`[words, 2]`: where in its text each word starts and ends."""
         return np.column_stack([self.places[self.spans[:, START]], self.places[self.spans[:, END] - 1] + 1])
+
+
+class _Settings(NamedTuple):
+    table: np.ndarray
+    style: Style
+    joins_unspaced: int
+    affixes: np.ndarray
+    seed: int
+    limit: int
+    most_words: int
+    """That are kept of a text. One more than the limit shows that it is too long."""
 
 
 class Splitter:
@@ -60,8 +75,17 @@ class Splitter:
         self.rules = rules
         self.limit = limit
         self.truncate = truncate
-        affixes = affix_table(rules.prefixes, rules.suffixes)
-        self._settings = handle_for((pieces.table, pieces.style, rules.join_unspaced, affixes, _SEED, limit, truncate))
+        self._settings = Handle(
+            _Settings(
+                table=pieces.table,
+                style=pieces.style,
+                joins_unspaced=int(rules.join_unspaced),
+                affixes=affix_table(rules.prefixes, rules.suffixes),
+                seed=_SEED,
+                limit=limit,
+                most_words=limit if truncate else limit + 1,
+            )
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Splitter, (self.pieces, self.rules, self.limit, self.truncate)
@@ -88,6 +112,10 @@ class Splitter:
         spans = np.empty((len(raw), 3), np.int64)
         bounds = np.empty(len(texts) + 1, np.int64)
         count, are_all_good = _split(self._settings, raw, codes, places, spans, bounds)
+        if self.rules.has_affixes:
+            whole = spans
+            spans = np.empty_like(whole)
+            count, are_all_good = _cut_affixes(self._settings, codes, places, whole, spans, bounds)
         words = Words(codes, places, spans[:count], bounds)
         if are_all_good:
             return words, problems
@@ -129,11 +157,11 @@ def _visible(text: bytes) -> bytes:
 
 @kernel
 def _split(
-    settings: Handle, raw: bytes, codes: np.ndarray, places: np.ndarray, spans: np.ndarray, bounds: np.ndarray
+    handle: Handle, raw: bytes, codes: np.ndarray, places: np.ndarray, spans: np.ndarray, bounds: np.ndarray
 ) -> tuple[int, bool]:
     """Fills the arrays. Returns the number of words, and whether no text is blank or too long."""
-    table, style, join_unspaced, affixes, seed, limit, truncate = settings.contents
-    speller = new_speller(style)
+    settings = contents_of(handle)
+    speller = new_speller(settings.style)
     text = Text(codes, places, spans)
     codes[0] = END_OF_TEXT
     byte = -1
@@ -143,15 +171,33 @@ def _split(
         first = last
         start = end + 1
         byte, end = decode(raw, byte + 1, codes, places, start)
-        last, kinds = _find_words(text, start, end, first, first + (limit + 1) * LONGEST_JOIN)
-        last = join_at_slashes(table, speller, text, first, last)
-        if join_unspaced and kinds & UNSPACED:
-            last = join_longest_pieces(table, speller, text, first, last)
-        if len(affixes) and last > first:
-            last = cut_affixes(affixes, speller, text, first, last)
-        bounds[number + 1] = last = min(last, first + limit + (not truncate))
-        are_all_good &= first < last <= first + limit
-        _write_keys(seed, speller, codes, spans, first, last)
+        last, kinds = _find_words(text, start, end, first, first + (settings.limit + 1) * LONGEST_JOIN)
+        last = join_at_slashes(settings.table, speller, text, first, last)
+        if settings.joins_unspaced and kinds & UNSPACED:
+            last = join_longest_pieces(settings.table, speller, text, first, last)
+        bounds[number + 1] = last = min(last, first + settings.most_words)
+        are_all_good &= first < last <= first + settings.limit
+        _write_keys(settings.seed, speller, codes, spans, first, last)
+    return last, are_all_good
+
+
+@kernel
+def _cut_affixes(
+    handle: Handle, codes: np.ndarray, places: np.ndarray, whole: np.ndarray, spans: np.ndarray, bounds: np.ndarray
+) -> tuple[int, bool]:
+    """From the `whole` words that `_split` found, fills `spans`, changes `bounds`, and returns what that returns."""
+    settings = contents_of(handle)
+    speller = new_speller(settings.style)
+    word = last = 0
+    are_all_good = True
+    for number in range(len(bounds) - 1):
+        first = last
+        while word < bounds[number + 1]:
+            last = append_parts(settings.affixes, speller, Text(codes, places, whole), word, spans, last)
+            word += 1
+        bounds[number + 1] = last = min(last, first + settings.most_words)
+        are_all_good &= first < last <= first + settings.limit
+        _write_keys(settings.seed, speller, codes, spans, first, last)
     return last, are_all_good
 
 
