@@ -195,10 +195,10 @@ def _made_its_rows_differently(record: Fields, config: Fields, step: Path) -> bo
 def upgrade_index(fields: Fields, find_boilerplate: Callable[[list[str]], list[str]]) -> tuple[Fields, bool]:
     """The contents of an index's JSON file, and whether its saved graph still serves.
 
-    Format 1 described whole texts, and later formats leave out their boilerplate.
+    Format 1 described whole texts, and later formats leave out their boilerplate. Before format 3 the graph held
+    vectors, and not bits.
     """
-    if fields["format_version"] > 1:
-        return fields, True
-    texts = {number: text for _, text, number in fields["rows"]}
-    boilerplate = find_boilerplate(list(texts.values()))
-    return {**fields, "boilerplate": boilerplate, "changes": 0}, not boilerplate
+    if fields["format_version"] == 1:
+        texts = {number: text for _, text, number in fields["rows"]}
+        fields = {**fields, "boilerplate": find_boilerplate(list(texts.values())), "changes": 0}
+    return fields, fields["format_version"] >= 3

@@ -175,5 +175,14 @@ def run_python(*arguments, cwd, python=None, **environment):
     return done.stdout
 
 
+def compiled(function):
+    """A kernel that may call the engine's parts, and is kept in no cache."""
+    import numba
+
+    from hf_quasitree.engine.compiler_passes import KernelCompiler
+
+    return numba.njit(function, pipeline_class=KernelCompiler)
+
+
 def with_torch(checkpoint, **options):
     return TorchModel.load(checkpoint, device="cpu", **options)

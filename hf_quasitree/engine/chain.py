@@ -10,7 +10,7 @@ from ..tasks.heads import Outputs
 from ..text.vocabulary import unreadable_margin
 from .cache import borrow, give_back
 from .chain_texts import EMBEDDING_LENGTH, TextStage, on_a_text, read_texts, state_size, text_stages
-from .chain_words import ChainRecords, WordStage, write_records
+from .chain_words import ChainRecords, WordStage, prepare_records
 from .checkpoint import Checkpoint
 from .compiling import inline, kernel, routine
 from .dense import BLOCK, Dense, apply, in_lanes, new_rows, output_size
@@ -133,7 +133,7 @@ def _answer(
     slots, new = borrow(index, spans)
     if not len(slots):
         return NO_ROOM
-    write_records(word_stage, records, codes, spans, slots, new)
+    prepare_records(word_stage, records, codes, spans, slots, new)
     states = new_rows(_most_words(bounds), state_size(for_heads))
     unreadable = 0
     for first in range(0, len(outputs), BLOCK):

@@ -19,7 +19,7 @@ from .linear_path import LinearRecords, write_linear_records
 from .network import gate_matrices
 from .ngrams import HashedTable, add_ngrams, ngram_starts
 from .off_topic import readable_size
-from .records import Records, add_record, aligned_zeros, clear, send_for, send_for_record, write
+from .records import LEAD, Records, add_record, aligned_zeros, clear, send_for, send_for_record, write
 from .words.pieces import Pieces, write_ids
 from .words.segmenting import END, START
 from .words.spelling import new_speller
@@ -125,11 +125,23 @@ def _shares(checkpoint: Checkpoint) -> Dense:
     return Dense.of(weight * gain, (weight * shift).sum(1) + bias)
 
 
-@routine
-def write_records(
+@inline
+def prepare_records(
     stage: WordStage, records: ChainRecords, codes: np.ndarray, spans: np.ndarray, slots: np.ndarray, new: np.ndarray
 ) -> None:
-    """For the words whose numbers are in `new`."""
+    """Writes those of the words whose numbers are in `new`, and sends for the first, as no earlier word does."""
+    for word in range(min(len(slots), 2 * LEAD)):
+        send_for(records.gates, slots[word], 0, records.gates.shape[1])
+        send_for_record(records.vectors, slots[word], records.vectors.values.shape[1])
+        send_for_record(records.linear.sums, slots[word], records.linear.sums.values.shape[1])
+    if len(new):
+        _write_records(stage, records, codes, spans, slots, new)
+
+
+@routine
+def _write_records(
+    stage: WordStage, records: ChainRecords, codes: np.ndarray, spans: np.ndarray, slots: np.ndarray, new: np.ndarray
+) -> None:
     speller = new_speller(stage.pieces.style)
     block = np.empty(BLOCK, np.int64)
     ids = np.empty((BLOCK, MAX_PIECES), np.int64)

@@ -21,6 +21,8 @@ _NEEDLESS_PASSES = {
 
 
 class _Library(codegen.JITCodeLibrary):
+    _linking_libraries: list[Any]
+
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 

@@ -57,7 +57,7 @@ def _in_panels(weights: np.ndarray, by_output: np.ndarray) -> Dense:
     pairs = weights.shape[1] // 2
     panels = aligned_zeros((count, pairs, 2 * WIDTH), np.int16)
     panels[:] = weights.reshape(count, WIDTH, pairs, 2).transpose(0, 2, 1, 3).reshape(panels.shape)
-    is_used = panels.any(axis=2)
+    is_used = np.count_nonzero(panels, axis=2) > 0
     ends = (pairs - is_used[:, ::-1].argmax(axis=1)) * is_used.any(axis=1)
     return Dense(panels, np.column_stack([is_used.argmax(axis=1), ends]), by_output)
 

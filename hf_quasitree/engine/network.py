@@ -16,7 +16,7 @@ from .checkpoint import Checkpoint
 from .dense import in_lanes
 from .handles import Handle
 
-CACHE_BYTES = 96_000_000
+CACHE_BYTES = 115_000_000
 _GROUP_WORDS = 4096
 Result = TypeVar("Result")
 

@@ -1,6 +1,8 @@
-"""How far two texts share their words: the cosine of TF-IDF over hashed stems."""
+"""How far two texts share their words, as the cosine of TF-IDF over hashed stems, and their embeddings' products."""
 
 from __future__ import annotations
+
+from typing import Any
 
 import numpy as np
 
@@ -47,19 +49,40 @@ def sketch(terms: np.ndarray, counts: np.ndarray, texts: int) -> np.ndarray:
 def overlap(ours: np.ndarray, terms: np.ndarray, others: np.ndarray, counts: np.ndarray, texts: int) -> np.ndarray:
     """For each row of terms in `ours`, its cosine with the rows of `terms` that its row of `others` numbers."""
     cosines = np.zeros(others.shape, np.float32)
+    own_squares = np.empty(TERMS)
     for text, own in enumerate(ours):
-        own_squares = 1e-9
-        for term in own:
-            own_squares += _weight(term, counts, texts) ** 2
+        own_total = 1e-9
+        for at in range(TERMS):
+            own_squares[at] = _weight(own[at], counts, texts) ** 2
+            own_total += own_squares[at]
         for place, other in enumerate(others[text]):
-            shared, squares, at = 0.0, 1e-9, 0
+            shared = 0.0
+            total = 1e-9
+            at = 0
             for term in terms[other]:
-                square = _weight(term, counts, texts) ** 2
+                if not term:
+                    break
                 while at < TERMS - 1 and 0 < own[at] < term:
                     at += 1
-                shared, squares = shared + square * (own[at] == term), squares + square
-            cosines[text, place] = shared / np.sqrt(squares * own_squares)
+                square = own_squares[at] if own[at] == term else _weight(term, counts, texts) ** 2
+                shared += square * (own[at] == term)
+                total += square
+            cosines[text, place] = shared / np.sqrt(total * own_total)
     return cosines
+
+
+@kernel
+def products(ours: np.ndarray, embeddings: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """For each embedding in `ours`, its product with those that its row of `others` numbers. All are in 8 bits."""
+    sums = np.empty(others.shape, np.float32)
+    for text, own in enumerate(ours):
+        for place, other in enumerate(others[text]):
+            theirs = embeddings[other]
+            total = np.int32(0)
+            for column in range(len(own)):
+                total = np.int32(total + np.int32(own[column]) * np.int32(theirs[column]))
+            sums[text, place] = total
+    return sums
 
 
 @inline
@@ -84,8 +107,8 @@ def _stem(word: np.ndarray, size: int) -> int:
 
 
 @inline
-def _hashed(value: int, code: int) -> np.uint64:
-    """FNV-1a in 40 bits, gone on with a character's UTF-8. The graphs of saved indexes depend on it."""
+def _hashed(value: Any, code: int) -> Any:
+    """FNV-1a in 40 bits, gone on with a character's UTF-8."""
     later = (code > 0x7F) + (code > 0x7FF) + (code > 0xFFFF)
     byte = code >> 6 * later | (0xFF80 >> later & 0xFF if later else 0)
     hashed = np.uint64(value)

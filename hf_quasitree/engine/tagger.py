@@ -15,7 +15,7 @@ from .activations import exp, gelu
 from .cache import borrow, give_back
 from .chain import NO_ROOM, ChainNetwork, classify
 from .chain_texts import on_a_text, read_texts, state_size
-from .chain_words import write_records
+from .chain_words import prepare_records
 from .checkpoint import Checkpoint
 from .compiling import inline, kernel, routine
 from .dense import BLOCK, Dense, apply, in_lanes, input_size, new_rows, output_size
@@ -93,12 +93,12 @@ def _read(
     logits: np.ndarray,
     doubts: np.ndarray,
 ) -> int:
-    """Writes the logits of the words' tags, and does for the intents what `classify` does. It may also return `NO_ROOM`."""
+    """Writes the logits of the words' tags, and does for the intents what `classify` does, or returns `NO_ROOM`."""
     (word_stage, _, text_stage, head, span_head), index, records = contents_of(handle)
     slots, new = borrow(index, spans)
     if not len(slots):
         return NO_ROOM
-    write_records(word_stage, records, codes, spans, slots, new)
+    prepare_records(word_stage, records, codes, spans, slots, new)
     unreadable = 0
     for first in range(0, len(logits), BLOCK):
         block = bounds[first : first + BLOCK + 1]
@@ -172,7 +172,7 @@ def _find(
     spans: np.ndarray,
     log_chances: np.ndarray,
 ) -> int:
-    """Writes the first four of `Found`, in characters, as the rows of `spans`, and the last. Returns how many there are."""
+    """Writes `Found`, in characters, with its first four as the rows of `spans`. Returns the number of spans."""
     count = 0
     tags = np.empty(len(logits), np.int64)
     before = np.empty((len(logits), len(types)), np.int32)

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import usearch.index
 
-from ..engine.overlap import BUCKETS, SKETCH_SIZE, TERMS, find_terms, overlap, sketch
-from ..engine.words.pieces import Pieces
+from ..engine.overlap import BUCKETS, TERMS, find_terms, overlap, products, sketch
 from ..engine.words.splitter import Splitter
 from ..serving.loaded import LoadedModel
 from ..serving.text_model import CHUNK
+from ..serving.threads import Threads
 from ..text.segmenting import WordRules
 from ..text.vocabulary import OpenVocabulary
 
@@ -28,6 +29,10 @@ _EXACT_UP_TO = 12_000
 _LONGEST_READ = 16_384
 """The most words of a text that are read, which is as many as the base embeds."""
 _LANDMARKS = 500
+_BITS = 512
+"""What the graph keeps of a text: on which side of so many planes it lies."""
+_FEWEST_CANDIDATES = 64
+"""The bits give only a rough order, so at least this many nodes are scored in full, and twice those wanted."""
 _GRAPH: dict[str, Any] = {"connectivity": 16, "expansion_add": 64, "expansion_search": 64}
 
 
@@ -45,32 +50,39 @@ class Described(NamedTuple):
     def take(self, numbers: np.ndarray | slice) -> Described:
         return Described(*(field[numbers] for field in self))
 
+    def put(self, numbers: np.ndarray | slice, others: Described) -> None:
+        for field, other in zip(self, others, strict=True):
+            field[numbers] = other
+
 
 class Retriever:
-    """USearch makes a shortlist from an embedding and a sketch of the words. The shortlist is then scored in full.
+    """USearch makes a shortlist from rough codes of each text's embedding and words, which is then scored in full.
 
     `describe` may be called at any time, but the other methods by only one thread at a time.
     """
 
     def __init__(self, model: LoadedModel) -> None:
         self.model = model
+        self.threads = Threads()
         self.has_word_rules = model._vocabulary.rules != WordRules()
         """An index that was made with a model from before those rules keeps its terms and its scores."""
         self.vocabulary = model._vocabulary if self.has_word_rules else OpenVocabulary({}, lower=True)
-        self.splitter = Splitter(Pieces.of(self.vocabulary), self.vocabulary.rules, _LONGEST_READ, truncate=True)
+        self.splitter = Splitter(self.vocabulary, _LONGEST_READ, truncate=True)
         self.nodes = self.describe([])
         self.counts = np.zeros(BUCKETS, np.int32)
         """For each term, the number of stored texts that have it."""
         self.texts = 0
         """The number of stored texts."""
-        self.graph = self._new_graph()
+        self.graph = _new_graph()
 
     def describe(self, texts: Sequence[str]) -> Described:
         """What is compared of these texts, none of which may be blank."""
-        if len(texts) <= CHUNK:
-            return self._describe_chunk(list(texts))
-        chunks = [self._describe_chunk(list(texts[start : start + CHUNK])) for start in range(0, len(texts), CHUNK)]
-        return Described(*map(np.concatenate, zip(*chunks, strict=True)))
+        described = self._describe_chunk(list(texts[:CHUNK]))
+        if len(texts) > CHUNK:
+            described = Described(*(_with_more_rows(field, len(texts) - CHUNK) for field in described))
+        for start in range(CHUNK, len(texts), CHUNK):
+            described.put(slice(start, start + CHUNK), self._describe_chunk(list(texts[start : start + CHUNK])))
+        return described
 
     def store(self, nodes: np.ndarray, described: Described) -> None:
         """Keeps the nodes. They count toward the words' weights from now on, but are found only once linked."""
@@ -79,8 +91,7 @@ class Retriever:
         if missing > 0:
             more = max(missing, capacity // 4)
             self.nodes = Described(*(_with_more_rows(field, more) for field in self.nodes))
-        for stored, field in zip(self.nodes, described, strict=True):
-            stored[nodes] = field
+        self.nodes.put(nodes, described)
         self._count(described.terms, 1)
 
     def in_local_order(self, nodes: np.ndarray) -> np.ndarray:
@@ -102,7 +113,7 @@ class Retriever:
 
         Near texts that are linked at the same time miss each other, and their group falls apart.
         """
-        self.graph.add(nodes, self._vectors(self.nodes.take(nodes)), threads=1)
+        self.graph.add(nodes, self._codes(self.nodes.take(nodes)), threads=1)
 
     def restore(self, content: bytes, nodes: np.ndarray) -> bool:
         """Loads a saved graph, and returns whether it could be read and links just these nodes.
@@ -112,9 +123,9 @@ class Retriever:
         try:
             self.graph.load(content)
         except (RuntimeError, ValueError):
-            self.graph = self._new_graph()
+            self.graph = _new_graph()
         if not np.array_equal(np.sort(np.asarray(self.graph.keys)), np.sort(nodes)):
-            self.graph = self._new_graph()
+            self.graph = _new_graph()
         return len(self.graph) == len(nodes)
 
     def remove(self, nodes: np.ndarray) -> None:
@@ -123,25 +134,25 @@ class Retriever:
 
     def nearest(self, queries: Described, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Nodes and their scores, `[queries, up to count]`, the best first. Where there is none, the score is -inf."""
-        count = min(count, len(self.graph))
-        if not count:
+        if not len(self.graph):
             return np.zeros((len(queries.terms), 0), int), np.zeros((len(queries.terms), 0))
-        threads = 1 if len(queries.terms) == 1 else 0  # To USearch, 0 means all cores.
+        wanted = min(max(_FEWEST_CANDIDATES, 2 * count), len(self.graph))
+        threads = 1 if len(queries.terms) == 1 else self.threads.count()
         is_small = len(self.graph) <= _EXACT_UP_TO
-        found = self.graph.search(self._vectors(queries), count, exact=is_small, threads=threads)
+        found = self.graph.search(self._codes(queries), wanted, exact=is_small, threads=threads)
         keys = np.atleast_2d(found.keys)
         counts = found.counts[:, None] if isinstance(found, usearch.index.BatchMatches) else keys.shape[1]
         is_found = np.arange(keys.shape[1]) < counts
         nodes = np.where(is_found, keys, 0).astype(np.int64)
         scores = np.where(is_found, self.scores(queries, nodes), -np.inf)
         rows = np.arange(len(nodes))[:, None]
-        order = np.argsort(-scores, axis=1, kind="stable")
+        order = np.argsort(-scores, axis=1, kind="stable")[:, :count]
         return nodes[rows, order], scores[rows, order]
 
     def scores(self, queries: Described, nodes: np.ndarray) -> np.ndarray:
         """The scores of each query with the nodes in its row of `nodes`."""
-        products = self.nodes.embeddings[nodes].astype(np.float32) @ queries.embeddings[..., None].astype(np.float32)
-        by_meaning = products[..., 0] / (self.nodes.norms[nodes] * queries.norms[:, None])
+        lengths = self.nodes.norms[nodes] * queries.norms[:, None]
+        by_meaning = products(queries.embeddings, self.nodes.embeddings, nodes) / lengths
         by_words = overlap(queries.terms, self.nodes.terms, nodes, self.counts, self.texts)
         shorter = np.minimum(self.nodes.word_counts[nodes], queries.word_counts[:, None])
         words_share = np.interp(np.log(shorter.clip(min=1)), np.log([_SHORT, _LONG]), [WORDS_SHARE, _LONG_WORDS_SHARE])
@@ -155,27 +166,37 @@ class Retriever:
         if not texts:
             return Described(embeddings, norms, np.zeros((0, TERMS), np.int32), np.zeros(0, np.int64), are_unreadable)
         words = self.splitter.split(texts)
-        terms = find_terms(self.splitter.pieces.style, words.codes, words.spans, words.bounds)
+        terms = find_terms(self.splitter.style, words.codes, words.spans, words.bounds)
         return Described(embeddings, norms, terms, np.diff(words.bounds), are_unreadable)
-
-    def _new_graph(self) -> usearch.index.Index:
-        return usearch.index.Index(
-            ndim=self.nodes.embeddings.shape[1] + SKETCH_SIZE, metric="cos", dtype="i8", **_GRAPH
-        )
 
     def _count(self, terms: np.ndarray, change: int) -> None:
         np.add.at(self.counts, terms.ravel(), np.int32(change))
         self.texts += change * len(terms)
 
-    def _vectors(self, described: Described) -> np.ndarray:
-        """The graph's vectors, whose two parts are scaled so that a cosine weighs them as a score does."""
+    def _codes(self, described: Described) -> np.ndarray:
+        """The graph's bits, of a vector whose two parts are scaled so that a cosine weighs them as a score does."""
         meaning = described.embeddings * (np.float32(1 - WORDS_SHARE) ** 0.5 / described.norms[:, None])
         words = WORDS_SHARE**0.5 * sketch(described.terms, self.counts, self.texts)
-        return _in_8_bits(np.hstack([meaning, words]))
+        vectors = np.hstack([meaning, words])
+        return np.packbits(vectors @ _planes(vectors.shape[1]) > 0, axis=1)
+
+
+def _new_graph() -> usearch.index.Index:
+    return usearch.index.Index(ndim=_BITS, metric="hamming", dtype="b1", **_GRAPH)
+
+
+@cache
+def _planes(size: int) -> np.ndarray:
+    """`[size, _BITS]`, at right angles to each other. Saved graphs depend on them, and this generator never changes."""
+    square = np.random.RandomState(0).standard_normal((max(size, _BITS),) * 2)
+    planes, triangle = np.linalg.qr(square)
+    return (planes * np.sign(triangle.diagonal()))[:size, :_BITS].astype(np.float32)
 
 
 def _with_more_rows(array: np.ndarray, rows: int) -> np.ndarray:
-    return np.concatenate([array, np.zeros((rows, *array.shape[1:]), array.dtype)])
+    larger = np.zeros((len(array) + rows, *array.shape[1:]), array.dtype)
+    larger[: len(array)] = array
+    return larger
 
 
 def _in_8_bits(vectors: np.ndarray) -> np.ndarray:

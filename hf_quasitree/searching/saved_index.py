@@ -13,7 +13,7 @@ from .arguments import Id
 from .boilerplate import Boilerplate
 from .model_files import ModelFiles
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _GRAPH, _MODEL, _RERANKER = "index.usearch", "index-model", "index-reranker"
 
 

@@ -94,11 +94,11 @@ class EngineModel(LoadedModel):
 class ChainModel(EngineModel):
     """For a model that reads words in order. Of a tree it takes just the words."""
 
-    def __init__(self, checkpoint: Checkpoint, network: ChainNetwork, truncation: bool, threads: Threads) -> None:
+    def __init__(self, checkpoint: Checkpoint, network: Network, truncation: bool, threads: Threads) -> None:
         super().__init__(checkpoint, network, truncation)
         reads_books = self.limit == MAX_NODES and not (truncation or checkpoint.heads.spans)
         limit = LONGEST_BOOK if reads_books else self.limit
-        self.splitter = Splitter(network.weights.words.pieces, checkpoint.vocabulary.rules, limit, truncation)
+        self.splitter = Splitter(checkpoint.vocabulary, limit, truncation)
         self.threads = threads
 
     def _shortest_text(self) -> str:

@@ -26,11 +26,20 @@ _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}
 UNSPACED = regex.compile(f"[{_UNSPACED}]")
 """A character of a script that has no spaces between its words."""
 CLITICS = ("s", "re", "ve", "ll", "d", "m")
-AUXILIARIES = "is are was were do does did has have had ca wo ai could would should must".split()
-TITLES = "Mrs Mr Ms Dr Prof St Jr Sr Inc Ltd Co Corp Bros Pvt Sept vs Vs etc al".split()
+AUXILIARIES = (
+    *("is", "are", "was", "were", "do", "does", "did", "has", "have", "had"),
+    *("ca", "wo", "ai", "could", "would", "should", "must"),
+)
+TITLES = (
+    *("Mrs", "Mr", "Ms", "Dr", "Prof", "St", "Jr", "Sr"),
+    *("Inc", "Ltd", "Co", "Corp", "Bros", "Pvt", "Sept", "vs", "Vs", "etc", "al"),
+)
 """The abbreviations that keep their full stop."""
-ENDINGS = "com org net edu gov io co de uk fr ru ca js py txt csv pdf doc docx xls xlsx htm html php".split()
-ENDINGS += "png jpg jpeg exe zip".split()
+ENDINGS = (
+    *("com", "org", "net", "edu", "gov", "io", "co", "de", "uk", "fr", "ru", "ca"),
+    *("js", "py", "txt", "csv", "pdf", "doc", "docx", "xls", "xlsx", "htm", "html", "php"),
+    *("png", "jpg", "jpeg", "exe", "zip"),
+)
 """Of addresses and of files' names."""
 SKIPPED = r"[\s\p{Cc}\p{Cf}\p{Cs}]"
 ATTACHES = r"[\p{GCB=Extend}\p{GCB=ZWJ}\p{GCB=SpacingMark}]"

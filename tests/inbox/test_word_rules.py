@@ -1,6 +1,7 @@
 """How the packaged base finds words: scripts without spaces, letters typed in several ways, HTML, and affixes."""
 
 from functools import cache
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -8,11 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hf_quasitree import QuasiTreeTokenizer, load
-from hf_quasitree.engine.splitting import Splitter
+from hf_quasitree.engine.words.splitter import Splitter
 from hf_quasitree.packaged import packaged_checkpoint
 from hf_quasitree.text.markup import without_markup
 from hf_quasitree.text.parser import TextError
 from hf_quasitree.text.special_tokens import UNKNOWN_ID
+from hf_quasitree.text.words import split_sentences
 
 PIECES = ["天", "天気", "天気予報", "予", "は", "明日", "วัน", "วันนี้", "and/or", "porto", "based", "-"]
 
@@ -94,7 +96,8 @@ def test_the_vocabulary_for_splitting_finds_the_same_words():
     small = whole.for_splitting()
     texts = ["weather and/or 天気予報と天気 a/b", "ภาษาไทย", "ффф", "ფილმი"]
     assert not small.knows("weather")
-    assert Splitter(small, 50, truncate=False).split(texts).content == Splitter(whole, 50, False).split(texts).content
+    for sentence in chain.from_iterable(map(split_sentences, texts)):
+        assert small.segmenter.segment(sentence) == whole.segmenter.segment(sentence)
     assert [small.is_unreadable(text) for text in texts[2:]] == [False, True]
 
 
@@ -133,9 +136,7 @@ def test_the_engine_finds_the_same_words_under_every_rule(affixes):
         st.lists(st.lists(st.sampled_from(PARTS), max_size=16).map("".join).map("so {}".format), min_size=1, max_size=3)
     )
     def check(texts):
-        content, spans, _ = splitter.split(texts)
-        assert [content[start:end].decode() for start, end, _ in spans] == [
-            word for text in texts for word in tokenizer.tokenize(text)
-        ]
+        expected = tokenizer(texts, return_offsets_mapping=True)["offset_mapping"]
+        assert splitter.split(texts).offsets().tolist() == [list(span) for spans in expected for span in spans]
 
     check()

@@ -3,7 +3,7 @@ import torch
 from helpers import LIKE_THE_BASE, OTHERS, TEXTS, assert_same_with_gradients, encode, tiny
 from sklearn.feature_extraction.text import CountVectorizer
 
-from hf_quasitree.engine.batches import ChainReader
+from hf_quasitree.engine.words.batches import ChainReader
 from hf_quasitree.evaluation.baselines import CharacterNgrams
 from hf_quasitree.layers.basic import Linear
 

@@ -7,13 +7,13 @@ import pytest
 import regex
 import torch
 from helpers import DATA, TEXTS, WORDS, needs_data
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from transformers import DataCollatorWithPadding
 
 from hf_quasitree import QuasiTreeProcessor, QuasiTreeTokenizer, Tree, read_trees
 from hf_quasitree.layouts.forest import steps_to_parents
-from hf_quasitree.text.words import is_blank, normalize, split_sentences, split_without_offsets, split_words
+from hf_quasitree.text.words import is_blank, normalize, split_sentences, split_words
 
 tokenizer = QuasiTreeTokenizer(WORDS)
 pair_tokenizer = QuasiTreeTokenizer(WORDS, tree=None, pairs=True)
@@ -108,13 +108,6 @@ SNIPPETS = [
     "\u200d",
     "\ufe0f",
 ]
-
-
-@settings(max_examples=1500)
-@given(st.lists(st.sampled_from(SNIPPETS), max_size=12).map("".join), st.sampled_from([3, 99]))
-def test_splitting_without_offsets_gives_the_same_words(text, limit):
-    quick, plain = split_without_offsets(text, limit), split_sentences(text, limit)
-    assert [words for words, _ in quick] == [words for words, _ in plain]
 
 
 @given(st.lists(st.lists(st.sampled_from(SNIPPETS)).map(lambda parts: "a" + "".join(parts))), st.integers(1, 9))

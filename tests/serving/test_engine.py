@@ -8,7 +8,6 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from random import Random
-from threading import Event, Thread
 
 import numpy as np
 import pytest
@@ -19,25 +18,26 @@ from helpers import (
     ROOT,
     TEXTS,
     WINDOWED,
+    compiled,
     constituency_trees,
     dependency_trees,
     run_python,
     tiny,
     with_torch,
 )
-from hypothesis import example, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from hf_quasitree import Tree, load
-from hf_quasitree.engine import activations, chain
-from hf_quasitree.engine.cache import Cache, slot_bytes
-from hf_quasitree.engine.dense import Dense, apply
-from hf_quasitree.engine.lanes import WIDTH, store
+from hf_quasitree.engine import activations, gates
+from hf_quasitree.engine.cache import borrow
+from hf_quasitree.engine.dense import Dense, apply, output_size
+from hf_quasitree.engine.handles import Handle, contents_of
+from hf_quasitree.engine.lanes import WIDEST, WIDTH, store
 from hf_quasitree.engine.lanes import load as load_lanes
-from hf_quasitree.engine.pieces import spell
+from hf_quasitree.engine.locks import acquire, release
 from hf_quasitree.serving.with_engine import ChainModel, EngineModel
 from hf_quasitree.serving.with_torch import TorchModel
-from hf_quasitree.text.parser import TextError
 
 TOLERANCE = 0.002
 FRAGMENTS = [
@@ -123,11 +123,9 @@ def assert_same_answers(ours, reference, rows):
     ],
 )
 def test_an_activation_is_right_to_four_digits(name, expected, inputs):
-    import numba
-
     function, rows = getattr(activations, name), inputs.astype(np.float32).reshape(-1, WIDTH)
 
-    @numba.njit
+    @compiled
     def in_place(rows):
         for row in range(len(rows)):
             store(rows, row, 0, function(load_lanes(rows, row, 0)))
@@ -136,42 +134,65 @@ def test_an_activation_is_right_to_four_digits(name, expected, inputs):
     np.testing.assert_allclose(rows.ravel(), expected(inputs), rtol=5e-5, atol=5e-5 * (name != "exp"))
 
 
+def test_gates_from_stored_powers_are_those_of_the_equations():
+    """Also where two large shares cancel, and where a product of two gates would be too large for a float."""
+    random = np.random.default_rng(0)
+    shares = random.standard_normal((200, 4 * gates.GATES * WIDTH)) * np.linspace(0, 12, 200)[:, None]
+    shares = shares.clip(-17, 17)
+    cells = 3 * random.standard_normal((200, WIDTH), np.float32)
+    (i, o, u, f), earlier = shares.reshape(200, 4, gates.GATES, WIDTH).transpose(1, 2, 0, 3)[:2]
+    i, o, u, f = np.array([i, o, u, f]) + np.roll(earlier, 1, axis=1)
+    expected_cells = np.tanh(u) / (1 + np.exp(-i)) + cells / (1 + np.exp(-f))
+
+    @compiled
+    def run(exponents, powers, cells, outputs):
+        for word in range(len(powers)):
+            gates.write_powers(powers, word, exponents, word)
+        for word in range(len(powers)):
+            cell, output = gates.step(powers, word, (word - 1) % len(powers), 0, WIDTH, load_lanes(cells, word, 0))
+            store(cells, word, 0, cell)
+            store(outputs, word, 0, output)
+
+    outputs = np.empty_like(cells)
+    run(gates.as_exponents(shares.T).T.astype(np.float32, order="C"), np.empty(shares.shape, np.uint16), cells, outputs)
+    np.testing.assert_allclose(cells, expected_cells, atol=0.005)
+    np.testing.assert_allclose(outputs, np.tanh(expected_cells) / (1 + np.exp(-o)), atol=0.002)
+
+
+@compiled
+def apply_to_all(layer, inputs):
+    outputs = np.empty((len(inputs), output_size(layer)), np.float32)
+    apply(layer, len(inputs), inputs, 0, outputs, 0)
+    return outputs
+
+
 @given(st.integers(1, 15), st.integers(1, 70), st.integers(1, 70))
 def test_a_dense_layer_gives_a_row_the_same_bits_in_any_batch(rows, inputs, outputs):
     random = np.random.default_rng(0)
     x, weight, bias = (
         random.standard_normal(shape, np.float32) for shape in ((rows, inputs), (outputs, inputs), outputs)
     )
-    layer, padded = Dense.of(weight, bias), np.pad(x, ((0, 0), (0, -inputs % WIDTH)))
-    found = apply(layer, padded)
+    layer, padded = Dense.of(weight, bias), np.pad(x, ((0, 0), (0, -inputs % WIDEST)))
+    found = apply_to_all(layer, padded)
     np.testing.assert_allclose(found[:, :outputs], x @ weight.T + bias, atol=1e-4 * inputs)
     assert not found[:, outputs:].any()
-    assert np.array_equal(found, np.concatenate([apply(layer, row[None]) for row in padded]))
+    assert np.array_equal(found, np.concatenate([apply_to_all(layer, row[None]) for row in padded]))
 
 
-@pytest.mark.parametrize("size", [WIDTH, 4096])
+def test_a_dense_layer_skips_the_zeros_around_its_weights():
+    random = np.random.default_rng(0)
+    x = random.standard_normal((7, 256), np.float32)
+    weight = np.tril(np.triu(random.standard_normal((128, 256), np.float32)), 64)
+    layer = Dense.of(weight)
+    assert layer.products <= 128 * (64 + WIDTH)
+    np.testing.assert_allclose(apply_to_all(layer, x), x @ weight.T, atol=0.01)
+
+
+@pytest.mark.parametrize("size", [WIDEST, 4096])
 def test_no_sum_of_a_dense_layer_overflows(size):
     for vector in (np.ones((1, size), np.float32), -np.eye(1, size, dtype=np.float32)):
-        assert apply(Dense.of(1e6 * vector), 1e6 * vector)[0, 0] == pytest.approx(1e12 * abs(vector).sum(), rel=2e-3)
-
-
-@settings(max_examples=1500)
-@given(st.lists(texts, min_size=1, max_size=3))
-@example(["No. 5 and No.  5, No. x", "Dr. Who", "see Dr.", "Dr.\u200b \u200b", "Dr.\xa0 \u200b é", "J. K. I. etc. x"])
-def test_words_pieces_and_characters_are_the_tokenizers(rows):
-    ours, reference = packaged("base")
-    try:
-        expected = reference._encode([rows])
-    except TextError as error:
-        with pytest.raises(TextError) as raised:
-            ours._encode([rows])
-        assert str(raised.value) == str(error)
-        return
-    content, spans, bounds = ours._encode([rows])
-    pieces, characters = spell(ours.network.weights[0], content, spans)
-    assert np.diff(bounds).tolist() == expected.lengths.tolist()
-    assert characters.tolist() == expected.fields["character_ids"].tolist()
-    assert pieces.tolist() == np.column_stack([expected.fields["input_ids"], expected.fields["piece_ids"]]).tolist()
+        found = apply_to_all(Dense.of(1e6 * vector), 1e6 * vector)[0, 0]
+        assert found == pytest.approx(1e12 * abs(vector).sum(), rel=2e-3)
 
 
 @pytest.mark.parametrize("name", [None, "base"])
@@ -262,58 +283,65 @@ def test_the_cache_never_changes_an_answer(cache_bytes, saved):
     assert np.array_equal(np.concatenate([model.predict_proba(row) for row in rows]), expected)
 
 
-def test_the_cache_is_bounded_in_bytes_whatever_the_words(monkeypatch):
-    made, empty = [], Cache.empty
-    monkeypatch.setattr(Cache, "empty", lambda *sizes: made.append(empty(*sizes)) or made[-1])
+def cache_of(model):
+    (handle,) = model.network._by_process.values()
+    return handle.contents[1:]
+
+
+def bytes_in(part):
+    return sum(map(bytes_in, part)) if isinstance(part, tuple) else getattr(part, "nbytes", 0)
+
+
+def test_the_cache_is_bounded_in_bytes_whatever_the_words():
     model = load(cache_bytes=1_000_000)
     for rows in ([f"{number}{'é' * 20_000} é{number} w{number}" for number in range(300)], many_texts(300)):
         model.predict(rows)
-    (kept,) = made
-    size = sum(array.nbytes for part in kept for array in (part if isinstance(part, tuple) else [part]))
-    assert 900_000 < size <= 1_000_000 + slot_bytes(*model.network.widths)
-    assert model.splitter._remembered.cache_info().currsize < 700  # None of the long ones.
+    assert 900_000 < bytes_in(cache_of(model)) <= 1_000_000 * (1 + 1 / model.network.slots)
 
 
-def test_threads_run_side_by_side_and_agree(monkeypatch):
-    model, rows = load(cache_bytes=1_000_000), many_texts(300)
-    expected = packaged(None)[0].predict(rows)
+@pytest.mark.parametrize("cache_bytes", [1_000_000, 20_000_000])
+def test_threads_share_one_cache_and_agree(cache_bytes):
+    model, rows = load(cache_bytes=cache_bytes), [many_texts(300, seed) for seed in range(16)]
+    expected = list(map(packaged(None)[0].predict, rows))
     with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(model.predict, [rows] * 8)) == [expected] * 8
-        with stuck_in_a_call(model, monkeypatch):
-            assert pool.submit(model.predict, rows).result(timeout=60) == expected
+        assert list(pool.map(model.predict, rows)) == expected
+    index, _ = cache_of(model)
+    assert not index.entries["users"].any()
 
 
-class stuck_in_a_call:
-    """While this is open, another thread has borrowed a cache and is about to use it."""
+@compiled
+def borrow_slots(handle, spans):
+    return borrow(contents_of(handle)[0], spans)
 
-    def __init__(self, model, monkeypatch):
-        self.arrived, self.may_go_on, answer = Event(), Event(), chain._answer
 
-        def wait(*arguments):
-            monkeypatch.setattr(chain, "_answer", answer)
-            self.arrived.set()
-            self.may_go_on.wait()
-            return answer(*arguments)
+@compiled
+def hold_lock(lock, is_held):
+    if is_held:
+        acquire(lock)
+    else:
+        release(lock)
 
-        monkeypatch.setattr(chain, "_answer", wait)
-        self.thread = Thread(target=model.predict, args=[[*TEXTS, "zyzzyva"]])
 
-    def __enter__(self):
-        self.thread.start()
-        assert self.arrived.wait(60)
-
-    def __exit__(self, *_):
-        self.may_go_on.set()
-        self.thread.join()
+@pytest.mark.parametrize("others", [0, 200])
+def test_a_thread_reads_no_record_that_another_has_yet_to_write(others):
+    """The other one borrows slots for the same words, or also for nearly all that the cache holds, and never writes."""
+    model, rows = load(cache_bytes=1_000_000), many_texts(300)
+    words = model.splitter.split([*rows[:3], " ".join(f"w{number}" for number in range(others + 1))])
+    slots, new = borrow_slots(Handle(cache_of(model)), words.spans)
+    assert len(new) > others
+    assert model.predict(rows) == packaged(None)[0].predict(rows)
+    assert cache_of(model)[0].entries["key"][slots].tolist() == words.spans[:, -1].tolist()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks safely")
-def test_a_fork_answers_while_another_thread_predicts(monkeypatch):
+def test_a_fork_answers_while_another_thread_holds_the_caches_lock():
     model, expected, context = load(), packaged(None)[0].predict(TEXTS), multiprocessing.get_context("fork")
     answers = context.Queue()
-    with stuck_in_a_call(model, monkeypatch):
-        context.Process(target=lambda: answers.put(model.predict(TEXTS)), daemon=True).start()
-        assert answers.get(timeout=60) == expected
+    index, _ = cache_of(model)
+    hold_lock(index.lock, True)
+    context.Process(target=lambda: answers.put(model.predict(TEXTS)), daemon=True).start()
+    assert answers.get(timeout=60) == expected
+    hold_lock(index.lock, False)
 
 
 def test_a_pickle_has_the_weights_and_no_word_that_was_read(saved):
@@ -334,6 +362,13 @@ def test_the_length_limit_is_the_tokenizers_or_a_books(word):
     with pytest.raises(ValueError, match=r"index 1 has more than the 2,000,000 words.*truncation=True"):
         ours.predict(["fine", "a " * 2_000_000 + word])
     assert load(truncation=True).predict([too_long, "fine"]) == ours.predict([fits, "fine"])
+
+
+def test_of_a_text_of_very_many_bytes_only_the_start_is_read_and_only_on_request():
+    huge = "Wonderful. " + "é" * 2**23 + " Awful, awful, awful."
+    with pytest.raises(ValueError, match=r"index 1 has more than 16,777,216 bytes.*truncation=True"):
+        packaged(None)[0].predict(["fine", huge])
+    assert load(truncation=True).predict(huge) == packaged(None)[0].predict("Wonderful. " + "é" * 300)
 
 
 def test_a_word_that_was_added_to_the_tokenizer_is_read(tmp_path):

@@ -162,11 +162,19 @@ def test_an_index_of_format_1_opens():
     assert (len(index), ids_of(index.search("a good film", 2))) == (4, [["a", 7]])
 
 
-def test_an_index_of_format_2_opens():
-    index = Index.load(ROOT / "tests/checkpoints/index-v2")
+@pytest.mark.parametrize("version", [2, 3])
+def test_an_index_of_a_later_format_opens(version):
+    index = Index.load(ROOT / f"tests/checkpoints/index-v{version}")
     (hits,) = index.search(f"not bad, at all\n{FOOTER}", 4)
     assert (len(index), hits[0]["id"], hits[0]["text"]) == (5, "b", f"Not bad at all\n{FOOTER}")
     assert hits == index.search("not bad, at all", 4)[0]
+
+
+def test_a_saved_graph_has_the_codes_that_queries_are_given_today():
+    """The older index's graph is built again from the same texts."""
+    saved, fresh = (Index.load(ROOT / f"tests/checkpoints/index-v{version}")._retriever.graph for version in (3, 2))
+    numbers = np.sort(saved.keys)
+    assert np.unpackbits(np.array(saved.get(numbers)) ^ np.array(fresh.get(numbers))).mean() < 0.01
 
 
 def test_format_1_is_migrated_to_an_index_without_boilerplate(either_search, tmp_path, monkeypatch):

@@ -183,11 +183,8 @@ def test_the_engine_answers_as_torch_does(random_tagger, texts):
     _, engine, reference = random_tagger
     assert isinstance(engine, TaggerModel)
     if texts := [text for text in texts if not is_blank(text)]:
-        located, rows = engine._encode([texts]), reference._encode([texts])
-        assert (
-            located.places.tolist()
-            == np.column_stack([rows.fields["offset_mapping"], rows.fields["shape_ids"]]).tolist()
-        )
+        offsets = reference._encode([texts]).fields["offset_mapping"]
+        assert engine._encode([texts]).offsets().tolist() == offsets.tolist()
         ours, expected = engine.predict(texts), reference.predict(texts)
         assert spans_of(ours) == spans_of(expected)
         np.testing.assert_allclose(scores_of(ours), scores_of(expected), atol=0.002)

@@ -12,7 +12,7 @@ import regex
 import Stemmer
 from base_texts import word_shares
 
-from hf_quasitree.engine.splitting import Splitter
+from hf_quasitree.engine.words.splitter import Splitter
 from hf_quasitree.text.segmenting import WordRules
 from hf_quasitree.text.special_tokens import SPECIAL_TOKENS
 from hf_quasitree.text.vocabulary import CONTINUES, LONGEST_PIECE, OpenVocabulary
@@ -55,12 +55,14 @@ def count_shares(language: str, texts: Sequence[str], lexicon: Iterable[str]) ->
     listed: Shares = defaultdict(float)
     for word, share in islice(word_shares(language).items(), _LISTED_WORDS):
         listed[spelling(word)] += share
-    splitter = Splitter(vocabulary_of(filter(UNSPACED.match, [*listed, *lexicon])), 1000, truncate=True)
+    vocabulary = vocabulary_of(filter(UNSPACED.match, [*listed, *lexicon]))
+    splitter = Splitter(vocabulary, 1000, truncate=True)
     sample = Random(0).sample(texts, min(len(texts), _SAMPLED_TEXTS))
     counts: Counter[str] = Counter()
     for start in range(0, len(sample), 10):
-        content, spans, _ = splitter.split([" ".join(sample[start : start + 10])])
-        counts.update(content[first:end].decode() for first, end, _ in spans.tolist())
+        words = splitter.split([" ".join(sample[start : start + 10])])
+        typed = ("".join(map(chr, words.codes[first:end])) for first, end, _ in words.spans.tolist())
+        counts.update(map(vocabulary.spelling, typed))
 
     list_weight = _LIST_WEIGHT if listed else 0
     total = counts.total()

@@ -19,11 +19,12 @@ class ChainReader:
     """Gives what a `TextReader` gives, with each text as one chain. The chain encoder reads no `parents`."""
 
     def __init__(self, vocabulary: OpenVocabulary, limit: int) -> None:
-        self.splitter = Splitter(Pieces.of(vocabulary), vocabulary.rules, limit, truncate=True)
+        self.splitter = Splitter(vocabulary, limit, truncate=True)
+        self.pieces = Pieces.of(vocabulary)
 
     def encode(self, texts: Sequence[str]) -> NodeRows:
         words = self.splitter.split(texts)
-        ids, characters = ids_of(self.splitter.pieces, words)
+        ids, characters = ids_of(self.pieces, words)
         lengths = np.diff(words.bounds)
         positions = np.arange(1, len(ids) + 1) - words.bounds[:-1].repeat(lengths)
         fields = {

@@ -53,7 +53,7 @@ IN_CONJUNCT = _kind(r"\p{InCB=Extend}")
 MARK = _kind(words.MARK)
 CASED = _kind(lambda: _make_a_sigma_final(after=""))
 CASED_OR_IGNORED = _kind(lambda: _make_a_sigma_final(after="a"))
-ALPHABETIC = _kind(lambda: "".join(filter(str.isalpha, _every_character())))
+ALPHABETIC = _kind(lambda: _letters())
 NEEDS_CARE = _kind(lambda: _characters_that_need_care())
 """A word without any of these is spelled letter by letter."""
 
@@ -138,7 +138,7 @@ def _decompositions() -> dict[int, list[int]]:
 @cache
 def _compositions() -> dict[int, list[int]]:
     """For each mark, by turns a character that it composes with and what the two become."""
-    pairs = defaultdict(list)
+    pairs: defaultdict[int, list[int]] = defaultdict(list)
     for composite in _decomposable():
         parts = unicodedata.normalize("NFD", composite)
         if len(parts) > 1 and unicodedata.is_normalized("NFC", composite):
@@ -148,6 +148,10 @@ def _compositions() -> dict[int, list[int]]:
 
 def _names() -> dict[int, bytes]:
     return {ord(one): name.encode() for one in _special_characters() if (name := symbol_name(one))}
+
+
+def _letters() -> str:
+    return "".join(filter(str.isalpha, _every_character()))
 
 
 def _make_a_sigma_final(after: str) -> str:

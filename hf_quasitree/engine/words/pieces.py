@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -183,7 +183,7 @@ def key_of(key: int, codes: np.ndarray, start: int, end: int) -> int:
 
 
 @inline
-def _extended(key: int, code: int) -> int:
+def _extended(key: int, code: int) -> Any:
     """Without a sign, since only such numbers may overflow."""
     mixed = (np.uint64(key) * _MIXER + np.uint64(code)) * _MIXER
     return np.int64(mixed ^ mixed >> np.uint64(32))

@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 import secrets
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ...text.markup import HTML_SIGN, without_markup
 from ...text.parser import TextError
-from ...text.segmenting import LONGEST_JOIN, WordRules
+from ...text.segmenting import LONGEST_JOIN
+from ...text.vocabulary import OpenVocabulary
 from ..compiling import inline, kernel
 from ..handles import Handle, contents_of
 from .affixes import affix_table, append_parts
@@ -58,10 +59,10 @@ class Words(NamedTuple):
 
 class _Settings(NamedTuple):
     table: np.ndarray
+    """Of the pieces that words may be joined into."""
     style: Style
     joins_unspaced: int
     affixes: np.ndarray
-    seed: int
     limit: int
     most_words: int
     """That are kept of a text. One more than the limit shows that it is too long."""
@@ -70,25 +71,21 @@ class _Settings(NamedTuple):
 class Splitter:
     """Gives the words that a `TextReader` with the chain parser gives, and refuses the texts that it refuses."""
 
-    def __init__(self, pieces: Pieces, rules: WordRules, limit: int, truncate: bool) -> None:
-        self.pieces = pieces
-        self.rules = rules
+    def __init__(self, vocabulary: OpenVocabulary, limit: int, truncate: bool) -> None:
+        self.rules = rules = vocabulary.rules
+        self.style = Style.of(vocabulary)
         self.limit = limit
         self.truncate = truncate
         self._settings = Handle(
             _Settings(
-                table=pieces.table,
-                style=pieces.style,
+                table=Pieces.of(vocabulary.for_splitting()).table,
+                style=self.style,
                 joins_unspaced=int(rules.join_unspaced),
                 affixes=affix_table(rules.prefixes, rules.suffixes),
-                seed=_SEED,
                 limit=limit,
                 most_words=limit if truncate else limit + 1,
             )
         )
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Splitter, (self.pieces, self.rules, self.limit, self.truncate)
 
     def split(self, texts: Sequence[str]) -> Words:
         words, problems = self.split_bytes([text.encode("utf-8", "surrogatepass") for text in texts])
@@ -111,11 +108,11 @@ class Splitter:
         places = np.empty(len(raw) + 1, np.int32)
         spans = np.empty((len(raw), 3), np.int64)
         bounds = np.empty(len(texts) + 1, np.int64)
-        count, are_all_good = _split(self._settings, raw, codes, places, spans, bounds)
+        count, are_all_good = _split(self._settings, _SEED, raw, codes, places, spans, bounds)
         if self.rules.has_affixes:
             whole = spans
             spans = np.empty_like(whole)
-            count, are_all_good = _cut_affixes(self._settings, codes, places, whole, spans, bounds)
+            count, are_all_good = _cut_affixes(self._settings, _SEED, codes, places, whole, spans, bounds)
         words = Words(codes, places, spans[:count], bounds)
         if are_all_good:
             return words, problems
@@ -157,7 +154,7 @@ def _visible(text: bytes) -> bytes:
 
 @kernel
 def _split(
-    handle: Handle, raw: bytes, codes: np.ndarray, places: np.ndarray, spans: np.ndarray, bounds: np.ndarray
+    handle: Handle, seed: int, raw: bytes, codes: np.ndarray, places: np.ndarray, spans: np.ndarray, bounds: np.ndarray
 ) -> tuple[int, bool]:
     """Fills the arrays. Returns the number of words, and whether no text is blank or too long."""
     settings = contents_of(handle)
@@ -177,13 +174,19 @@ def _split(
             last = join_longest_pieces(settings.table, speller, text, first, last)
         bounds[number + 1] = last = min(last, first + settings.most_words)
         are_all_good &= first < last <= first + settings.limit
-        _write_keys(settings.seed, speller, codes, spans, first, last)
+        _write_keys(seed, speller, codes, spans, first, last)
     return last, are_all_good
 
 
 @kernel
 def _cut_affixes(
-    handle: Handle, codes: np.ndarray, places: np.ndarray, whole: np.ndarray, spans: np.ndarray, bounds: np.ndarray
+    handle: Handle,
+    seed: int,
+    codes: np.ndarray,
+    places: np.ndarray,
+    whole: np.ndarray,
+    spans: np.ndarray,
+    bounds: np.ndarray,
 ) -> tuple[int, bool]:
     """From the `whole` words that `_split` found, fills `spans`, changes `bounds`, and returns what that returns."""
     settings = contents_of(handle)
@@ -197,7 +200,7 @@ def _cut_affixes(
             word += 1
         bounds[number + 1] = last = min(last, first + settings.most_words)
         are_all_good &= first < last <= first + settings.limit
-        _write_keys(settings.seed, speller, codes, spans, first, last)
+        _write_keys(seed, speller, codes, spans, first, last)
     return last, are_all_good
 
 

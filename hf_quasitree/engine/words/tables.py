@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,7 @@ def number_by_character(build: Callable[[], np.ndarray]) -> Callable[[int], int]
     blocks = constant(lambda: in_blocks()[1])
 
     @inline
-    def look_up(code: int) -> int:
+    def look_up(code: int) -> Any:
         place = np.uint64(code)
         return np.int64(blocks()[starts()[place // np.uint64(_BLOCK)] + place % np.uint64(_BLOCK)])
 
