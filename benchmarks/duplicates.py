@@ -23,11 +23,12 @@ import pandas as pd
 
 from hf_quasitree import Index
 
-from .runs import ROOT, read_results, write_results, write_table
+from .runs import ROOT, lines_of, read_results, write_results, write_table
 
 MODELS = ROOT / "runs"
 THRESHOLDS = np.arange(0.6, 0.96, 0.02).round(2).tolist()
 _BANK, _QUERIES, _LARGE = 10_000, 1500, 200_000
+_MILLIONS = 2_000_000
 
 
 @cache
@@ -150,11 +151,20 @@ def many_questions(data: Path) -> list[str]:
     return list(dict.fromkeys(text for pair in zip(rows.text, rows.text_pair, strict=True) for text in pair))
 
 
+def many_texts(data: Path, size: int) -> list[str]:
+    """Quora's questions and, where those are too few, sentences in many languages."""
+    texts = dict.fromkeys(many_questions(data))
+    if len(texts) < size:
+        texts |= dict.fromkeys(lines_of(data / "unlabelled", "*.txt.gz"))
+        texts |= dict.fromkeys(pair.partition("\t")[2] for pair in lines_of(data / "world" / "parallel", "*.tsv.gz"))
+    return list(texts)[:size]
+
+
 def build_and_group(data: Path, name: str, size: int) -> dict[str, float]:
     """In a process of its own. Memory is what it gains after its model is loaded."""
     import psutil
 
-    texts = many_questions(data)[:size]
+    texts = many_texts(data, size)
     if name == "semhash":
         from semhash import SemHash
 
@@ -169,15 +179,15 @@ def build_and_group(data: Path, name: str, size: int) -> dict[str, float]:
     figures = {"texts": len(texts), "seconds": time.process_time() - began}
     (peak,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
     figures["megabytes"] = (1024 * int(peak) - before) / 1e6
-    return figures | (one_query(data, index) if (name, size) == ("ours", _LARGE) else {})
+    return figures | (one_query(data, index) if name == "ours" and size >= _LARGE else {})
 
 
 def one_query(data: Path, index: Index) -> dict[str, float]:
-    """Medians, in milliseconds. MiniLM searches the very same graph, with its own embedding padded to that width."""
+    """Medians, in milliseconds. MiniLM searches the very same graph, with the signs of its own embedding."""
     graph, encode = index._retriever.graph, embedders()["minilm"]
     runs: dict[str, Callable[[list[str]], Any]] = {
         "ours": index.search,
-        "minilm": lambda one: graph.search(np.pad(encode(one)[0], (0, graph.ndim - 384)), 5, threads=1),
+        "minilm": lambda one: graph.search(np.packbits(np.resize(encode(one)[0] > 0, graph.ndim)), 5, threads=1),
     }
     seconds: dict[str, list[float]] = {name: [] for name in runs}
     for query in read(data, "test").text.drop_duplicates()[:1000]:
@@ -207,7 +217,7 @@ def write_tables() -> None:
     write_table(
         "duplicates", ["", "A known duplicate is first, %", "Pairwise F1 of the groups"], lines, page="duplicates"
     )
-    runs = {"ours-20000": "**`Index`**", "ours-200000": "**`Index`**", "semhash-200000": "SemHash"}
+    runs = {f"ours-{size}": "**`Index`**" for size in (_LARGE // 10, _LARGE, _MILLIONS)} | {"semhash-200000": "SemHash"}
     lines = [
         [
             title,
@@ -232,7 +242,7 @@ def write_tables() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="The folder that holds qqp.")
+    parser.add_argument("--data", type=Path, required=True, help="The folder that holds qqp, unlabelled and world.")
     parser.add_argument("--only", default="", help="Only the runs whose names match this regular expression.")
     arguments = parser.parse_args()
     data = arguments.data
@@ -241,7 +251,7 @@ def main() -> None:
         "groups": partial(grouping, data),
     }
     runs |= {f"reranker-{pairs or 'all'}": partial(reranked, data, pairs) for pairs in (5000, None)}
-    for name, size in (("ours", _LARGE // 10), ("ours", _LARGE), ("semhash", _LARGE)):
+    for name, size in (("ours", _LARGE // 10), ("ours", _LARGE), ("ours", _MILLIONS), ("semhash", _LARGE)):
         runs[f"{name}-{size}"] = partial(in_new_process, build_and_group, data, name, size)
     for name, measure in runs.items():
         if re.search(arguments.only, name) and not read_results(f"duplicates/{name}"):

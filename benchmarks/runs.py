@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gzip
 import json
 import os
 import re
@@ -10,7 +11,7 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -121,6 +122,19 @@ def train_all(runs: Iterable[Run], arguments: argparse.Namespace, extra_flags: S
 def typed(tree: Tree) -> str:
     """The sentence as a person would type it: "don't", straight quotes, no space before a comma."""
     return TreebankWordDetokenizer().detokenize(tree.words)
+
+
+def lines_of(folder: Path, pattern: str) -> Iterator[str]:
+    """Of the compressed files that match."""
+    for file in sorted(folder.glob(pattern)):
+        yield from gzip.decompress(file.read_bytes()).decode().split("\n")
+
+
+def timed(work: Callable[..., Any], *arguments: Any) -> float:
+    """Seconds by the clock."""
+    start = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - start
 
 
 def new_process(*arguments: Any, cores: int | None = None, **environment: str) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""From typed text to label on one core: every way to call a model, beside its peers. About six minutes.
+"""From typed text to label on one core: every way to call a model, beside its peers. About ten minutes.
 
 Writes the tables of docs/serving.md, which describes the method. Keep the machine otherwise idle.
 """
@@ -6,12 +6,10 @@ Writes the tables of docs/serving.md, which describes the method. Keep the machi
 from __future__ import annotations
 
 import argparse
-import gzip
 import os
 import random
-import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -24,18 +22,20 @@ import torch
 from threadpoolctl import threadpool_limits
 
 import hf_quasitree
-from hf_quasitree.engine.network import likeliest
 from hf_quasitree.export import exported
 from hf_quasitree.export.exporting import export
 from hf_quasitree.serving.with_torch import TorchModel
 
+from . import engine_stages
 from .peers import tasks as task_peers
 from .peers.encoders import Label, bert_tiny_pipeline, minilm, through_pipeline
-from .runs import new_process, read_results, write_results, write_table
+from .runs import lines_of, new_process, read_results, timed, write_results, write_table
 from .tasks import read_task
 
 TIMED, EARLIER, SINGLE, DOCUMENTS, DOCUMENT_WORDS = 30_000, 100_000, 6_000, 3_000, 400
 _TURNS = 30
+_LONG_LIST = 10_000
+LANGUAGES = {"fr": "French", "ru": "Russian", "ar": "Arabic", "hi": "Hindi", "th": "Thai", "ja": "Japanese"}
 TITLES = {
     "engine": "**`load().predict`**",
     "exported": "Exported to ONNX",
@@ -70,7 +70,7 @@ def contenders(data: Path, checkpoint: Path) -> dict[str, Contender]:
     export(checkpoint, checkpoint.with_name("exported"))
     export(checkpoint, checkpoint.with_name("exported-int8"), int8=True)
     return {
-        "engine": Contender(hf_quasitree.load(checkpoint).predict),
+        "engine": Contender(hf_quasitree.load(checkpoint, threads=1).predict),
         "exported": Contender(exported.load(checkpoint.with_name("exported")).predict, 5),
         "exported-int8": Contender(exported.load(checkpoint.with_name("exported-int8")).predict, 5),
         "pipeline": Contender(through_pipeline(checkpoint), 20),
@@ -82,23 +82,19 @@ def contenders(data: Path, checkpoint: Path) -> dict[str, Contender]:
     }
 
 
-def race(entries: Mapping[str, Contender], texts: Sequence[str], *, singly: bool = False) -> dict[str, float]:
+def race(
+    entries: Mapping[str, Contender], texts: Sequence[str], *, singly: bool = False, turns: int = _TURNS
+) -> dict[str, float]:
     """Texts a second. Turns are short, so that a slow spell of the machine falls on all alike."""
     seconds: dict[str, float] = defaultdict(float)
     counts: dict[str, int] = defaultdict(int)
-    size = len(texts) // _TURNS
-    for start in range(0, len(texts), size):
+    size = len(texts) // turns
+    for start in range(0, size * turns, size):
         for name, (label, every) in entries.items():
             own = list(texts[start : start + size : every])
-            seconds[name] += _timed(lambda: [label([text]) for text in own] if singly else label(own))  # noqa: B023
+            seconds[name] += timed(lambda: [label([text]) for text in own] if singly else label(own))  # noqa: B023
             counts[name] += len(own)
     return {name: counts[name] / seconds[name] for name in entries}
-
-
-def _timed(work: Callable[[], Any]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def documents(texts: Iterator[str]) -> list[str]:
@@ -106,24 +102,29 @@ def documents(texts: Iterator[str]) -> list[str]:
     return [" ".join(islice(words, DOCUMENT_WORDS)) for _ in range(DOCUMENTS)]
 
 
-def stages(checkpoint: Path, earlier: list[str], texts: list[str]) -> dict[str, float]:
-    """Microseconds a text for the engine's parts, each found by a run that leaves the later ones out."""
-    model = hf_quasitree.load(checkpoint)
-    model.predict(earlier)
-    predictor: Any = model
-    record_bytes, seconds = 2 * sum(predictor.network.widths), defaultdict(list)
-    memory, draw = np.ones((predictor.network.slots, record_bytes // 8), np.int64), np.random.default_rng(0)
-    for start in range(0, len(texts), 1000):
-        own = texts[start : start + 1000]
-        seconds["split"].append(_timed(lambda: predictor._encode([own])))  # noqa: B023
-        rows = predictor._encode([own])
-        one_word = rows._replace(spans=np.repeat(rows.spans[:1], len(rows.spans), axis=0))
-        for name, given in (("real", rows), ("known", rows), ("one word", one_word)):
-            seconds[name].append(_timed(lambda: predictor._compute(given)))  # noqa: B023
-        logits, places = predictor._compute(rows).logits, draw.integers(len(memory), size=(len(rows.spans) // 64, 64))
-        seconds["answers"].append(_timed(lambda: predictor.task.quick_answers(logits, None, likeliest)))  # noqa: B023
-        seconds["memory"].append(_timed(lambda: [len(memory[some]) for some in places]))  # noqa: B023
-    return {name: 1000 * float(np.mean(found)) for name, found in seconds.items()} | {"record_bytes": record_bytes}
+def distinct_texts(lines: Iterable[str]) -> list[str]:
+    """In a random order, without those that have no letter or digit."""
+    texts = [text for text in dict.fromkeys(lines) if any(map(str.isalnum, text))]
+    random.Random(0).shuffle(texts)
+    return texts
+
+
+def in_a_language(data: Path, checkpoint: Path, fast_text: Contender, language: str) -> dict[str, float]:
+    """The rates on the last third of its texts, after a newly loaded model has read the others."""
+    pairs = lines_of(data / "world" / "parallel", f"*.{language}.tsv.gz")
+    texts = distinct_texts(pair.partition("\t")[2] for pair in pairs)
+    earlier = 2 * len(texts) // 3
+    engine = Contender(hf_quasitree.load(checkpoint, threads=1).predict)
+    engine.label(texts[:earlier])
+    return race({"engine": engine, "fasttext": fast_text}, texts[earlier:]) | {"texts": len(texts) - earlier}
+
+
+def by_threads(checkpoint: Path, earlier: list[str], texts: list[str]) -> dict[str, float]:
+    """The rates with one thread and with two, in turns of one call each."""
+    entries = {str(threads): Contender(hf_quasitree.load(checkpoint, threads=threads).predict) for threads in (1, 2)}
+    for label, _ in entries.values():
+        label(earlier)
+    return race(entries, texts, turns=len(texts) // _LONG_LIST)
 
 
 def start_ups(checkpoint: Path, texts: Sequence[str]) -> dict[str, dict[str, float]]:
@@ -149,37 +150,36 @@ def start_ups(checkpoint: Path, texts: Sequence[str]) -> dict[str, dict[str, flo
 
 
 def measure(data: Path, checkpoint: Path) -> dict[str, Any]:
-    files = sorted((data / "unlabelled").glob("*.txt.gz"))
-    texts = list(
-        dict.fromkeys(line for file in files for line in gzip.decompress(file.read_bytes()).decode().split("\n"))
-    )
-    texts = [text for text in texts if any(map(str.isalnum, text))]
-    random.Random(0).shuffle(texts)
+    texts = distinct_texts(lines_of(data / "unlabelled", "*.txt.gz"))
     hf_quasitree.train(data / "tasks" / "banking77-few" / "train.csv.gz", output_dir=checkpoint)
-    entries, (earlier, timed) = contenders(data, checkpoint), (texts[:EARLIER], texts[EARLIER : EARLIER + TIMED])
+    entries = contenders(data, checkpoint)
+    earlier = texts[:EARLIER]
+    bulk = texts[EARLIER : EARLIER + TIMED]
     for label, _ in entries.values():  # Whatever is loaded or compiled at first use.
         label(["One text.", "And a second one, to warm up."])
 
     rest, by_mode = iter(texts[EARLIER + TIMED :]), {"first": race(entries, earlier[:TIMED])}
     for name in ("engine", "exported", "exported-int8", "model2vec"):  # The others remember nothing.
         entries[name].label(earlier[TIMED:])
-    by_mode["bulk"] = race(entries, timed)
+    by_mode["bulk"] = race(entries, bulk)
     by_mode["one"] = race(entries, list(islice(rest, SINGLE)), singly=True)
     by_mode["documents"] = race(entries, documents(rest))
     engine, reference = hf_quasitree.load(checkpoint), TorchModel.load(checkpoint, device="cpu")
     return {
         "instruction_set": torch.backends.cpu.get_cpu_capability(),
-        "words": float(np.mean([len(text.split()) for text in timed])),
+        "words": float(np.mean([len(text.split()) for text in bulk])),
         "rates": {name: {mode: rates[name] for mode, rates in by_mode.items()} for name in entries},
-        "largest_difference": float(np.abs(engine.predict_proba(timed) - reference.predict_proba(timed)).max()),
-        "stages": stages(checkpoint, earlier, timed),
-        "start_up": start_ups(checkpoint, earlier + timed),
+        "largest_difference": float(np.abs(engine.predict_proba(bulk) - reference.predict_proba(bulk)).max()),
+        "languages": {code: in_a_language(data, checkpoint, entries["fasttext"], code) for code in LANGUAGES},
+        "threads": by_threads(checkpoint, earlier, texts[EARLIER : 2 * EARLIER]),
+        "stages": engine_stages.measure(checkpoint, earlier, bulk),
+        "start_up": start_ups(checkpoint, earlier + bulk),
     }
 
 
 def write_tables() -> None:
     results = read_results("serving") or {}
-    rates, parts = results["rates"], results["stages"]
+    rates = results["rates"]
     header = ["", "In bulk, texts/s", f"The first {TIMED:,}", "Documents/s", "One text, ms"]
     rows = [
         [TITLES[name], *(f"{rate[mode]:,.0f}" for mode in ("bulk", "first", "documents")), f"{1000 / rate['one']:.3f}"]
@@ -190,18 +190,17 @@ def write_tables() -> None:
         rows.append([f"*`load` against {TITLES[peer]}*", *(f"*{ratio:.{2 * (ratio < 10)}f}×*" for ratio in ratios)])
     write_table("rates", header, rows, page="serving")
 
-    shares = {
-        "Splitting into words": parts["split"],
-        "Arithmetic: the activations, the embedding and the head": parts["one word"],
-        "Waiting for known words' records": parts["known"] - parts["one word"],
-        "Computing new words' records": parts["real"] - parts["known"],
-        "Making the answers": parts["answers"],
-    }
-    rows = [[name, f"{share:.1f}"] for name, share in [*shares.items(), ("In all", sum(shares.values()))]]
-    rows.append(
-        [f"*For comparison, copying {parts['record_bytes']:,} bytes a word from memory*", f"*{parts['memory']:.1f}*"]
-    )
-    write_table("stages", ["", "Microseconds a text"], rows, page="serving")
+    rows = [
+        [LANGUAGES[code], *(f"{rate[name]:,.0f}" for name in rate), f"{rate['engine'] / rate['fasttext']:.2f}×"]
+        for code, rate in results["languages"].items()
+    ]
+    header = ["Texts a second", "`load().predict`", "fastText", "Texts timed", "Against fastText"]
+    write_table("scripts", header, rows, page="serving")
+
+    threads = results["threads"]
+    rows = [[count, f"{rate:,.0f}", f"{rate / threads['1']:.2f}×"] for count, rate in threads.items()]
+    write_table("threads", ["Threads", "Texts a second", "Against one"], rows, page="serving")
+    engine_stages.write_tables(results["stages"], fast_text_rate=rates["fasttext"]["bulk"])
 
     rows = [[name, f"{run['seconds']:.1f}", f"{run['megabytes']:.0f}"] for name, run in results["start_up"].items()]
     write_table("start-up", ["A new process, to its answer", "Seconds", "Peak memory, MB"], rows, page="serving")
@@ -213,7 +212,9 @@ def write_tables() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="The folder that holds unlabelled/ and tasks/.")
+    parser.add_argument(
+        "--data", type=Path, required=True, help="The folder that holds unlabelled/, tasks/ and world/."
+    )
     data = parser.parse_args().data
     os.environ.update(TOKENIZERS_PARALLELISM="false", OMP_NUM_THREADS="1", RAYON_NUM_THREADS="1")
     torch.set_num_threads(1)

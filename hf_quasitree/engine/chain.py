@@ -131,7 +131,7 @@ def _answer(
     """Fills `outputs` with the embeddings, or else does what `classify` does. It may also return `NO_ROOM`."""
     (word_stage, for_embeddings, for_heads, head, _), index, records = contents_of(handle)
     slots, new = borrow(index, spans)
-    if not len(slots):
+    if len(slots) < len(spans):
         return NO_ROOM
     prepare_records(word_stage, records, codes, spans, slots, new)
     states = new_rows(_most_words(bounds), state_size(for_heads))

@@ -51,7 +51,7 @@ def text_stages(checkpoint: Checkpoint) -> tuple[TextStage, TextStage, np.ndarra
     )
     if not checkpoint.heads:
         return plain, plain, np.eye(len(weight), dtype=np.float32)
-    rotation, triangular = np.linalg.qr(weight, mode="complete")
+    rotation, triangular = np.linalg.qr(weight.astype(np.float64), mode="complete")
     return plain, plain._replace(embed=Dense.of(triangular, bias @ rotation)), rotation
 
 

@@ -96,7 +96,7 @@ def _read(
     """Writes the logits of the words' tags, and does for the intents what `classify` does, or returns `NO_ROOM`."""
     (word_stage, _, text_stage, head, span_head), index, records = contents_of(handle)
     slots, new = borrow(index, spans)
-    if not len(slots):
+    if len(slots) < len(spans):
         return NO_ROOM
     prepare_records(word_stage, records, codes, spans, slots, new)
     unreadable = 0

@@ -88,7 +88,7 @@ def _answer(handle: Handle, trees: Trees, binary: bool, roots: np.ndarray, logit
     """Fills `roots` and `logits`. Returns whether the cache had room."""
     (table, shares, head), index, records = contents_of(handle)
     slots, new = borrow(index, trees.spans)
-    if not len(slots):
+    if len(slots) < len(trees.spans):
         return False
     vectors = new_rows(BLOCK, table.values.shape[1])
     rows = new_rows(BLOCK, output_size(shares))
