@@ -11,8 +11,8 @@ import numpy as np
 
 import hf_quasitree
 from hf_quasitree.engine.cache import Index, borrow, give_back
-from hf_quasitree.engine.compiler_passes import KernelCompiler
 from hf_quasitree.engine.dense import BLOCK, Dense, apply
+from hf_quasitree.engine.jit.passes import KernelCompiler
 from hf_quasitree.engine.likeliest import likeliest
 
 from .runs import timed, write_table

@@ -179,7 +179,7 @@ def compiled(function):
     """A kernel that may call the engine's parts, and is kept in no cache."""
     import numba
 
-    from hf_quasitree.engine.compiler_passes import KernelCompiler
+    from hf_quasitree.engine.jit.passes import KernelCompiler
 
     return numba.njit(function, pipeline_class=KernelCompiler)
 

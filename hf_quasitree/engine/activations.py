@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
-from .compiling import inline
-from .lanes import ROUNDER, Lanes, doubled, to_bits
+from .jit.decorators import inline
+from .jit.lanes import ROUNDER, Lanes, doubled, to_bits
 
 _LIMIT = 40.0  # The product of two such powers still fits in a float.
 _LN2 = math.log(2)

@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiling import inline, routine
-from .lanes import prefetch
-from .locks import acquire, new_lock, release
+from .jit.decorators import inline, routine
+from .jit.lanes import prefetch
+from .jit.locks import acquire, new_lock, release
 from .records import LEAD
 from .words.segmenting import KEY
 

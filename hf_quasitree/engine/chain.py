@@ -12,9 +12,9 @@ from .cache import borrow, give_back
 from .chain_texts import EMBEDDING_LENGTH, TextStage, on_a_text, read_texts, state_size, text_stages
 from .chain_words import ChainRecords, WordStage, prepare_records
 from .checkpoint import Checkpoint
-from .compiling import inline, kernel, routine
 from .dense import BLOCK, Dense, apply, in_lanes, new_rows, output_size
-from .handles import Handle, contents_of
+from .jit.decorators import inline, kernel, routine
+from .jit.handles import Handle, contents_of
 from .linear_path import add_linear_logits
 from .network import Network, calibrated_head
 from .ngrams import HashedTable

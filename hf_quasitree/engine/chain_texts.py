@@ -9,10 +9,10 @@ import numpy as np
 from .activations import exp, log, precise_sigmoid
 from .chain_words import ChainRecords, for_vectors
 from .checkpoint import Checkpoint
-from .compiling import inline, routine
 from .dense import Dense, apply, in_lanes, input_size, length, new_rows, output_size
 from .gates import SHARES, step
-from .lanes import WIDTH, in_every_lane, load, store, total
+from .jit.decorators import inline, routine
+from .jit.lanes import WIDTH, in_every_lane, load, store, total
 from .records import LEAD, add, clear, send_for, whole_lanes
 
 # As in `TextPooling`.

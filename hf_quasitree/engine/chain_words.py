@@ -11,10 +11,10 @@ from ..text.special_tokens import PAD_ID
 from ..text.vocabulary import MAX_CHARACTERS, MAX_PIECES
 from .activations import gelu
 from .checkpoint import REMEDY, Checkpoint
-from .compiling import inline, routine
 from .dense import BLOCK, Dense, apply, in_lanes, input_size, new_rows, output_size
 from .gates import NO_SHARE, SHARES, as_exponents, write_powers
-from .lanes import WIDTH, in_every_lane, load, prefetch, store, total
+from .jit.decorators import inline, routine
+from .jit.lanes import WIDTH, in_every_lane, load, prefetch, store, total
 from .linear_path import LinearRecords, write_linear_records
 from .network import gate_matrices
 from .ngrams import HashedTable, add_ngrams, ngram_starts

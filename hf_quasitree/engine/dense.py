@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .compiling import inline, routine
-from .lanes import WIDEST, WIDTH, Sums, add_products, as_floats, in_every_lane, load, no_sums, store, total
+from .jit.decorators import inline, routine
+from .jit.lanes import WIDEST, WIDTH, Sums, add_products, as_floats, in_every_lane, load, no_sums, store, total
 from .records import LARGEST, aligned_zeros, whole_lanes
 
 BLOCK = 48

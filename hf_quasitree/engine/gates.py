@@ -5,7 +5,7 @@ A gate is a function of `a + b`, the shares of a word and of its neighbour. The 
     sigmoid(a + b) = 1 / (1 + e^-a * e^-b)            tanh(a + b) = 2 * sigmoid(2a + 2b) - 1
 
 and nothing is left to do for a known word but to multiply and divide. The powers are stored times `_CENTRE`, which
-brings them into the range that `lanes.py` keeps in 16 bits.
+brings them into the range that `jit/lanes.py` keeps in 16 bits.
 """
 
 from __future__ import annotations
@@ -15,8 +15,8 @@ import math
 import numpy as np
 
 from .activations import power_of_two, tanh_as_fraction
-from .compiling import inline
-from .lanes import WIDTH, Lanes, load, store
+from .jit.decorators import inline
+from .jit.lanes import WIDTH, Lanes, load, store
 
 INPUT, OUTPUT, UPDATE, FORGET = range(4)
 GATES = 4

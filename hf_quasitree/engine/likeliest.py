@@ -7,9 +7,9 @@ import math
 import numpy as np
 
 from .activations import exp
-from .compiling import kernel
 from .dense import new_rows
-from .lanes import WIDTH, in_every_lane, load, store, total
+from .jit.decorators import kernel
+from .jit.lanes import WIDTH, in_every_lane, load, store, total
 
 
 def likeliest(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..text.vocabulary import HASH_MULTIPLIER
-from .compiling import inline, routine
 from .dense import new_rows
-from .lanes import WIDTH, load
+from .jit.decorators import inline, routine
+from .jit.lanes import WIDTH, load
 from .ngrams import HashedTable, add_ngrams, send_for_bucket, word_hash
 from .records import LEAD, Records, add, add_record, clear, send_for_record, write
 

@@ -14,7 +14,7 @@ from ..tasks.heads import Outputs
 from .cache import INDEX_BYTES, Index
 from .checkpoint import Checkpoint
 from .dense import in_lanes
-from .handles import Handle
+from .jit.handles import Handle
 
 CACHE_BYTES = 115_000_000
 _GROUP_WORDS = 4096

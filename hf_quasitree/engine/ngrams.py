@@ -8,8 +8,8 @@ import numpy as np
 
 from ..text.vocabulary import HASH_PRIME, MAX_CHARACTERS
 from .checkpoint import Checkpoint
-from .compiling import inline, routine
-from .lanes import prefetch
+from .jit.decorators import inline, routine
+from .jit.lanes import prefetch
 from .records import LEAD, Records, add_record, send_for_record
 
 

@@ -10,8 +10,8 @@ from ..tasks.classes import LEAST_MARGIN
 from ..text.special_tokens import UNKNOWN_ID
 from ..text.vocabulary import MAX_CHARACTERS, WORD_END
 from .checkpoint import Checkpoint
-from .compiling import inline
-from .lanes import WIDEST, WIDTH, in_every_lane, largest, load
+from .jit.decorators import inline
+from .jit.lanes import WIDEST, WIDTH, in_every_lane, largest, load
 
 
 def margin_layer(checkpoint: Checkpoint) -> tuple[np.ndarray, np.ndarray]:

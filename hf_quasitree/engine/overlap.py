@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .compiling import inline, kernel
+from .jit.decorators import inline, kernel
 from .words.segmenting import END, START
 from .words.spelling import Style, new_speller, spell
 

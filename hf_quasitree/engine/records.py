@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .compiling import inline
-from .lanes import WIDEST, WIDTH, Lanes, in_every_lane, largest, load, prefetch, store
+from .jit.decorators import inline
+from .jit.lanes import WIDEST, WIDTH, Lanes, in_every_lane, largest, load, prefetch, store
 
 LARGEST = 32_767
 LEAD = 8

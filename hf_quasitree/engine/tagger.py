@@ -17,10 +17,10 @@ from .chain import NO_ROOM, ChainNetwork, classify
 from .chain_texts import on_a_text, read_texts, state_size
 from .chain_words import prepare_records
 from .checkpoint import Checkpoint
-from .compiling import inline, kernel, routine
 from .dense import BLOCK, Dense, apply, in_lanes, input_size, new_rows, output_size
-from .handles import Handle, contents_of
-from .lanes import WIDEST, WIDTH, in_every_lane, largest, load, store, total
+from .jit.decorators import inline, kernel, routine
+from .jit.handles import Handle, contents_of
+from .jit.lanes import WIDEST, WIDTH, in_every_lane, largest, load, store, total
 from .records import add, clear
 from .words.characters import shape_flag
 from .words.segmenting import END, START

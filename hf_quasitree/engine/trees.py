@@ -15,10 +15,10 @@ from ..text.special_tokens import INNER_ID, UNKNOWN_ID
 from .activations import gated_tanh, sigmoid
 from .cache import borrow, give_back
 from .checkpoint import Checkpoint
-from .compiling import inline, kernel, routine
 from .dense import BLOCK, Dense, apply, new_rows, output_size
-from .handles import Handle, contents_of
-from .lanes import WIDTH, Lanes, load, store
+from .jit.decorators import inline, kernel, routine
+from .jit.handles import Handle, contents_of
+from .jit.lanes import WIDTH, Lanes, load, store
 from .network import Network, calibrated_head, gate_matrices
 from .records import Records, add, read, whole_lanes, write
 from .words.segmenting import KEY

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import normalize
 
-from ..engine.compiling import kernel
+from ..engine.jit.decorators import kernel
 from ..tasks.task import Task
 
 MAX_SVMS = 300

@@ -25,14 +25,15 @@ _LONG_WORDS_SHARE = 0.8
 _SHORT = 100
 _LONG = 1000
 _EXACT_UP_TO = 12_000
-"""Up to this many nodes, a search compares the query with all of them."""
+"""Up to this many nodes, a search compares the query's bits with those of all."""
 _LONGEST_READ = 16_384
 """The most words of a text that are read, which is as many as the base embeds."""
 _LANDMARKS = 500
 _BITS = 512
 """What the graph keeps of a text: on which side of so many planes it lies."""
-_FEWEST_CANDIDATES = 64
-"""The bits give only a rough order, so at least this many nodes are scored in full, and twice those wanted."""
+# The bits give only a rough order, so at least so many nodes are scored in full, and twice as many as are wanted.
+_CANDIDATES = 64
+_CANDIDATES_AMONG_FEW = 128
 _GRAPH: dict[str, Any] = {"connectivity": 16, "expansion_add": 64, "expansion_search": 64}
 
 
@@ -136,9 +137,9 @@ class Retriever:
         """Nodes and their scores, `[queries, up to count]`, the best first. Where there is none, the score is -inf."""
         if not len(self.graph):
             return np.zeros((len(queries.terms), 0), int), np.zeros((len(queries.terms), 0))
-        wanted = min(max(_FEWEST_CANDIDATES, 2 * count), len(self.graph))
-        threads = 1 if len(queries.terms) == 1 else self.threads.count()
         is_small = len(self.graph) <= _EXACT_UP_TO
+        wanted = min(max(_CANDIDATES_AMONG_FEW if is_small else _CANDIDATES, 2 * count), len(self.graph))
+        threads = 1 if len(queries.terms) == 1 else self.threads.count()
         found = self.graph.search(self._codes(queries), wanted, exact=is_small, threads=threads)
         keys = np.atleast_2d(found.keys)
         counts = found.counts[:, None] if isinstance(found, usearch.index.BatchMatches) else keys.shape[1]

@@ -45,7 +45,7 @@ def test_a_pickle_answers_the_same_on_a_processor_with_other_registers(tmp_path)
     program = """
 import json, pathlib, pickle, sys
 from hf_quasitree import load
-from hf_quasitree.engine.lanes import WIDTH
+from hf_quasitree.engine.jit.lanes import WIDTH
 models = pickle.loads(pathlib.Path("sent").read_bytes())
 own = load("odd sizes")
 pathlib.Path("returned").write_bytes(pickle.dumps(own))

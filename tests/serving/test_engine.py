@@ -32,10 +32,10 @@ from hf_quasitree import Tree, load
 from hf_quasitree.engine import activations, gates
 from hf_quasitree.engine.cache import borrow
 from hf_quasitree.engine.dense import Dense, apply, output_size
-from hf_quasitree.engine.handles import Handle, contents_of
-from hf_quasitree.engine.lanes import WIDEST, WIDTH, store
-from hf_quasitree.engine.lanes import load as load_lanes
-from hf_quasitree.engine.locks import acquire, release
+from hf_quasitree.engine.jit.handles import Handle, contents_of
+from hf_quasitree.engine.jit.lanes import WIDEST, WIDTH, store
+from hf_quasitree.engine.jit.lanes import load as load_lanes
+from hf_quasitree.engine.jit.locks import acquire, release
 from hf_quasitree.serving.with_engine import ChainModel, EngineModel
 from hf_quasitree.serving.with_torch import TorchModel
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...text.segmenting import LONGEST_WORD
-from ..compiling import inline
+from ..jit.decorators import inline
 from .characters import code_points
 from .segmenting import END, START, Text, set_span
 from .spelling import Speller, lower

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...text.padding import NodeRows
 from ...text.vocabulary import MAX_CHARACTERS, MAX_PIECES, OpenVocabulary
-from ..compiling import kernel
+from ..jit.decorators import kernel
 from .pieces import Pieces, write_ids
 from .segmenting import END, START
 from .spelling import new_speller

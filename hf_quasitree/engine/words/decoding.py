@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..compiling import inline
+from ..jit.decorators import inline
 from .characters import APOSTROPHE, IGNORABLE, INVISIBLE, LATIN, NEEDS_NO_IGNORABLE, kind_of
 from .tables import END_OF_TEXT
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from ...text import words
-from ..compiling import inline, routine
+from ..jit.decorators import inline, routine
 from .characters import (
     ASCII_LETTER,
     ATTACHES,

@@ -18,7 +18,7 @@ from ...text.vocabulary import (
     WORD_START,
     OpenVocabulary,
 )
-from ..compiling import inline, kernel
+from ..jit.decorators import inline, kernel
 from .characters import UNSPACED, code_points, kind_of, name_start, names
 from .spelling import Speller, Style, spell
 

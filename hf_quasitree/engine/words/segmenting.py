@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...text.segmenting import LONGEST_JOIN
-from ..compiling import inline
+from ..jit.decorators import inline
 from .characters import UNSPACED, kind_of
 from .pieces import ABSENT, STARTS_A_PIECE, WHOLE, find, key_of
 from .spelling import Speller, spell

@@ -9,7 +9,7 @@ import numpy as np
 from ...text.segmenting import LONGEST_WORD
 from ...text.vocabulary import SELECTOR, OpenVocabulary
 from ...text.words import MOST_MARKS
-from ..compiling import inline, routine
+from ..jit.decorators import inline, routine
 from .characters import (
     ALPHABETIC,
     CASED,

@@ -13,8 +13,8 @@ from ...text.markup import HTML_SIGN, without_markup
 from ...text.parser import TextError
 from ...text.segmenting import LONGEST_JOIN
 from ...text.vocabulary import OpenVocabulary
-from ..compiling import inline, kernel
-from ..handles import Handle, contents_of
+from ..jit.decorators import inline, kernel
+from ..jit.handles import Handle, contents_of
 from .affixes import affix_table, append_parts
 from .characters import SKIPPED, UNSPACED, code_points, kind_of
 from .decoding import SEPARATOR, decode
@@ -59,13 +59,13 @@ class Words(NamedTuple):
 
 class _Settings(NamedTuple):
     table: np.ndarray
-    """Of the pieces that words may be joined into."""
+    """The pieces that words may be joined into."""
     style: Style
     joins_unspaced: int
     affixes: np.ndarray
     limit: int
     most_words: int
-    """That are kept of a text. One more than the limit shows that it is too long."""
+    """How many are kept of a text. One more than the limit shows that it is too long."""
 
 
 class Splitter:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..compiling import constant, inline
+from ..jit.decorators import constant, inline
 
 END_OF_TEXT = 0x110000
 """A code past all of Unicode's, which stands before and after each text."""

@@ -7,7 +7,7 @@ import weakref
 
 from numba import types
 
-from .compiling import inline
+from .decorators import inline
 
 _allocate = ctypes.PYFUNCTYPE(ctypes.c_ssize_t)(("PyThread_allocate_lock", ctypes.pythonapi))
 _free = ctypes.PYFUNCTYPE(None, ctypes.c_ssize_t)(("PyThread_free_lock", ctypes.pythonapi))

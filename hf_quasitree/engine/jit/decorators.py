@@ -18,13 +18,14 @@ from numba.core.registry import cpu_target
 from numba.core.typing import templates
 from numba.extending import intrinsic, lower_builtin
 
-from ..code_cache import compiled_once
-from .compiler_passes import KernelCompiler, PartCompiler
+from ...code_cache import compiled_once
+from .passes import KernelCompiler, PartCompiler
 
 logger = logging.getLogger(__name__)
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-_PACKAGE = Path(__file__).parent.parent
+_ENGINE = __name__.rsplit(".", 2)[0]
+_PACKAGE = Path(__file__).parents[2]
 _SOURCES = sorted([*_PACKAGE.glob("engine/**/*.py"), *_PACKAGE.glob("text/*.py")])
 _VERSION = crc32(b"".join(map(Path.read_bytes, _SOURCES)) + regex.__version__.encode())
 """The compiled code depends on `regex` too, since it holds what that library says of each character."""
@@ -98,7 +99,7 @@ class _CompileNotice(event.Listener):
     was_given = False
 
     def on_start(self, happening: event.Event) -> None:
-        if not self.was_given and happening.data["dispatcher"].py_func.__module__.startswith(__package__):
+        if not self.was_given and happening.data["dispatcher"].py_func.__module__.startswith(_ENGINE):
             self.was_given = True
             logger.info("Compiling the engine for this machine, once. That takes about ten seconds.")
 

@@ -1,0 +1,1 @@
+"""What the kernels are written with, on top of numba: vector types, decorators, handles and locks."""
