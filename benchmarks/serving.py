@@ -156,6 +156,7 @@ def measure(data: Path, checkpoint: Path) -> dict[str, Any]:
     earlier = texts[:EARLIER]
     bulk = texts[EARLIER : EARLIER + TIMED]
     for label, _ in entries.values():  # Whatever is loaded or compiled at first use.
+        label(["One text."])
         label(["One text.", "And a second one, to warm up."])
 
     rest, by_mode = iter(texts[EARLIER + TIMED :]), {"first": race(entries, earlier[:TIMED])}
