@@ -6,6 +6,7 @@ Writes the tables of docs/serving.md, which describes the method. Keep the machi
 from __future__ import annotations
 
 import argparse
+import gc
 import os
 import random
 from collections import defaultdict
@@ -86,6 +87,7 @@ def race(
     entries: Mapping[str, Contender], texts: Sequence[str], *, singly: bool = False, turns: int = _TURNS
 ) -> dict[str, float]:
     """Texts a second. Turns are short, so that a slow spell of the machine falls on all alike."""
+    gc.freeze()  # Else a search of the benchmark's own heap, which takes half a second, falls on one of them.
     seconds: dict[str, float] = defaultdict(float)
     counts: dict[str, int] = defaultdict(int)
     size = len(texts) // turns

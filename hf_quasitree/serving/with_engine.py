@@ -115,7 +115,11 @@ class ChainModel(EngineModel):
         if threads <= 1:
             return super()._for_each(work, starts)
         with ThreadPoolExecutor(threads) as pool:
-            return list(pool.map(work, starts))
+            try:
+                results = pool.map(work, starts)
+            except RuntimeError:  # A pool takes no work once the program's main thread has ended.
+                results = map(work, starts)
+            return list(results)
 
     def _encode(self, sides: Sequence[Sequence[Text]]) -> Words:
         (texts,) = sides

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 import torch
-from helpers import ROOT, TEXTS
+from helpers import ROOT, TEXTS, run_python
 
 from hf_quasitree import load
 from hf_quasitree.serving import threads
@@ -44,6 +44,18 @@ def test_several_threads_give_the_answers_of_one(working):
 def test_the_first_bad_text_is_named_by_its_place_in_the_whole_list():
     with pytest.raises(ValueError, match="index 3000 has no words"):
         load(threads=3).predict([*MANY[:3000], " ", *MANY, ""])
+
+
+def test_a_thread_that_outlives_the_main_one_is_answered():
+    program = """
+import threading, hf_quasitree
+model = hf_quasitree.load(threads=2)
+def work():
+    threading.main_thread().join()
+    print(len(model.predict(["A wonderful film."] * 5000)))
+threading.Thread(target=work).start()
+"""
+    assert run_python("-c", program, cwd=ROOT).strip() == "5000"
 
 
 def test_a_short_list_and_a_commands_chunk_start_no_thread(working):
