@@ -5,12 +5,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import runs
 import torch
 import wordfreq
 from helpers import ROOT, with_torch
 
 import hf_quasitree
-import runs
 from hf_quasitree import QuasiTreeTrainer, Tree
 from hf_quasitree.augmentation.reranker_pairs import word_order_pairs
 from hf_quasitree.data.privacy import TextCounter, shared_parts, train_only

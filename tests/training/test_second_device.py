@@ -4,13 +4,13 @@ import accelerate
 import pytest
 import torch
 import transformers
+from runs import ON_OWN_DATA, SMALL
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
 from hf_quasitree.layers.span_head import tagging_loss
 from hf_quasitree.tasks.tags import Tags
 from hf_quasitree.training.api import train_with
-from runs import ON_OWN_DATA, SMALL
 
 ELSEWHERE = torch.device("cpu", 1)
 TAKE_BOTH = {"copy_", "__setitem__", "backward", "type_as", "view_as", "expand_as"}
