@@ -9,11 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hf_quasitree import QuasiTreeTokenizer, load
+from hf_quasitree.engine.words.batches import ids_of
+from hf_quasitree.engine.words.pieces import Pieces
 from hf_quasitree.engine.words.splitter import Splitter
 from hf_quasitree.packaged import packaged_checkpoint
 from hf_quasitree.text.markup import without_markup
 from hf_quasitree.text.parser import TextError
 from hf_quasitree.text.special_tokens import UNKNOWN_ID
+from hf_quasitree.text.vocabulary import MAX_CHARACTERS, spell
 from hf_quasitree.text.words import split_sentences
 
 PIECES = ["天", "天気", "天気予報", "予", "は", "明日", "วัน", "วันนี้", "and/or", "porto", "based", "-"]
@@ -131,12 +134,18 @@ def test_markup_leaves_every_character_in_its_place(text):
 def test_the_engine_finds_the_same_words_under_every_rule(affixes):
     tokenizer = tokenizer_with(skip_markup=True, join_unspaced=True, fold_letters=True, **affixes)
     splitter = Splitter(tokenizer._vocabulary, 100, truncate=False)
+    pieces = Pieces.of(tokenizer._vocabulary)
 
     @given(
         st.lists(st.lists(st.sampled_from(PARTS), max_size=16).map("".join).map("so {}".format), min_size=1, max_size=3)
     )
     def check(texts):
-        expected = tokenizer(texts, return_offsets_mapping=True)["offset_mapping"]
-        assert splitter.split(texts).offsets().tolist() == [list(span) for spans in expected for span in spans]
+        words = splitter.split(texts)
+        expected = tokenizer(texts, return_offsets_mapping=True)
+        ids, characters = ids_of(pieces, words)
+        assert words.offsets().tolist() == list(map(list, chain.from_iterable(expected["offset_mapping"])))
+        assert ids[:, 0].tolist() == list(chain.from_iterable(expected["input_ids"]))
+        spellings = [word for text in texts for word in tokenizer.tokenize(text)]
+        assert list(map(spell, characters)) == [word[: MAX_CHARACTERS - 1] for word in spellings]
 
     check()
