@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from sklearn.metrics import confusion_matrix
 
-from ..formats.writing import printable, spreadsheet_cell
+from ..formats.pages import render_part, write_page
+from ..formats.writing import spreadsheet_cell
 from .evaluators import LabelEvaluator
 from .head_reviews import HeadReview, SpanReview, TextReview
 from .labelled_texts import split_place
@@ -55,20 +55,12 @@ class Figure(NamedTuple):
 
 def write_report(review: Review, path: Path, title: str, table_name: str = REPORT_FILES[1]) -> list[Path]:
     """Returns the files that it wrote. The table goes beside the page, if there was a search for mislabelled rows."""
-    environment = Environment(
-        loader=PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        finalize=lambda value: printable(value) if type(value) is str else value,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    render = partial(environment.get_template("report_head.html").render, split=review.split, table_name=table_name)
+    render = partial(render_part, "evaluation/report_head.html", split=review.split, table_name=table_name)
     parts = []
     if review.spans:
         parts.append(
             render(
-                _of_spans(review.spans),
+                **_of_spans(review.spans),
                 languages=review.languages[0],
                 heading=title,
                 prefix="",
@@ -79,11 +71,14 @@ def write_report(review: Review, path: Path, title: str, table_name: str = REPOR
         heading, prefix = ("Intents", "intent-") if review.spans else (title, "")
         parts.append(
             render(
-                _of_text(review.text), languages=review.languages[-1], heading=heading, prefix=prefix, has_intents=False
+                **_of_text(review.text),
+                languages=review.languages[-1],
+                heading=heading,
+                prefix=prefix,
+                has_intents=False,
             )
         )
-    page = environment.get_template("report.html").render(title=title, parts=parts)
-    path.write_text(page, encoding="utf-8")
+    write_page(path, f"{title}: model report", parts)
     if not review.text or review.text.mislabelled is None:
         return [path]
     _write_table(review.text.mislabelled, path.with_name(table_name))
