@@ -9,7 +9,7 @@ import numpy as np
 from ..tasks.heads import Outputs
 from ..text.vocabulary import unreadable_margin
 from .cache import borrow, give_back
-from .chain_texts import EMBEDDING_LENGTH, TextStage, on_a_text, read_texts, state_size, text_stages
+from .chain_texts import EMBEDDING_LENGTH, TextStage, on_a_text, read_texts, state_size, text_stages, write_weights
 from .chain_words import ChainRecords, WordStage, prepare_records
 from .checkpoint import Checkpoint
 from .dense import BLOCK, Dense, apply, in_lanes, new_rows, output_size
@@ -63,6 +63,10 @@ class ChainNetwork(Network):
         self.labels = len(self.heads.labels)
         self.doubts_unreadable = bool(config.get("doubts_unreadable"))
 
+    def weigh_words(self, texts: Words) -> np.ndarray:
+        """How much each word counts in its text's embedding: `TextPooling`'s `g`, from 0 to 1."""
+        return np.concatenate(self._in_groups(self._weigh_group, texts))
+
     def _span_head(self, checkpoint: Checkpoint, rotation: np.ndarray) -> Any:
         """The weights of a subclass that tags words."""
         return ()
@@ -82,6 +86,11 @@ class ChainNetwork(Network):
         embeddings = np.empty((len(texts.bounds) - 1, self.embedding_size), np.float32)
         outcome = _answer(handle, texts.codes, texts.spans, texts.bounds, True, embeddings, embeddings)
         return None if outcome == NO_ROOM else embeddings
+
+    def _weigh_group(self, handle: Handle, texts: Words) -> np.ndarray | None:
+        weights = np.empty(len(texts.spans), np.float32)
+        outcome = _weigh_words(handle, texts.codes, texts.spans, texts.bounds, weights)
+        return None if outcome == NO_ROOM else weights
 
     def _readable_margins(self, doubts: np.ndarray, unreadable: int) -> np.ndarray | None:
         """`[texts, 1]`, from their shares of unreadable characters. None where that changes nothing, as is usual."""
@@ -145,6 +154,22 @@ def _answer(
             unreadable += classify(head, records, slots, block, rows, outputs[first:], doubts[first:])
     give_back(index, slots)
     return unreadable
+
+
+@kernel
+def _weigh_words(handle: Handle, codes: np.ndarray, spans: np.ndarray, bounds: np.ndarray, weights: np.ndarray) -> int:
+    """Fills `weights` and returns 0, or returns `NO_ROOM`."""
+    (word_stage, text_stage, _, _, _), index, records = contents_of(handle)
+    slots, new = borrow(index, spans)
+    if len(slots) < len(spans):
+        return NO_ROOM
+    prepare_records(word_stage, records, codes, spans, slots, new)
+    for text in range(len(bounds) - 1):
+        first = bounds[text]
+        last = bounds[text + 1]
+        write_weights(text_stage, records, slots[first:last], weights[first:last])
+    give_back(index, slots)
+    return 0
 
 
 @routine

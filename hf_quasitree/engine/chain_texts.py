@@ -103,6 +103,22 @@ def read_texts(
     return rows
 
 
+@routine
+def write_weights(stage: TextStage, records: ChainRecords, slots: np.ndarray, target: np.ndarray) -> None:
+    """The weight of each word of one text, whose words are in `slots`."""
+    words = len(slots)
+    forwards = np.zeros(words + LEAD, np.int64)
+    backwards = np.zeros(words + LEAD, np.int64)
+    for word in range(words):
+        forwards[word] = backwards[words - 1 - word] = slots[word]
+    states = new_rows(words, state_size(stage))
+    weights = new_rows(1, words + WIDTH)
+    _scan(records, forwards, backwards, words, new_rows(1, state_size(stage)), states)
+    _weigh(stage, records, forwards, words, states, weights)
+    for word in range(words):
+        target[word] = weights[0, word]
+
+
 @inline
 def _scan(
     records: ChainRecords,
