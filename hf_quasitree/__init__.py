@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from wrapt import register_post_import_hook
 
 if TYPE_CHECKING:
+    from .clustering.discovery import topics
     from .configuration.mcsm import MCSMConfig
     from .configuration.quasitree import QuasiTreeConfig
     from .evaluation.evaluate_module import TaskMetrics
@@ -50,6 +51,7 @@ __all__ = [
     "explain",
     "load",
     "read_trees",
+    "topics",
     "train",
     "tree_scan",
     "write_trees",
@@ -75,6 +77,7 @@ _MODULES = {
     "explain": "explaining.explanation",
     "load": "serving.loading",
     "read_trees": "formats.tree_files",
+    "topics": "clustering.discovery",
     "train": "training.api",
     "tree_scan": "kernels.scan",
     "write_trees": "formats.tree_files",

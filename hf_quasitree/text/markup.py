@@ -34,6 +34,11 @@ def without_markup(text: str) -> str:
     return text if is_blank(visible) else visible
 
 
+def on_one_line(text: str) -> str:
+    """What a reader sees of a text, which may be HTML, with one space for any run of them."""
+    return " ".join(without_markup(text).replace(_ZERO_WIDTH, "").split())
+
+
 def as_plain_text(page: str) -> str:
     """The words of what is known to be HTML, on one line."""
     return " ".join(html.unescape(_UNSEEN.sub(" ", page)).split())

@@ -12,8 +12,8 @@ from helpers import ROOT, run_python
 LAYERS = [
     *("flat_code", "code_cache", "packaged", "messages", "encoder_names", "migrations"),
     *("text", "tasks", "engine", "configuration", "kernels", "layouts", "layers", "parsers", "models"),
-    *("formats", "storage", "data", "serving", "searching", "explaining", "export", "evaluation", "publishing"),
-    *("loop", "augmentation", "distillation", "fitting", "papers", "planning", "training", "cli"),
+    *("formats", "storage", "data", "serving", "searching", "clustering", "explaining", "export", "evaluation"),
+    *("publishing", "loop", "augmentation", "distillation", "fitting", "papers", "planning", "training", "cli"),
 ]
 """A module may import from its own layer, and from those before it."""
 

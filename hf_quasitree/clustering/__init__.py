@@ -1,0 +1,1 @@
+"""Finding the topics of unlabelled messages. No torch."""

@@ -1,0 +1,57 @@
+"""The messages in which topics are looked for. A few thousand show every topic that is large enough to matter."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..data.languages import languages_of
+from ..serving.with_engine import ChainModel
+from .neighbours import nearest_neighbours, principal_vectors, smoothed
+from .signatures import Signatures
+from .weighed_texts import WeighedText, weigh
+
+_MOST_TEXTS = 5000
+_LEAST_WEIGHT = 0.15
+_MOST_COPIES = 10
+"""Enough for a message that is sent again and again to be a topic, and too few for it to crowd the others out."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Each field but `signatures` has a row for each message. Those are in random order."""
+
+    texts: list[str]
+    signatures: Signatures
+    weighed: list[WeighedText]
+    """The texts without their signatures, from which all the rest is made."""
+    languages: np.ndarray
+    embeddings: np.ndarray
+    vectors: np.ndarray
+    """The embeddings along their principal directions."""
+    neighbours: np.ndarray
+    smooth: np.ndarray
+    """The vectors, averaged with their neighbours'."""
+
+    @classmethod
+    def of(cls, base: ChainModel, copies: Counter[str]) -> Sample:
+        """From how often each text occurs. There must be at least two in all, and none may be blank."""
+        texts = _drawn(copies)
+        signatures = Signatures.of(base, list(dict.fromkeys(texts)))
+        own_texts = list(map(signatures.strip, texts))
+        weighed = list(weigh(base, own_texts))
+        words = [text.heavy_words(_LEAST_WEIGHT) for text in weighed]
+        languages = np.array(languages_of(list(map(" ".join, words))))
+        embeddings = base.embed(own_texts)
+        vectors = principal_vectors(embeddings)
+        neighbours = nearest_neighbours(vectors, words, languages)
+        smooth = smoothed(vectors, neighbours)
+        return cls(texts, signatures, weighed, languages, embeddings, vectors, neighbours, smooth)
+
+
+def _drawn(copies: Counter[str]) -> list[str]:
+    """The same for the same messages, in whatever order they come."""
+    texts = [text for text in sorted(copies) for _ in range(min(copies[text], _MOST_COPIES))]
+    return [texts[row] for row in np.random.default_rng(0).permutation(len(texts))[:_MOST_TEXTS]]

@@ -1,0 +1,78 @@
+"""The lines and sentences that many messages share and that are not what they say, such as a firm's address.
+
+The base reads past most of them. Any other would draw its messages together as a topic, so it is cut out. What the base
+does read past must stay: a line such as "Ann wrote:" is how it knows that a quotation follows.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from ..serving.with_engine import ChainModel
+from ..text.markup import without_markup
+from ..text.words import is_blank
+from .weighed_texts import WeighedText, weigh
+
+_BREAK = re.compile(r"\n\s*|\s{2,}|(?<=[.!?।؟]) |(?<=[。！？])")
+_FEWEST_CHARACTERS = 4
+_FEWEST_TEXTS = 3
+_LEAST_SHARE_OF_TEXTS = 0.003
+_TRIED_TEXTS = 20
+_NOTICEABLE_WEIGHT = 0.05
+_SAYS_THE_SAME = 0.7
+"""From this cosine with the messages that have it, a passage is what they say."""
+
+
+@dataclass(frozen=True)
+class Signatures:
+    passages: frozenset[str]
+
+    @classmethod
+    def of(cls, base: ChainModel, texts: Sequence[str]) -> Signatures:
+        """Those of some distinct texts."""
+        holders: defaultdict[str, list[str]] = defaultdict(list)
+        for text in map(without_markup, texts):
+            for passage in set(_passages(text)):
+                holders[passage].append(text)
+        many = max(_FEWEST_TEXTS, _LEAST_SHARE_OF_TEXTS * len(texts))
+        shared = {
+            passage: found[:_TRIED_TEXTS]
+            for passage, found in holders.items()
+            if len(found) >= many and len(passage) >= _FEWEST_CHARACTERS
+        }
+        tried = list(dict.fromkeys(text for found in shared.values() for text in found))
+        weighed = dict(zip(tried, weigh(base, tried), strict=True))
+        return cls(
+            frozenset(
+                passage
+                for passage, found in shared.items()
+                if _distracts(base, passage, [weighed[text] for text in found])
+            )
+        )
+
+    def strip(self, text: str) -> str:
+        """The text without them. One that has nothing else is left whole."""
+        if not self.passages:
+            return text
+        passages = _passages(without_markup(text))
+        if self.passages.isdisjoint(passages):
+            return text
+        own = "\n".join(passage for passage in passages if passage not in self.passages)
+        return text if is_blank(own) else own
+
+
+def _passages(text: str) -> list[str]:
+    return list(map(str.strip, _BREAK.split(text)))
+
+
+def _distracts(base: ChainModel, passage: str, holders: list[WeighedText]) -> bool:
+    """Whether the base gives the passage weight in the texts that have it, though they say something else."""
+    if fmean(holder.share_of(passage) for holder in holders) < _NOTICEABLE_WEIGHT:
+        return False
+    (alone,) = base.embed([passage])
+    cosines = base.embed([holder.text for holder in holders]) @ alone
+    return bool(cosines.mean() < _SAYS_THE_SAME)
