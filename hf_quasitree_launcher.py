@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from importlib import import_module, metadata
 
 COMMANDS = {
-    "train": "train a model on sst, sick, qqp or your own data, or a reranker",
+    "train": "train a model on sst, sick, qqp or your own data, or a retriever or a reranker",
     "distill": "make a base to train from, out of a sentence encoder and plain text",
     "predict": "label texts, pairs or a file",
     "duplicates": "group the rows of a file that say the same, or match them against another",
-    "evaluate": "score a checkpoint on a labelled file",
+    "topics": "group the messages of a file by what they are about",
+    "evaluate": "score a checkpoint on a labelled file, or compare it with another",
     "explain": "show each phrase's label, or how a pair was matched",
     "export": "write a checkpoint as ONNX, to run with no torch",
     "publish": "put a checkpoint on the Hub",

@@ -9,7 +9,7 @@ from importlib import import_module
 
 from ..messages import discard_output, shown_messages
 
-_ONLY_PRINT = ("predict", "evaluate", "explain", "duplicates")
+_ONLY_PRINT = ("predict", "evaluate", "explain", "duplicates", "topics")
 
 
 def run_command(name: str, argv: Sequence[str]) -> int:

@@ -4,20 +4,15 @@ from __future__ import annotations
 
 import argparse
 import sys
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 from ..data.arguments import ReadingArguments
-from ..data.examples import Example, as_string
-from ..formats.rows import OutputRow
-from ..formats.text_files import LINE_TOO_LONG
-from ..formats.writing import check_name, form_of, printable, refuse_inputs, row_writer, whole_file
+from ..formats.writing import printable
 from ..searching.repeats import find_repeats
-from ..serving.arrow_tables import free_prefix
-from ..serving.kept_rows import Input, open_input
 from .options import add_reading_flags, use_utf8
+from .whole_tables import Output, WholeTable, check_outputs
 
 _SHOWN = 5
 
@@ -26,20 +21,12 @@ def main(argv: Sequence[str]) -> None:
     arguments = _parse(argv)
     use_utf8()
     reading = ReadingArguments.of(arguments)
-
-    def open_one(path: Path) -> Input:
-        return Input(open_input(path, reading, pairs=False), reading, pairs=False)
-
     outputs = _checked_outputs(arguments)
-    layouts = {path: open_one(arguments.file).layout(_form(path)) for path in outputs}
-    rows = list(open_one(arguments.file).examples())
-    cut = next((row for row in rows if row.problem == LINE_TOO_LONG), None)
-    if outputs and cut:  # Only the start of that row was read, so it cannot be written out.
-        raise ValueError(f"{cut.place}: {cut.problem}")
-    others = list(open_one(arguments.against).examples()) if arguments.against else []
+    table = WholeTable(arguments.file, reading, outputs)
+    others = WholeTable(arguments.against, reading) if arguments.against else None
     result = find_repeats(
-        _texts(rows),
-        _texts(others) if arguments.against else None,
+        table.texts,
+        others.texts if others else None,
         model=arguments.model,
         reranker=arguments.reranker,
         language=arguments.language,
@@ -47,51 +34,24 @@ def main(argv: Sequence[str]) -> None:
     )
 
     with ExitStack() as files:  # If either output fails, neither appears.
-        for path, layout in layouts.items():
+        for path in outputs:
             if path and path == arguments.unique:
-                added = {}
-                unique = (row for row, is_repeat in zip(rows, result.are_repeats, strict=True) if not is_repeat)
-                written = [_output_row(row, {}) for row in unique]
+                unique = (row for row, is_repeat in zip(table.rows, result.are_repeats, strict=True) if not is_repeat)
+                table.write(files, path, {}, ((row, ()) for row in unique))
             else:
-                prefix = free_prefix(result.types, layout.header)
-                added = {prefix + name: kind for name, kind in result.types.items()}
-                found = (dict(zip(added, cells, strict=True)) for cells in result.cells)
-                written = list(map(_output_row, rows, found))
-            out = files.enter_context(whole_file(path)) if path else sys.stdout
-            with closing(row_writer(out, _form(path), layout, added)) as writer:
-                writer.write(written)
-    unread = [
-        f"{row.place}: {row.problem.removesuffix('.')}. It matches nothing." for row in rows + others if row.problem
-    ]
-    lines = [*unread[:_SHOWN], *result.summary]
+                table.write(files, path, result.types, zip(table.rows, result.cells, strict=True))
+    problems = table.problems + (others.problems if others else [])
+    lines = [*(f"{problem}. It matches nothing." for problem in problems[:_SHOWN]), *result.summary]
     print(*map(printable, lines), sep="\n", file=sys.stderr)
 
 
-def _checked_outputs(arguments: argparse.Namespace) -> list[Path | None]:
-    """The outputs to write. None stands for standard output, which gets the rows if it is a pipe and none is named."""
+def _checked_outputs(arguments: argparse.Namespace) -> Sequence[Output]:
+    """Standard output gets the rows if it is a pipe and no output is named."""
     named = [path for path in (arguments.output, arguments.unique) if path]
-    refuse_inputs(named, filter(None, (arguments.file, arguments.against)))
-    for path in named:
-        check_name(path)
-        if path.exists() and not arguments.overwrite:
-            raise FileExistsError(f"{path} exists. Choose another name, or pass --overwrite.")
+    check_outputs(named, filter(None, (arguments.file, arguments.against)), overwrite=arguments.overwrite)
     if named or sys.stdout.isatty():
         return named
     return [None]
-
-
-def _form(output: Path | None) -> str:
-    form = form_of(output) if output else None
-    return form or "jsonl"
-
-
-def _texts(rows: list[Example]) -> list[str]:
-    return ["" if row.problem else as_string(row.texts[0]) for row in rows]
-
-
-def _output_row(example: Example, added: Mapping[str, Any]) -> OutputRow:
-    assert example.original is not None
-    return OutputRow(example.place, example.original, added)
 
 
 def _are_one_file(first: Path, second: Path) -> bool:

@@ -14,7 +14,7 @@ from ..data.examples import BadRows, Example
 from ..formats.writing import printable
 from ..serving.labelled_files import heads_to_score, labelled_examples
 from ..serving.loading import load
-from .options import add_reading_flags, checkpoint_parser, open_checkpoint
+from .options import add_reading_flags, check_folder, check_page, checkpoint_parser, open_checkpoint
 
 logger = logging.getLogger(__name__)
 
@@ -22,11 +22,8 @@ logger = logging.getLogger(__name__)
 def main(argv: Sequence[str]) -> None:
     parser = _parser()
     arguments = parser.parse_args(argv)
-    if arguments.report and arguments.report.suffix.lower() not in (".html", ".htm"):
-        parser.error(f"--report names the page to write, such as report.html, and {arguments.report} is no such name")
-    for output in filter(None, (arguments.report, arguments.plot)):
-        if not output.parent.is_dir():
-            parser.error(f"there is no folder {output.parent} to write {output.name} in")
+    check_page(parser, arguments.report)
+    check_folder(parser, arguments.plot)
 
     from ..evaluation import scoring
     from ..evaluation.report import write_report

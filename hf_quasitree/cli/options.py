@@ -7,6 +7,7 @@ import io
 import sys
 from collections.abc import Callable
 from dataclasses import fields
+from pathlib import Path
 from typing import TypeVar, get_args
 
 from ..data.arguments import ReadingArguments
@@ -30,6 +31,18 @@ def add_reading_flags(parser: argparse.ArgumentParser, *, labels: bool = False) 
         if labels or not flag.name.startswith("label"):
             choices = get_args(flag.type) if flag.name == "header" else None
             parser.add_argument(f"--{flag.name}", default=flag.default, choices=choices, help=flag.metadata["help"])
+
+
+def check_page(parser: argparse.ArgumentParser, path: Path | None) -> None:
+    """Refuses a `--report` that could not be written, or whose name may be that of a user's data."""
+    if path and path.suffix.lower() not in (".html", ".htm"):
+        parser.error(f"--report names the page to write, such as report.html, and {path} is no such name")
+    check_folder(parser, path)
+
+
+def check_folder(parser: argparse.ArgumentParser, output: Path | None) -> None:
+    if output and not output.parent.is_dir():
+        parser.error(f"there is no folder {output.parent} to write {output.name} in")
 
 
 def use_utf8() -> None:

@@ -35,6 +35,7 @@ CLASS_NAMES = ("label", "labels", "is_duplicate", "entailment_judgment", "sentim
 _EXPORTED_NAMES = ("annotations", "cats", "accept")
 """Where Label Studio, spaCy and Prodigy keep a row's labels, as a structure."""
 SCORE_NAMES = ("score", "relatedness_score", "similarity")
+_TOPIC = re.compile(r"((?:predicted_)*)topic")
 _IDENTIFIER = re.compile(r"(.*_)?q?(id|idx|index|nr|no)\d?|unnamed:.*")
 _BRACKETS = re.compile(r"\s*\(.*\(.*\)\s*", re.DOTALL)
 
@@ -105,6 +106,8 @@ def find_labels(
         return list(map(column_key, classes))
     others = [name for name in table.columns if name not in texts and not _IDENTIFIER.fullmatch(name)]
     found = _usually_named_labels(table, wanted, others)
+    if (topic := topic_column(table)) in others and "class" in wanted.names:
+        found = [*(name for name in found if name not in SCORE_NAMES), topic]
     if not found:
         return _labels_by_content(table, wanted, others)
     may_be_a_classifiers_score = wanted.is_guess and len(texts) == 1 and found[0] in SCORE_NAMES
@@ -113,6 +116,13 @@ def find_labels(
     if len(found) == 1 or found[0] == "label" or not wanted.is_guess:
         return found[:1]
     raise _unclear_labels(table, wanted, found)
+
+
+def topic_column(table: Table) -> str:
+    """The column that `hf-quasitree topics` added last, which it wrote with a score. It is "" if there is none."""
+    prefixes = [match[1] for name in table.columns if (match := _TOPIC.fullmatch(name))]
+    with_scores = [prefix for prefix in prefixes if f"{prefix}score" in table.columns]
+    return f"{max(with_scores, key=len)}topic" if with_scores else ""
 
 
 def filled_cells(table: Table, name: str) -> list[Any]:

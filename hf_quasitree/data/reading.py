@@ -28,7 +28,7 @@ from ..tasks.task import Task
 from ..text.tree import Tree
 from ..text.words import is_blank, normalize
 from .arguments import ReadingArguments
-from .columns import filled_cells, find_labels, find_texts, known_names
+from .columns import filled_cells, find_labels, find_texts, known_names, topic_column
 from .examples import Example
 from .labels.cells import YES_OR_NO, LabelColumn, Written, label_text, written_label
 from .labels.readers import reshaped, submitted_annotations, wanted_columns
@@ -75,6 +75,7 @@ class Reader:
         if kind:
             wanted = wanted_columns(kind, arguments.label_separator)
             self.labels = find_labels(table, arguments.label_column, wanted, self.texts + self.trees, classes)
+        self._are_topics = self.labels == [topic_column(table)]
         name = self.labels[0] if self.labels else ""
         declared = list(map(label_text, table.classes.get(name, ())))
         if classes and not set(map(column_key, declared)) <= set(map(column_key, classes)):
@@ -117,6 +118,8 @@ class Reader:
             return "answer is reject. To learn yes or no for one label, pass --label_column answer"
         if answer == "ignore":
             return "answer is ignore"
+        if self._are_topics and not (row.problem or label_text(row.cell(self.labels[0]))):
+            return "topic is empty"
         if not label and "suggested" in row.cells:
             return "label is not filled in"
         return f"label is {label}" if isinstance(label, str) and _NO_LABEL.fullmatch(label) else ""
