@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.preprocessing import normalize
 
 from ..serving.text_model import TextModel
-from .clusters import cluster, means
+from .clusters import cluster
 from .sample import Sample
+from .vectors import means, row_cosines, unit
 
 STRAY = -1
 _CLOSEST_NEIGHBOURS = 3
@@ -58,9 +58,9 @@ class Clusters:
         self.signatures = sample.signatures
         self.of_sampled_text = {sample.texts[row]: number for row, number in zip(rows, found.tolist(), strict=True)}
         self.discriminant = Discriminant.fit(embeddings, found)
-        self.centres = normalize(means(embeddings, found))
+        self.centres = unit(means(embeddings, found))
 
-        scores = _cosines(embeddings, self.centres[found])
+        scores = row_cosines(embeddings, self.centres[found])
         medians = np.array([np.median(scores[found == number]) for number in range(len(self.centres))])
         self.cut_offs = np.minimum(medians - _ROUNDING, _cut_off(scores))  # So no cluster is left with only strays.
         if not count:
@@ -75,14 +75,14 @@ class Clusters:
         embeddings = base.embed(list(map(self.signatures.strip, texts)))
         predicted = self.discriminant.predict(embeddings).tolist()
         found = np.array(list(map(self.of_sampled_text.get, texts, predicted)))
-        scores = _cosines(embeddings, self.centres[found])
+        scores = row_cosines(embeddings, self.centres[found])
         return Placed(np.where(scores < self.cut_offs[found], STRAY, found), scores)
 
 
 def _rows_to_cluster(sample: Sample, count: int | None) -> np.ndarray:
     """Those with close neighbours, if there are enough. The others would fill a cluster, with nothing in common."""
     closest = sample.embeddings[sample.neighbours[:, :_CLOSEST_NEIGHBOURS]]
-    closeness = _cosines(sample.embeddings, closest.mean(axis=1))
+    closeness = row_cosines(sample.embeddings, closest.mean(axis=1))
     rows = np.flatnonzero(closeness >= _cut_off(closeness))
     are_enough = len(rows) >= 2 and len(np.unique(sample.embeddings[rows, 0])) >= (count or 1)
     return rows if are_enough else np.arange(len(closeness))
@@ -93,10 +93,6 @@ def _coherence(embeddings: np.ndarray, clusters: np.ndarray) -> np.ndarray:
     sizes = np.bincount(clusters)
     of_all_pairs = (means(embeddings, clusters) ** 2).sum(axis=1)  # This mean includes each text with itself.
     return (sizes * of_all_pairs - 1) / (sizes - 1).clip(min=1)
-
-
-def _cosines(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return np.einsum("ij,ij->i", first, second)
 
 
 def _cut_off(cosines: np.ndarray) -> float:

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
-from sklearn.feature_extraction.text import TfidfTransformer
-from sklearn.preprocessing import normalize
 
 from .terms import STEM, term_counts
+from .vectors import tf_idf, unit
 
 _DIRECTIONS = 96
 _WORDS_SHARE = 0.35
@@ -29,7 +28,7 @@ def principal_vectors(embeddings: np.ndarray) -> np.ndarray:
     """The embeddings without what they all share, along the directions in which they differ most, at length 1."""
     centred = embeddings - embeddings.mean(axis=0)
     _, directions = np.linalg.eigh(centred.T @ centred)
-    return normalize(centred @ directions[:, -_DIRECTIONS:])
+    return unit(centred @ directions[:, -_DIRECTIONS:])
 
 
 def nearest_neighbours(vectors: np.ndarray, words: Sequence[Sequence[str]], languages: np.ndarray) -> np.ndarray:
@@ -58,12 +57,11 @@ def smoothed(vectors: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
     links = sparse.csr_matrix((weights, (np.arange(texts).repeat(count), neighbours.ravel())), shape=(texts, texts))
     graph = (links + links.T) / 2 + _OWN_WEIGHT * sparse.identity(texts, np.float32)
     for _ in range(min(1 + texts // _TEXTS_A_STEP, _MOST_STEPS)):
-        vectors = normalize(graph @ vectors)
+        vectors = unit(graph @ vectors)
     return vectors
 
 
 def _tf_idf_of_stems(words: Sequence[Sequence[str]]) -> sparse.csr_matrix:
     """A stem that only one text has joins it to no other, and is left out."""
     _, has_stem = term_counts([[word[:STEM] for word in own] for own in words])
-    shared = has_stem[:, has_stem.getnnz(axis=0) > 1]
-    return TfidfTransformer().fit_transform(shared) if shared.nnz else shared
+    return tf_idf(has_stem[:, has_stem.getnnz(axis=0) > 1])

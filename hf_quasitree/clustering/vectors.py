@@ -1,0 +1,44 @@
+"""Arithmetic on rows of vectors. scikit-learn has it too, but its import takes as long as 100,000 embeddings."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import sparse
+
+_SHORTEST = 1e-12
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """At length 1. A vector of zeros stays as it is."""
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=_SHORTEST)
+
+
+def row_cosines(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Of each unit vector with the other array's in the same row."""
+    return np.einsum("ij,ij->i", first, second)
+
+
+def means(vectors: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+    """The mean of each cluster. Those are numbered from 0, and none is empty."""
+    return np.array([vectors[clusters == number].mean(axis=0) for number in range(clusters.max() + 1)])
+
+
+def silhouette(vectors: np.ndarray, clusters: np.ndarray) -> float:
+    """How much nearer the unit vectors are to their own cluster than to the next, by cosine distance, from -1 to 1."""
+    if not clusters.any():
+        return 0.0
+    rows = np.arange(len(vectors))
+    own_sizes = np.bincount(clusters)[clusters]
+    distances = 1 - vectors @ means(vectors, clusters).T  # The mean distance to a cluster's members.
+    within = distances[rows, clusters] * own_sizes / (own_sizes - 1).clip(min=1)  # Without the vector itself.
+    distances[rows, clusters] = np.inf
+    between = distances.min(axis=1)
+    leads = (between - within) / np.maximum(between, within).clip(min=_SHORTEST)
+    return float(np.where(own_sizes > 1, leads, 0).mean())
+
+
+def tf_idf(has_term: sparse.csr_matrix) -> sparse.csr_matrix:
+    """From `[texts, terms]` with a 1 where a text has a term, unit vectors in which a rare term weighs more."""
+    rarity = 1 + np.log((1 + has_term.shape[0]) / (1 + has_term.getnnz(axis=0)), dtype=np.float32)
+    lengths = np.sqrt(has_term @ rarity**2).clip(min=_SHORTEST)
+    return has_term.multiply(rarity).multiply(1 / lengths[:, None]).tocsr()
