@@ -13,7 +13,7 @@ from ..clustering.discovery import MOST_TOPICS, Topics, find_topics
 from ..data.arguments import ReadingArguments
 from ..formats.writing import printable, refuse_inputs
 from ..messages import say
-from ..text.markup import on_one_line
+from ..text.markup import shortened
 from .options import add_reading_flags, check_page, use_utf8
 from .whole_tables import WholeTable, check_outputs
 
@@ -21,7 +21,6 @@ logger = logging.getLogger(__name__)
 
 _ADDED = {"topic": "string", "score": "float64"}
 _SHOWN_PROBLEMS = 5
-_EXAMPLE_WIDTH = 100
 
 
 def main(argv: Sequence[str]) -> None:
@@ -59,9 +58,8 @@ def _summary(found: Topics) -> Iterator[str]:
     yield ""
     width = len(f"{found.topics[0].size:,}")
     for topic in found.topics:
-        example = on_one_line(topic.examples[0])
         yield f"{topic.size:>{width},}  {topic.size / rows:>6.1%}  {topic.name}"
-        yield f"{'':>{width}}            {example[:_EXAMPLE_WIDTH]}{'...' * (len(example) > _EXAMPLE_WIDTH)}"
+        yield f"{'':>{width}}            {shortened(topic.examples[0])}"
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:

@@ -48,6 +48,10 @@ class Evaluator(ABC):
     def _of_scores(self, probabilities: np.ndarray, labels: np.ndarray) -> dict[str, float]:
         return {}
 
+    def agree(self, predicted: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """For each row, whether the two say the same."""
+        return is_right(predicted, labels)
+
     @abstractmethod
     def deciding_metric(self, labels: np.ndarray) -> str:
         """The one to judge a model of these training labels by."""
@@ -248,6 +252,10 @@ class _Score(Evaluator):
 
     def measure_decisions(self, predicted: np.ndarray, labels: np.ndarray) -> dict[str, float]:
         return {**correlations(predicted, labels), "mse": float(np.mean((predicted - labels) ** 2))}
+
+    def agree(self, predicted: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """Within half a standard deviation of the labels."""
+        return abs(predicted - labels) <= labels.std() / 2
 
     def deciding_metric(self, labels: np.ndarray) -> str:
         return "pearson"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
@@ -16,9 +17,13 @@ from .mistakes import Mistake
 from .spans import EntitiesByRow, SpanTally, scored_spans
 
 BASELINES = {"majority": "majority", "tfidf": "TF-IDF", "lookup": "look-up"}
+_ROUNDING = 1e-12
 _MOST_RESAMPLES = 200
 _FEWEST_RESAMPLES = 30
 _RESAMPLED_LABELS = 30_000_000
+_MOST_SHUFFLES = 2000
+_FEWEST_SHUFFLES = 100
+_SHUFFLED_ROWS = 5_000_000
 
 
 class Lead(NamedTuple):
@@ -33,8 +38,22 @@ def margin(draws: np.ndarray) -> float:
     return 1.96 * float(draws.std())
 
 
+def luck(figure: Callable[[np.ndarray], float], new: np.ndarray, old: np.ndarray) -> float:
+    """The lead that luck alone passes one time in twenty, by a paired permutation test.
+
+    `new` and `old` have something of each of two models for every row, of which `figure` makes a model's figure. If
+    neither model were better, it would be chance which of the two a row's answer came from, so they are shuffled.
+    """
+    random = np.random.default_rng(0)
+    leads = []
+    for _ in range(np.clip(_SHUFFLED_ROWS // len(new), _FEWEST_SHUFFLES, _MOST_SHUFFLES)):
+        is_swapped = random.random(len(new)) < 0.5
+        leads.append(figure(np.where(is_swapped, old, new)) - figure(np.where(is_swapped, new, old)))
+    return float(np.quantile(np.abs(leads), 0.95, method="higher"))
+
+
 def verdict(lead: float, spread: float) -> str:
-    if abs(lead) <= spread:
+    if abs(lead) <= spread + _ROUNDING:
         return "too close to call"
     return "clearly better" if lead > 0 else "clearly worse"
 

@@ -53,10 +53,15 @@ class Figure(NamedTuple):
     """Half the width of its 95% interval, if it has one."""
 
 
-def write_report(review: Review, path: Path, title: str, table_name: str = REPORT_FILES[1]) -> list[Path]:
-    """Returns the files that it wrote. The table goes beside the page, if there was a search for mislabelled rows."""
+def write_report(
+    review: Review, path: Path, title: str, table_name: str = REPORT_FILES[1], opening: Sequence[str] = ()
+) -> list[Path]:
+    """Returns the files that it wrote. The table goes beside the page, if there was a search for mislabelled rows.
+
+    `opening` has any parts that the page starts with.
+    """
     render = partial(render_part, "evaluation/report_head.html", split=review.split, table_name=table_name)
-    parts = []
+    parts = list(opening)
     if review.spans:
         parts.append(
             render(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from rapidfuzz.distance import Levenshtein
 from ..data.examples import BadRows, Example, Text, as_string
 from ..data.labels.readers import READERS
 from ..data.splitting import identity
-from ..serving.streams import outputs_of
+from ..serving.streams import Prediction, outputs_of
 from ..serving.text_model import TextModel
 from ..tasks.heads import Heads, Outputs
 from ..text.tree import Tree
@@ -33,9 +33,13 @@ _NO_ROWS = "There is no row to use. Give a file with labelled examples."
 def as_rows(examples: Sequence[Example], heads: Heads) -> LabelledTexts:
     if not examples:
         raise ValueError(_NO_ROWS)
-    texts = [tuple(map(as_string, example.texts)) for example in examples]
     labels = READERS[heads.kind].as_labels([example.label for example in examples], heads)
-    return LabelledTexts(texts, labels.text, [example.place for example in examples], labels.spans)
+    return as_unlabelled_rows(examples)._replace(labels=labels.text, spans=labels.spans)
+
+
+def as_unlabelled_rows(examples: Sequence[Example]) -> LabelledTexts:
+    texts = [tuple(map(as_string, example.texts)) for example in examples]
+    return LabelledTexts(texts, np.zeros(0), [example.place for example in examples])
 
 
 def not_among(examples: Sequence[Example], train: LabelledTexts) -> list[Example]:
@@ -48,12 +52,24 @@ def not_among(examples: Sequence[Example], train: LabelledTexts) -> list[Example
 
 
 def predict_examples(
-    model: TextModel, examples: Iterable[Example], bad_rows: BadRows, *, reparse: bool = False
-) -> tuple[list[Example], Outputs]:
-    """The examples that could be used, and the model's outputs for them.
+    models: Sequence[TextModel], examples: Sequence[Example], bad_rows: BadRows, *, reparse: bool = False
+) -> tuple[list[Example], list[Outputs]]:
+    """The examples that all the models could use, and each model's outputs for them."""
+    used = []
+    outputs = []
+    for predictions in zip(*(_predictions(model, examples, reparse) for model in models), strict=True):
+        if refused := [example for example, _ in predictions if example.problem]:
+            bad_rows.report(refused[0].place, refused[0].problem)
+        else:
+            used.append(predictions[0].example)
+            outputs.append([own for _, own in predictions])
+    if not used:
+        raise ValueError(_NO_ROWS)
+    return used, list(map(Outputs.join, zip(*outputs, strict=True)))
 
-    Trees that the model cannot read, and with `reparse` all trees, give only their words.
-    """
+
+def _predictions(model: TextModel, examples: Sequence[Example], reparse: bool) -> Iterator[Prediction]:
+    """Trees that the model cannot read, and with `reparse` all trees, give only their words."""
 
     def readable(text: Text) -> Text:
         if not isinstance(text, Tree):
@@ -61,17 +77,7 @@ def predict_examples(
         is_of_another_kind = model._tree == "dependency" and text.kind != "dependency"
         return as_string(text) if reparse or is_of_another_kind else text
 
-    used = []
-    outputs = []
-    for example, own in outputs_of(model, (one._replace(texts=tuple(map(readable, one.texts))) for one in examples)):
-        if example.problem:
-            bad_rows.report(example.place, example.problem)
-        else:
-            used.append(example)
-            outputs.append(own)
-    if not used:
-        raise ValueError(_NO_ROWS)
-    return used, Outputs.join(outputs)
+    return outputs_of(model, (one._replace(texts=tuple(map(readable, one.texts))) for one in examples))
 
 
 def review_checkpoint(

@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 
 from ..data.arguments import ReadingArguments
+from ..data.columns import CLASS_NAMES, SCORE_NAMES, filled_cells
 from ..data.examples import BadRows, Example, as_string
-from ..data.labels.cells import label_key, label_text, name_lists
+from ..data.labels.cells import label_key, label_text, name_lists, written_label
 from ..data.labels.readers import READERS, has_labels_on_words, with_values
 from ..data.labels.sst import CLASSES, LABELS, as_binary
 from ..data.reading import Reader, open_table
+from ..formats.rows import as_number
 from ..tasks.heads import Heads
 from ..tasks.spans import Marks
 from ..text.tree import Tree
@@ -25,6 +27,27 @@ def heads_to_score(path: Path, heads: Heads, arguments: ReadingArguments) -> Hea
     if heads.text and heads.spans and not has_labels_on_words(open_table(path, arguments, False), arguments):
         return Heads(heads.text)
     return heads
+
+
+def read_renames(renames: Sequence[str]) -> dict[str, str]:
+    """From such as "0=negative", each model's name by the key of the label that it stands for."""
+    return {label_key(written): name for written, _, name in (rename.partition("=") for rename in renames)}
+
+
+def has_labels(path: Path, heads: Heads, pairs: bool, arguments: ReadingArguments, renames: Sequence[str]) -> bool:
+    """Whether the file has labels for these heads. A column that names none of them, such as a channel, is not that."""
+    try:
+        if heads.spans and has_labels_on_words(open_table(path, arguments, pairs), arguments):
+            return True
+        reader = Reader(open_table(path, arguments, pairs), arguments, pairs, heads.task)
+        column = reader.label_column
+        written = column.classes or [written_label(cell) for cell in filled_cells(reader.table, column.name)]
+    except ValueError:  # It has no column of labels. Any other fault shows when its texts are read.
+        return False
+    known = {*map(label_key, heads.labels), *read_renames(renames)}
+    takes_numbers = column.name in (*CLASS_NAMES, *SCORE_NAMES)
+    keys = {key for label in written for key in _keys(label)}
+    return any(key in known or (takes_numbers and as_number(key) is not None) for key in keys)
 
 
 def labelled_examples(
@@ -42,7 +65,7 @@ def labelled_examples(
     the model lacks.
     """
     reader = Reader(open_table(path, arguments, pairs), arguments, pairs, heads.kind if heads.spans else heads.task)
-    names = {label_key(written): name for written, _, name in (rename.partition("=") for rename in renames)}
+    names = read_renames(renames)
     examples = [
         example._replace(cells=None, label=_renamed(example.label, names)) for example in bad_rows.without(reader)
     ]

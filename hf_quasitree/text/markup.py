@@ -39,6 +39,12 @@ def on_one_line(text: str) -> str:
     return " ".join(without_markup(text).replace(_ZERO_WIDTH, "").split())
 
 
+def shortened(text: str, width: int = 80) -> str:
+    """The start of that line."""
+    line = on_one_line(text)
+    return line if len(line) <= width else f"{line[:width]}..."
+
+
 def as_plain_text(page: str) -> str:
     """The words of what is known to be HTML, on one line."""
     return " ".join(html.unescape(_UNSEEN.sub(" ", page)).split())
