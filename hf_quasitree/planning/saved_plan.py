@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from transformers import TrainerCallback
+from transformers import TrainerCallback, TrainingArguments
 from transformers.trainer_callback import ExportableState
 
 from ..configuration.base import SentenceModelConfig, field_names, own_fields
@@ -42,6 +42,15 @@ class SavedPlan:
     checks: dict[str, Any]
     """What else must not change, such as the labels and a checksum of the rows, under the name that a message gives."""
     rules: DataRules = field(default_factory=DataRules)
+
+    @classmethod
+    def of_a_base(
+        cls, training: TrainingArguments, own: Any, config: dict[str, Any], checks: dict[str, Any]
+    ) -> SavedPlan:
+        """For a run that trains a base. `own` is the dataclass with the rest of its flags."""
+        values = vars(training) | vars(own)
+        flags = {name: values[name] for name in (*FIXED_FLAGS, "num_train_epochs") if name in values}
+        return cls(has_base_shape=True, flags=flags, config=config, checks=checks)
 
     @classmethod
     def to_resume(cls, resume_from_checkpoint: Any, output_dir: str) -> SavedPlan | None:

@@ -41,7 +41,7 @@ def has_labels(path: Path, heads: Heads, pairs: bool, arguments: ReadingArgument
             return True
         reader = Reader(open_table(path, arguments, pairs), arguments, pairs, heads.task)
         column = reader.label_column
-        written = column.classes or [written_label(cell) for cell in filled_cells(reader.table, column.name)]
+        written = [*column.classes, *map(written_label, filled_cells(reader.table, column.name))]
     except ValueError:  # It has no column of labels. Any other fault shows when its texts are read.
         return False
     known = {*map(label_key, heads.labels), *read_renames(renames)}

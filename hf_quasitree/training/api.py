@@ -59,7 +59,7 @@ def train_with(
 ) -> Results:
     """Chooses the kind of run, and runs it. `given` has the user's flags, as `FlagParser` reads them."""
     if dataset == "reranker":
-        from .reranker import train_reranker
+        from .for_search.reranker import train_reranker
 
         return train_reranker(given)
     if dataset == "custom" and not splits and asks_for_a_copy(given):

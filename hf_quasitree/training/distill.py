@@ -36,7 +36,7 @@ from ..messages import no_library_bars, say
 from ..models.modeling_quasitree import QuasiTreeModel
 from ..models.tokenization_quasitree import QuasiTreeTokenizer
 from ..planning.flags import FlagParser, asks_for_steps, fields_for, read_overrides
-from ..planning.saved_plan import FIXED_FLAGS, SavedPlan
+from ..planning.saved_plan import SavedPlan
 from ..publishing.base_cards import make_base_card
 from ..serving.with_torch import TorchModel
 from ..text.words import is_blank
@@ -103,14 +103,8 @@ def _distill(flags: DistillArguments, training: TrainingArguments, config: dict[
     trainer = distillation_trainer(
         model, tokenizer, texts, vectors, training, held_out=held_out, table_rate=flags.embedding_learning_rate
     )
-    resolved = vars(training) | vars(flags)
-    plan = SavedPlan(
-        has_base_shape=True,
-        flags={name: resolved[name] for name in (*FIXED_FLAGS, "num_train_epochs") if name in resolved},
-        config=config,
-        checks={"--teacher": portable(teacher.name), "the training rows": cache_key(texts)},
-    )
-    results = output.train(trainer, plan)
+    checks = {"--teacher": portable(teacher.name), "the training rows": cache_key(texts)}
+    results = output.train(trainer, SavedPlan.of_a_base(training, flags, config, checks))
 
     cosine = _mean_cosine(TorchModel(model.eval(), tokenizer, truncation=True), texts[:held_out], vectors[:held_out])
     results.update(

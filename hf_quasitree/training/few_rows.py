@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from copy import copy
 from dataclasses import replace
 
 import datasets
 import numpy as np
 from tqdm.auto import tqdm
-from transformers import PreTrainedModel, PrinterCallback, ProgressCallback
+from transformers import PreTrainedModel
 
 from ..data.examples import Example
 from ..data.prepared_corpus import PreparedCorpus
@@ -17,6 +16,7 @@ from ..data.rare_words import RareWords, texts_to_learn
 from ..data.splitting import Fold, deal_folds, identity
 from ..data.tokenizing import tokenize_examples
 from ..fitting.held_out import HeldOut
+from ..loop.throwaway import for_a_throwaway, train_quietly
 from ..planning.plan import Plan, Stage
 from .stages import Trained, run_stages
 from .trainer_setup import make_trainer
@@ -65,17 +65,13 @@ def cross_validate(
     """For each fold, trains a throwaway model as the run trained its own, and predicts the rows that it did not see."""
     if not folds:
         return None
-    training = copy(plan.training)
-    vars(training).update(save_strategy="no", resume_from_checkpoint=None, push_to_hub=False, report_to=[])
-    plan = replace(plan, training=training)
+    plan = replace(plan, training=for_a_throwaway(plan.training))
     train = prepared.splits["train"]
     parts = []
-    for fold in tqdm(folds, "Cross-validating", leave=False, disable=training.disable_tqdm or None):
+    for fold in tqdm(folds, "Cross-validating", leave=False, disable=plan.training.disable_tqdm or None):
         seen = with_label_names(plan, replace(prepared, splits={"train": train.select(fold.seen)}))
         trainer = make_trainer(plan, seen, start_model(seen))
-        trainer.remove_callback(PrinterCallback)
-        trainer.remove_callback(ProgressCallback)
-        trainer.train()
+        train_quietly(trainer)
         run_stages(Trained(plan, seen, trainer, {}), [stage for stage in plan.stages if stage in _BEFORE_CALIBRATION])
         parts.append(HeldOut.predict(trainer, seen, train.select(fold.unseen)))
     return HeldOut.join(parts)

@@ -16,6 +16,9 @@ from .written_spans import sound_spans
 Written = str | tuple[str, ...]
 """One cell's text, or the labels of a structure."""
 YES_OR_NO = {"1": True, "true": True, "0": False, "false": False, "": False}
+SAME = {"1", "true", "yes", "duplicate", "is_duplicate", "paraphrase", "same", "similar", "equivalent", "match"}
+"""The keys of the labels which say that a pair's texts belong together. `DIFFERENT` has those that say the opposite."""
+DIFFERENT = {"0", "false", "no", "different", "not_duplicate"}
 SEPARATORS = "|;,"
 
 _FIELDS_WITH_LABELS = ("label", "labels", "choices", "taxonomy", "result", "value", "name", "intent", "category")

@@ -12,24 +12,23 @@ from typing import Any
 import numpy as np
 from scipy import optimize
 
-from ..augmentation.reranker_pairs import Pair, Questions, Shortlists, copies, word_order_pairs
-from ..data.arguments import DataArguments
-from ..data.custom import read_custom
-from ..data.labels.cells import label_key
-from ..evaluation.calibration import fit_logistic
-from ..evaluation.head_reviews import margin, verdict
-from ..planning.flags import fields_for
-from ..planning.planner import plan_from_values
-from ..searching.index import Index
-from ..searching.reranker import evidence
-from ..serving.with_torch import TorchModel
-from .hooks import Hooks
-from .output import Results
-from .run import run
+from ...augmentation.reranker_pairs import Pair, Questions, Shortlists, copies, word_order_pairs
+from ...data.arguments import DataArguments
+from ...data.custom import read_custom
+from ...data.labels.cells import SAME, label_key
+from ...evaluation.calibration import fit_logistic
+from ...evaluation.head_reviews import margin, verdict
+from ...planning.flags import fields_for
+from ...planning.planner import plan_from_values
+from ...searching.index import Index
+from ...searching.reranker import evidence
+from ...serving.with_torch import TorchModel
+from ..hooks import Hooks
+from ..output import Results
+from ..run import run
 
 logger = logging.getLogger(__name__)
 
-_YES = {"1", "true", "yes", "duplicate", "is_duplicate", "paraphrase", "same", "similar", "equivalent", "match"}
 _DEV_SHARE = 0.2
 _MOST_DEV_QUERIES = 3000
 _MOST_QUERIES = 60_000
@@ -84,7 +83,7 @@ def _read_pairs(arguments: DataArguments) -> list[Pair]:
     """The user's labelled pairs, other than those of a test split."""
     corpus = read_custom(arguments).for_training(arguments.max_train_samples)
     heads = corpus.heads
-    named = [number for number, name in enumerate(heads.labels) if label_key(name) in _YES]
+    named = [number for number, name in enumerate(heads.labels) if label_key(name) in SAME]
     if not (corpus.pairs and heads.text and heads.text.is_binary and len(named) == 1):
         raise ValueError(
             f"{corpus.name} must have two texts in each row, and the label 1 for duplicates and 0 for others."
