@@ -10,7 +10,7 @@ import numpy as np
 from ..serving.text_model import TextModel
 from .clusters import cluster
 from .sample import Sample
-from .vectors import means, row_cosines, unit
+from .vectors import coherence, means, row_cosines, unit
 
 STRAY = -1
 _CLOSEST_NEIGHBOURS = 3
@@ -64,7 +64,8 @@ class Clusters:
         medians = np.array([np.median(scores[found == number]) for number in range(len(self.centres))])
         self.cut_offs = np.minimum(medians - _ROUNDING, _cut_off(scores))  # So no cluster is left with only strays.
         if not count:
-            self.cut_offs[_coherence(embeddings, found) < _LEAST_COHERENCE] = np.inf
+            coherences = np.array([coherence(embeddings[found == number]) for number in range(len(self.centres))])
+            self.cut_offs[coherences < _LEAST_COHERENCE] = np.inf
 
     def place(self, base: TextModel, texts: Sequence[str]) -> Placed:
         starts = range(0, len(texts), _TEXTS_AT_ONCE)
@@ -86,13 +87,6 @@ def _rows_to_cluster(sample: Sample, count: int | None) -> np.ndarray:
     rows = np.flatnonzero(closeness >= _cut_off(closeness))
     are_enough = len(rows) >= 2 and len(np.unique(sample.embeddings[rows, 0])) >= (count or 1)
     return rows if are_enough else np.arange(len(closeness))
-
-
-def _coherence(embeddings: np.ndarray, clusters: np.ndarray) -> np.ndarray:
-    """For each cluster, the mean cosine of two of its texts, or 0 if it has only one."""
-    sizes = np.bincount(clusters)
-    of_all_pairs = (means(embeddings, clusters) ** 2).sum(axis=1)  # This mean includes each text with itself.
-    return (sizes * of_all_pairs - 1) / (sizes - 1).clip(min=1)
 
 
 def _cut_off(cosines: np.ndarray) -> float:

@@ -47,11 +47,14 @@ def _cut(tree: np.ndarray, count: int) -> np.ndarray:
 
 
 def _merged(clusters: np.ndarray, embeddings: np.ndarray) -> np.ndarray:
-    """Joins the clusters that are one subject, in other words or in another language."""
-    if not clusters.any():
-        return clusters
-    tree = hierarchy.linkage(unit(means(embeddings, clusters)), "average", metric="cosine")
-    return _from_zero(hierarchy.fcluster(tree, 1 - _ONE_SUBJECT, "distance"))[clusters]
+    """Joins the two nearest clusters for as long as they are one subject, in other words or in another language."""
+    while True:
+        centres = unit(means(embeddings, clusters))
+        cosines = np.triu(centres @ centres.T, 1)
+        if cosines.max() < _ONE_SUBJECT:
+            return clusters
+        first, second = np.unravel_index(cosines.argmax(), cosines.shape)
+        clusters = _from_zero(np.where(clusters == second, first, clusters))
 
 
 def _from_zero(clusters: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from statistics import fmean
 from ..serving.with_engine import ChainModel
 from ..text.markup import without_markup
 from ..text.words import is_blank
+from .vectors import coherence
 from .weighed_texts import WeighedText, weigh
 
 _BREAK = re.compile(r"\n\s*|\s{2,}|(?<=[.!?।؟]) |(?<=[。！？])")
@@ -22,9 +23,13 @@ _FEWEST_CHARACTERS = 4
 _FEWEST_TEXTS = 3
 _LEAST_SHARE_OF_TEXTS = 0.003
 _TRIED_TEXTS = 20
+_MOST_SEARCHES = 6
 _NOTICEABLE_WEIGHT = 0.05
 _SAYS_THE_SAME = 0.7
 """From this cosine with the messages that have it, a passage is what they say."""
+_MORE_THAN_A_GREETING = 0.25
+_ONE_SUBJECT = 0.5
+"""From this mean cosine with each other, texts are about the same thing."""
 
 
 @dataclass(frozen=True)
@@ -33,26 +38,14 @@ class Signatures:
 
     @classmethod
     def of(cls, base: ChainModel, texts: Sequence[str]) -> Signatures:
-        """Those of some distinct texts."""
-        holders: defaultdict[str, list[str]] = defaultdict(list)
-        for text in map(without_markup, texts):
-            for passage in set(_passages(text)):
-                holders[passage].append(text)
-        many = max(_FEWEST_TEXTS, _LEAST_SHARE_OF_TEXTS * len(texts))
-        shared = {
-            passage: found[:_TRIED_TEXTS]
-            for passage, found in holders.items()
-            if len(found) >= many and len(passage) >= _FEWEST_CHARACTERS
-        }
-        tried = list(dict.fromkeys(text for found in shared.values() for text in found))
-        weighed = dict(zip(tried, weigh(base, tried), strict=True))
-        return cls(
-            frozenset(
-                passage
-                for passage, found in shared.items()
-                if _distracts(base, passage, [weighed[text] for text in found])
-            )
-        )
+        """Those of some distinct texts. One line of a signature can hide the next, so the rest is searched again."""
+        known = cls(frozenset())
+        for _ in range(_MOST_SEARCHES):
+            found = _distracting_passages(base, list(map(known.strip, texts)))
+            if found <= known.passages:
+                break
+            known = cls(known.passages | found)
+        return known
 
     def strip(self, text: str) -> str:
         """The text without them. One that has nothing else is left whole."""
@@ -69,10 +62,33 @@ def _passages(text: str) -> list[str]:
     return list(map(str.strip, _BREAK.split(text)))
 
 
+def _distracting_passages(base: ChainModel, texts: Sequence[str]) -> set[str]:
+    holders: defaultdict[str, list[str]] = defaultdict(list)
+    for text in map(without_markup, texts):
+        for passage in set(_passages(text)):
+            holders[passage].append(text)
+    many = max(_FEWEST_TEXTS, _LEAST_SHARE_OF_TEXTS * len(texts))
+    shared = {
+        passage: found[:_TRIED_TEXTS]
+        for passage, found in holders.items()
+        if len(found) >= many and len(passage) >= _FEWEST_CHARACTERS
+    }
+    tried = list(dict.fromkeys(text for found in shared.values() for text in found))
+    weighed = dict(zip(tried, weigh(base, tried), strict=True))
+    return {
+        passage for passage, found in shared.items() if _distracts(base, passage, list(map(weighed.__getitem__, found)))
+    }
+
+
 def _distracts(base: ChainModel, passage: str, holders: list[WeighedText]) -> bool:
     """Whether the base gives the passage weight in the texts that have it, though they say something else."""
-    if fmean(holder.share_of(passage) for holder in holders) < _NOTICEABLE_WEIGHT:
+    weight = fmean(holder.share_of(passage) for holder in holders)
+    if weight < _NOTICEABLE_WEIGHT:
         return False
     (alone,) = base.embed([passage])
-    cosines = base.embed([holder.text for holder in holders]) @ alone
-    return bool(cosines.mean() < _SAYS_THE_SAME)
+    if (base.embed([holder.text for holder in holders]) @ alone).mean() < _SAYS_THE_SAME:
+        return True
+    # A signature may outweigh a short message. It still shows, since messages on any subject come before it.
+    openings = [holder.text.partition(passage)[0] for holder in holders]
+    of_openings = fmean(map(WeighedText.share_of, holders, openings))
+    return of_openings >= _MORE_THAN_A_GREETING * weight and coherence(base.embed(openings)) < _ONE_SUBJECT

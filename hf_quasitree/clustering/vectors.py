@@ -23,6 +23,13 @@ def means(vectors: np.ndarray, clusters: np.ndarray) -> np.ndarray:
     return np.array([vectors[clusters == number].mean(axis=0) for number in range(clusters.max() + 1)])
 
 
+def coherence(vectors: np.ndarray) -> float:
+    """The mean cosine of two of the unit vectors, or 0 if there is only one."""
+    count = len(vectors)
+    of_all_pairs = (vectors.mean(axis=0) ** 2).sum()  # This mean includes each vector with itself.
+    return float((count * of_all_pairs - 1) / max(count - 1, 1))
+
+
 def silhouette(vectors: np.ndarray, clusters: np.ndarray) -> float:
     """How much nearer the unit vectors are to their own cluster than to the next, by cosine distance, from -1 to 1."""
     if not clusters.any():
