@@ -40,7 +40,7 @@ logger = logging.getLogger(__name__)
 _DEFAULTS: dict[str, Any] = {
     "output_dir": "out/retriever",
     "optim": "adamw_torch",
-    "learning_rate": 2e-3,
+    "learning_rate": 1e-3,
     "max_grad_norm": 0.0,
     "per_device_train_batch_size": 32,
     "save_strategy": "epoch",
