@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from html.parser import HTMLParser
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -27,6 +28,7 @@ TEXTS = ["Not bad at all.", "Dull", "It isn't good. But the cast (all of it) is 
 OTHERS = ["It is not bad", "A very dull film, and not at all good.", "Good", "A bad film"]
 WORDS = ["not", "bad", "at", "all", "it", "is", "n't", "good", "the", "very", "a", "film", ".", ",", "(", ")"]
 PIECES = ["d", "b", "c", "##u", "##l", "##t", "##as"]
+MARKUP = '<img src="x"> &amp; {{ 7 * 7 }}'
 OPEN = {"word_inputs": "open", "linear_buckets": 211}
 WINDOWED = {**OPEN, "tree": "dependency", "word_window": 3, "pooling": "weighted", "num_hidden_layers": 2}
 """The shape of a base in format 2."""
@@ -53,6 +55,20 @@ model, processor = (auto.from_pretrained("again", trust_remote_code=True) for au
 print(json.dumps(model(**processor(text, return_tensors="pt")).logits[0].tolist()))
 """
 )
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.links, self.text = set(), set(), ""
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.links.update(value for name, value in attributes if name in ("href", "src") and value[0] != "#")
+
+    def handle_data(self, data):
+        self.text += data
 
 
 def results_of(folder):

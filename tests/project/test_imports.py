@@ -49,9 +49,8 @@ def test_no_imports_go_round_in_a_circle():
 def test_the_folders_that_serving_needs_import_no_torch():
     folders = ("text", "tasks", "engine")
     modules = [name.removesuffix(".__init__") for name in imports() if name.split(".")[1] in folders]
-    program = (
-        f"import sys, {', '.join(modules)}, hf_quasitree.cli.predict, hf_quasitree.cli.duplicates; print(*sys.modules)"
-    )
+    modules += [f"hf_quasitree.cli.{command}" for command in ("predict", "duplicates", "topics")]
+    program = f"import sys, {', '.join(modules)}; print(*sys.modules)"
     assert not {"torch", "transformers", "datasets"} & set(run_python("-c", program, cwd=ROOT).split())
 
 

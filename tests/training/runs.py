@@ -8,6 +8,7 @@ from helpers import ROOT
 from hf_quasitree import Tree
 from hf_quasitree.training.api import train, train_with
 from hf_quasitree.training.distill import distill
+from hf_quasitree.training.for_search.retriever import train_retriever
 
 SAMPLES = ROOT / "hf_quasitree" / "data" / "samples"
 SMALL = {"config_overrides": "embedding_size=8,hidden_size=8"}
@@ -34,6 +35,10 @@ def saved(folder, name, rows):
     path = Path(folder).with_name(name)
     path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
     return str(path)
+
+
+def as_arguments(flags):
+    return [f"--{name}={value}" for name, value in flags.items()]
 
 
 def with_dev(rows, **flags):
@@ -78,6 +83,11 @@ def reranker(text, teachers, **flags):
     train_with("reranker", {"data": saved(flags["output_dir"], "pairs.jsonl", questions(text)), **flags})
 
 
+def retriever(text, teachers, *, skip_baselines, **flags):
+    rows = [{"question": row["text"], "answer": f"About {row['label']}"} for row in messages(text)[::3]]
+    train_retriever([saved(flags["output_dir"], "faq.jsonl", rows), *as_arguments(flags)])
+
+
 def taught(text, teachers, **flags):
     with_dev(messages(text), teacher=teachers.classifier, **flags)
 
@@ -113,10 +123,10 @@ def base(text, teachers, *, skip_baselines, **flags):
     rows = reversed(messages(text))  # The first line is among those that are held out.
     texts.write_text("\n".join(row["text"] for row in rows), encoding="utf-8")
     given = {"teacher": teachers.encoder, "text": texts, **SMALL, **flags}
-    distill([f"--{name}={value}" for name, value in given.items()])
+    distill(as_arguments(given))
 
 
 ON_OWN_DATA = [
-    *(classes, few_rows, names, several_labels, score, pairs, tagger, reranker, taught, teachers_copy),
-    *(fine_tuned, from_vectors, own_trees, mcsm, base),
+    *(classes, few_rows, names, several_labels, score, pairs, tagger, retriever, reranker, taught),
+    *(teachers_copy, fine_tuned, from_vectors, own_trees, mcsm, base),
 ]

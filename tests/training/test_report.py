@@ -2,11 +2,10 @@
 
 import csv
 import json
-from html.parser import HTMLParser
 
 import numpy as np
 import pytest
-from helpers import ROOT, tiny
+from helpers import MARKUP, ROOT, Page, tiny
 
 from hf_quasitree.evaluation.labelled_texts import LabelledTexts
 from hf_quasitree.evaluation.report import write_report
@@ -17,21 +16,6 @@ from hf_quasitree.tasks.heads import Heads, Outputs, make_task
 from hf_quasitree.tasks.several_labels import SeveralLabels
 
 CASES = ROOT / "tests" / "cases"
-MARKUP = '<img src="x"> &amp; {{ 7 * 7 }}'
-
-
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.links, self.text = set(), set(), ""
-        self.feed(path.read_text(encoding="utf-8"))
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        self.links.update(value for name, value in attributes if name in ("href", "src") and value[0] != "#")
-
-    def handle_data(self, data):
-        self.text += data
 
 
 def random_review(kind, width, size, sides=1):
