@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..serving.text_model import TextModel
+from ..serving.with_engine import ChainModel
 from .clusters import cluster
 from .sample import Sample
 from .vectors import coherence, means, row_cosines, unit
+from .weighed_texts import without_light_endings
 
 STRAY = -1
 _CLOSEST_NEIGHBOURS = 3
@@ -67,13 +68,14 @@ class Clusters:
             coherences = np.array([coherence(embeddings[found == number]) for number in range(len(self.centres))])
             self.cut_offs[coherences < _LEAST_COHERENCE] = np.inf
 
-    def place(self, base: TextModel, texts: Sequence[str]) -> Placed:
+    def place(self, base: ChainModel, texts: Sequence[str]) -> Placed:
         starts = range(0, len(texts), _TEXTS_AT_ONCE)
         parts = [self._place_some(base, texts[start : start + _TEXTS_AT_ONCE]) for start in starts]
         return Placed(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def _place_some(self, base: TextModel, texts: Sequence[str]) -> Placed:
-        embeddings = base.embed(list(map(self.signatures.strip, texts)))
+    def _place_some(self, base: ChainModel, texts: Sequence[str]) -> Placed:
+        trimmed = without_light_endings(base, texts)
+        embeddings = base.embed(list(map(self.signatures.strip, trimmed)))
         predicted = self.discriminant.predict(embeddings).tolist()
         found = np.array(list(map(self.of_sampled_text.get, texts, predicted)))
         scores = row_cosines(embeddings, self.centres[found])

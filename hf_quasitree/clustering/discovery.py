@@ -1,7 +1,7 @@
 """`hf_quasitree.topics`.
 
-messages -> a sample -> its signatures are cut -> embeddings, smoothed over their neighbours -> clusters
-         -> every message is placed in one, or is a stray -> names and examples
+messages -> a sample -> quotations and signatures are cut -> embeddings, smoothed over their neighbours
+         -> clusters -> every message is placed in one, or is a stray -> names and examples
 """
 
 from __future__ import annotations

@@ -11,7 +11,7 @@ from ..data.languages import languages_of
 from ..serving.with_engine import ChainModel
 from .neighbours import nearest_neighbours, principal_vectors, smoothed
 from .signatures import Signatures
-from .weighed_texts import WeighedText, weigh
+from .weighed_texts import WeighedText, weigh, without_light_endings
 
 _MOST_TEXTS = 5000
 _LEAST_WEIGHT = 0.15
@@ -26,7 +26,7 @@ class Sample:
     texts: list[str]
     signatures: Signatures
     weighed: list[WeighedText]
-    """The texts without their signatures, from which all the rest is made."""
+    """The texts without their light endings and their signatures, from which all the rest is made."""
     languages: np.ndarray
     embeddings: np.ndarray
     vectors: np.ndarray
@@ -39,8 +39,9 @@ class Sample:
     def of(cls, base: ChainModel, copies: Counter[str]) -> Sample:
         """From how often each text occurs. There must be at least two in all, and none may be blank."""
         texts = _drawn(copies)
-        signatures = Signatures.of(base, list(dict.fromkeys(texts)))
-        own_texts = list(map(signatures.strip, texts))
+        trimmed = without_light_endings(base, texts)
+        signatures = Signatures.of(base, list(dict.fromkeys(trimmed)))
+        own_texts = list(map(signatures.strip, trimmed))
         weighed = list(weigh(base, own_texts))
         words = [text.heavy_words(_LEAST_WEIGHT) for text in weighed]
         languages = np.array(languages_of(list(map(" ".join, words))))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -11,8 +12,13 @@ import numpy as np
 from ..engine.chain import ChainNetwork
 from ..serving.text_model import CHUNK
 from ..serving.with_engine import ChainModel
+from ..text.markup import without_markup
 
 _MOST_WORDS = 200
+_BLANK_LINE = re.compile(r"\n[^\S\n]*\n")
+_QUOTED_LINE = re.compile(r"^>.*", re.MULTILINE)
+_WORTH_A_PARAGRAPH = 0.4
+"""A paragraph at a text's end is kept for a word with this share of the heaviest one's weight."""
 
 
 class WeighedText(NamedTuple):
@@ -33,6 +39,16 @@ class WeighedText(NamedTuple):
         first, last = self.offsets[:, 0].searchsorted([start, start + len(passage)])
         return float(self.weights[first:last].sum() / self.weights.sum())
 
+    def without_light_ending(self) -> str:
+        """A quoted word keeps its paragraph only if it is the heaviest, as in a mail that is passed on."""
+        visible = without_markup(self.text)
+        unquoted = _QUOTED_LINE.sub(lambda line: " " * len(line[0]), visible)
+        heavy = self.offsets[self.weights >= _WORTH_A_PARAGRAPH * self.weights.max()].tolist()
+        own_ends = [end for start, end in heavy if unquoted[start:end].strip()]
+        end_of_the_last = max([self.offsets[self.weights.argmax(), 1], *own_ends])
+        ending = _BLANK_LINE.search(visible, end_of_the_last)
+        return visible[: ending.start()] if ending else self.text
+
 
 def weigh(base: ChainModel, texts: Sequence[str]) -> Iterator[WeighedText]:
     """None of the texts may be blank."""
@@ -44,3 +60,10 @@ def weigh(base: ChainModel, texts: Sequence[str]) -> Iterator[WeighedText]:
         weights = base.network.weigh_words(words)
         for text, (first, last) in zip(chunk, pairwise(words.bounds.tolist()), strict=True):
             yield WeighedText(text, offsets[first:last], weights[first:last])
+
+
+def without_light_endings(base: ChainModel, texts: Sequence[str]) -> list[str]:
+    """Cuts the last paragraphs where the base hardly reads them. What little it reads of a quotation misleads."""
+    with_paragraphs = list(filter(_BLANK_LINE.search, texts))
+    cut = {weighed.text: weighed.without_light_ending() for weighed in weigh(base, with_paragraphs)}
+    return list(map(cut.get, texts, texts))

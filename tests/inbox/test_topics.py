@@ -18,7 +18,7 @@ import hf_quasitree
 from hf_quasitree import topics
 from hf_quasitree.clustering import sample
 from hf_quasitree.clustering.vectors import silhouette, tf_idf, unit
-from hf_quasitree.clustering.weighed_texts import weigh
+from hf_quasitree.clustering.weighed_texts import weigh, without_light_endings
 from hf_quasitree.data.sources import SAMPLES
 
 INTENTS = pd.read_csv(SAMPLES / "intents.tsv", sep="\t")
@@ -114,6 +114,14 @@ def test_a_signature_is_not_a_topic(found, signatures):
     assert agreement(signed.labels, chosen) < 0.02
     assert agreement(signed.labels, found.labels) > 0.9
     assert not {"dental", "pony"} & {word for topic in signed.topics for word in topic.words}
+
+
+def test_a_quotation_is_cut_and_a_second_paragraph_is_not():
+    own = "Hello,\r\n\r\nMy parcel is late.\r\n\r\nThe courier has lost the delivery."
+    quoting = f"{own}\r\n\r\nOn 5 May, the shop wrote:\r\n> You asked how to reset your password."
+    passed_on = "FYI\n\n> My parcel is late."
+    cut = without_light_endings(hf_quasitree.load("base"), [quoting, own, passed_on, "One line"])
+    assert [text.strip() for text in cut] == [own, own, passed_on, "One line"]
 
 
 def test_a_message_that_many_send_is_no_signature():
