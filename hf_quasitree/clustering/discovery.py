@@ -112,8 +112,8 @@ def _readable(base: ChainModel, texts: Sequence[str]) -> Counter[str]:
     copies = Counter({text: times for text, times in filled.items() if not base._vocabulary.is_unreadable(text)})
     unreadable = filled.total() - copies.total()
     if copies.total() < 2:
-        problem = "are in a script that the base lacks" if unreadable else "are fewer than two, without the blank ones"
-        raise ValueError(f"The messages {problem}. Give at least two in the base's languages, and better hundreds.")
+        lacking = "in a script that the base knows" if unreadable else "that are not blank"
+        raise ValueError(f"There are fewer than two messages {lacking}. Give more, and better hundreds.")
     if unreadable:
         logger.warning(f"{unreadable:,} message(s) are in a script that the base lacks, and get no topic.")
     return copies

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass
+from heapq import nsmallest
+from zlib import crc32
 
 import numpy as np
 
 from ..data.languages import languages_of
 from ..serving.with_engine import ChainModel
+from ..text.words import normalize
 from .neighbours import nearest_neighbours, principal_vectors, smoothed
 from .signatures import Signatures
 from .weighed_texts import WeighedText, weigh, without_light_endings
@@ -53,6 +56,10 @@ class Sample:
 
 
 def _drawn(copies: Counter[str]) -> list[str]:
-    """The same for the same messages, in whatever order they come."""
-    texts = [text for text in sorted(copies) for _ in range(min(copies[text], _MOST_COPIES))]
-    return [texts[row] for row in np.random.default_rng(0).permutation(len(texts))[:_MOST_TEXTS]]
+    """By a hash of their words, so that neither the rows' order nor the style of their quotation marks matters."""
+    lots = (
+        (crc32(f"{copy} {normalize(text)}".encode(errors="replace")), text)
+        for text, times in copies.items()
+        for copy in range(min(times, _MOST_COPIES))
+    )
+    return [text for _, text in nsmallest(_MOST_TEXTS, lots)]

@@ -69,6 +69,11 @@ def test_the_order_of_the_messages_changes_nothing(found):
     assert (backwards.topics, backwards.labels[::-1]) == (found.topics, found.labels)
 
 
+def test_curly_apostrophes_change_nothing(monkeypatch):
+    monkeypatch.setattr(sample, "_MOST_TEXTS", 120)
+    assert topics(INTENTS["text"].str.replace("'", "’")).labels == topics(INTENTS["text"]).labels
+
+
 def test_messages_beyond_the_sample_are_placed_as_well(monkeypatch):
     monkeypatch.setattr(sample, "_MOST_TEXTS", 120)
     placed = topics(INTENTS["text"], 6)
@@ -159,7 +164,7 @@ def test_one_subject_is_one_topic():
     [
         ([], None, "fewer than two"),
         (["", " ", "Hello"], None, "fewer than two"),
-        (["ᏣᎳᎩ ᎦᏬᏂᎯᏍᏗ", "ᎣᏏᏲ ᏙᎯᏧ"], None, "script that the base lacks"),
+        (["ᏣᎳᎩ ᎦᏬᏂᎯᏍᏗ", "ᎣᏏᏲ ᏙᎯᏧ"], None, "script that the base knows"),
         (["Where is my parcel?"] * 20, 3, "at most 1"),
         (INBOX, 0, "from 1 to 500"),
         (INBOX, 2.5, "whole number"),
