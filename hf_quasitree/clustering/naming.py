@@ -22,6 +22,8 @@ _FEWEST_TEXTS_IN_A_LANGUAGE = 5
 _READ = 0.03
 _HEAVY = 0.4
 _USUALLY = 0.6
+_LEAST_SURPRISE = 0.01
+"""That of a word which is as common elsewhere. A file's only topic has no other kind."""
 _CANDIDATES = 40
 _LEAST_SCORE = 0.02
 """That of a telling word, as a share of the best word's score."""
@@ -82,7 +84,8 @@ def _telling_words(
     `here` and `everywhere` are the shares of the topic's texts, and of all texts, that have each word.
     """
     present = np.flatnonzero(here)
-    distinctness = here[present] * np.log1p(here[present] / everywhere[present])
+    surprise = np.log(here[present] / everywhere[present]).clip(min=_LEAST_SURPRISE)
+    distinctness = here[present] * surprise
     best = np.argsort(-distinctness, kind="stable")[:_CANDIDATES]
     words = vocabulary[present[best]].tolist()
     embeddings = base.embed(words)

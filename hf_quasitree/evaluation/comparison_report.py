@@ -13,7 +13,7 @@ _CLASSES_IN_A_TERMINAL = 10
 _ROWS_IN_A_TERMINAL = 3
 _ROWS_ON_A_PAGE = 100
 """Like the one above, this is for each class."""
-_ANSWERS_WIDTH = 200
+_LIST_WIDTH = 200
 _VERDICTS = {
     "clearly better": "The new model is better, by more than luck.",
     "clearly worse": "The old model is better, by more than luck.",
@@ -56,13 +56,13 @@ def _line(change: Change, listed_under: str) -> str:
     """An answer that is just the class above it goes without saying."""
     answers = {"was": change.old, "now": change.new}
     said = [f"{when} {', '.join(own) or 'nothing'}" for when, own in answers.items() if own != [listed_under]]
-    return f"{'':10}{' | '.join(map(shortened, change.texts))}  ({shortened('; '.join(said), _ANSWERS_WIDTH)})"
+    return f"{'':10}{' | '.join(map(shortened, change.texts))}  ({shortened('; '.join(said), _LIST_WIDTH)})"
 
 
 def _summary(comparison: Comparison) -> Iterator[str]:
     for whose, names in (("new", comparison.only_new), ("old", comparison.only_old)):
         if names:
-            yield f"Only the {whose} model has {shortened(', '.join(names))}."
+            yield f"Only the {whose} model has {shortened(', '.join(names), _LIST_WIDTH)}."
     changed = f"{len(comparison.changes):,} of {comparison.rows:,} answers changed"
     if not comparison.differences:
         yield f"{changed}. It takes a file with labels to tell which model is better."

@@ -139,6 +139,12 @@ def test_a_message_that_many_send_is_no_signature():
     assert "gift" in name
 
 
+def test_a_word_that_every_message_has_names_no_topic():
+    names = [topic.name for topic in topics(f"Helpdesk portal: {text}" for text in INBOX).topics]
+    assert len(names) > 3
+    assert not {"helpdesk", "portal"} & set(" ".join(names).split())
+
+
 def test_ten_rows():
     texts = [*INTENTS["text"][INTENTS["label"] == "sign in"][:5], *INTENTS["text"][INTENTS["label"] == "cancel"][:5]]
     labels = topics(texts).labels
