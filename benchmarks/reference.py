@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import hf_quasitree
+from hf_quasitree.clustering.discovery import Topic, Topics
 from hf_quasitree.configuration.base import SentenceModelConfig
 from hf_quasitree.explaining.explanation import Explanation
 from hf_quasitree.layers.tree_layer import TreeLayer
@@ -16,7 +17,7 @@ from hf_quasitree.serving.text_model import TextModel
 
 from .runs import write_section
 
-_NOT_BY_NAME = (TextModel, LoadedModel, Explanation, SentenceModelConfig, TreeLayer)
+_NOT_BY_NAME = (TextModel, LoadedModel, Topics, Topic, Explanation, SentenceModelConfig, TreeLayer)
 """What public functions return, and what public classes inherit."""
 
 

@@ -17,7 +17,7 @@ from . import (
     tagging,
     tasks,
 )
-from .inbox import clutter, english, languages
+from .inbox import clutter, english, languages, queues, retriever, topics
 from .papers import pairs, trees
 
 
@@ -33,13 +33,16 @@ def main() -> None:
         memory,
         own_data,
         pairs,
+        queues,
         reference,
+        retriever,
         router,
         sentiment,
         serving,
         speed,
         tagging,
         tasks,
+        topics,
         trees,
     ):
         module.write_tables()
