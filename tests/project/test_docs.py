@@ -9,7 +9,8 @@ from helpers import ROOT, needs_downloads, run_python
 from hf_quasitree_launcher import main
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-WALKTHROUGHS = [page for page in PAGES if page.stem in ("tutorial", "router", "tagging", "duplicates", "corpus")]
+GUIDES = ("tutorial", "topics", "router", "tagging", "duplicates", "corpus")
+WALKTHROUGHS = [page for page in PAGES if page.stem in GUIDES]
 """They train their own models on the samples, so all their commands can be run."""
 EXAMPLE = re.compile(r"```(python|sh)\n((?:(?!```).)*)```(?:\n\n```text\n(.*?)```)?", re.DOTALL)
 """Code, and any output that is shown right below it."""
@@ -62,9 +63,10 @@ def test_the_walkthrough_prints_what_it_shows(page, tmp_path, monkeypatch, capsy
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # Which keeps Ray on the loopback address.
     for folder in ("hf_quasitree/data/samples", "hf_quasitree/pretrained/sentiment"):
         shutil.copytree(ROOT / folder, folder)
+    names = {}  # A guide's code runs as a reader would type it, into one interpreter.
     for language, code, shown in EXAMPLE.findall(page.read_text(encoding="utf-8")):
         if language == "python":
-            exec(code, {})
+            exec(code, names)
         for line in code.replace("\\\n", "").splitlines() if language == "sh" else ():
             program, *arguments = shlex.split(line, comments=True)
             if program == "hf-quasitree":
