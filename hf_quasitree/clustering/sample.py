@@ -43,7 +43,7 @@ class Sample:
         """From how often each text occurs. There must be at least two in all, and none may be blank."""
         texts = _drawn(copies)
         trimmed = without_light_endings(base, texts)
-        signatures = Signatures.of(base, list(dict.fromkeys(trimmed)))
+        signatures = Signatures.of(base, texts, trimmed)
         own_texts = list(map(signatures.strip, trimmed))
         weighed = list(weigh(base, own_texts))
         words = [text.heavy_words(_LEAST_WEIGHT) for text in weighed]

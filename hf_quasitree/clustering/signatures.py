@@ -7,9 +7,10 @@ does read past must stay: a line such as "Ann wrote:" is how it knows that a quo
 from __future__ import annotations
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from statistics import fmean
 
 from ..serving.with_engine import ChainModel
@@ -18,8 +19,7 @@ from ..text.words import is_blank
 from .vectors import coherence
 from .weighed_texts import WeighedText, weigh
 
-_BREAK = re.compile(r"\n\s*|\s{2,}|(?<=[.!?।؟]) |(?<=[。！？])")
-_FEWEST_CHARACTERS = 4
+_BREAK = re.compile(r"(\n\s*|\s{2,}|(?<=[.!?।؟]) |(?<=[。！？]))")
 _FEWEST_TEXTS = 3
 _LEAST_SHARE_OF_TEXTS = 0.003
 _TRIED_TEXTS = 20
@@ -37,11 +37,16 @@ class Signatures:
     passages: frozenset[str]
 
     @classmethod
-    def of(cls, base: ChainModel, texts: Sequence[str]) -> Signatures:
-        """Those of some distinct texts. One line of a signature can hide the next, so the rest is searched again."""
+    def of(cls, base: ChainModel, texts: Sequence[str], trimmed: Sequence[str]) -> Signatures:
+        """From some texts, whole and without their light endings.
+
+        One line of a signature can hide the next, so the rest is searched again.
+        """
+        common = _common_passages(set(texts))
+        distinct = list(dict.fromkeys(trimmed))
         known = cls(frozenset())
         for _ in range(_MOST_SEARCHES):
-            found = _distracting_passages(base, list(map(known.strip, texts)))
+            found = _distracting_passages(base, list(map(known.strip, distinct)), common)
             if found <= known.passages:
                 break
             known = cls(known.passages | found)
@@ -59,20 +64,28 @@ class Signatures:
 
 
 def _passages(text: str) -> list[str]:
-    return list(map(str.strip, _BREAK.split(text)))
+    return list(filter(None, map(str.strip, _BREAK.split(text))))
 
 
-def _distracting_passages(base: ChainModel, texts: Sequence[str]) -> set[str]:
+def _before(passage: str, text: str) -> str:
+    """The text up to one of its passages. One as short as "M." may also be a part of an earlier one."""
+    earlier = "".join(takewhile(lambda part: part.strip() != passage, _BREAK.split(text)))
+    return text[: text.index(passage, len(earlier))]
+
+
+def _common_passages(texts: set[str]) -> set[str]:
+    """Of whole texts. A signature that is mostly cut as a light ending still draws together the few that keep it."""
+    counts = Counter(passage for text in texts for passage in set(_passages(without_markup(text))))
+    many = max(_FEWEST_TEXTS, _LEAST_SHARE_OF_TEXTS * len(texts))
+    return {passage for passage, count in counts.items() if count >= many}
+
+
+def _distracting_passages(base: ChainModel, texts: Sequence[str], common: set[str]) -> set[str]:
     holders: defaultdict[str, list[str]] = defaultdict(list)
     for text in map(without_markup, texts):
-        for passage in set(_passages(text)):
+        for passage in common.intersection(_passages(text)):
             holders[passage].append(text)
-    many = max(_FEWEST_TEXTS, _LEAST_SHARE_OF_TEXTS * len(texts))
-    shared = {
-        passage: found[:_TRIED_TEXTS]
-        for passage, found in holders.items()
-        if len(found) >= many and len(passage) >= _FEWEST_CHARACTERS
-    }
+    shared = {passage: found[:_TRIED_TEXTS] for passage, found in holders.items() if len(found) >= _FEWEST_TEXTS}
     tried = list(dict.fromkeys(text for found in shared.values() for text in found))
     weighed = dict(zip(tried, weigh(base, tried), strict=True))
     return {
@@ -82,13 +95,14 @@ def _distracting_passages(base: ChainModel, texts: Sequence[str]) -> set[str]:
 
 def _distracts(base: ChainModel, passage: str, holders: list[WeighedText]) -> bool:
     """Whether the base gives the passage weight in the texts that have it, though they say something else."""
-    weight = fmean(holder.share_of(passage) for holder in holders)
+    openings = [_before(passage, holder.text) for holder in holders]
+    starts = list(zip(holders, map(len, openings), strict=True))
+    weight = fmean(holder.share_between(start, start + len(passage)) for holder, start in starts)
     if weight < _NOTICEABLE_WEIGHT:
         return False
     (alone,) = base.embed([passage])
     if (base.embed([holder.text for holder in holders]) @ alone).mean() < _SAYS_THE_SAME:
         return True
     # A signature may outweigh a short message. It still shows, since messages on any subject come before it.
-    openings = [holder.text.partition(passage)[0] for holder in holders]
-    of_openings = fmean(map(WeighedText.share_of, holders, openings))
+    of_openings = fmean(holder.share_between(0, start) for holder, start in starts)
     return of_openings >= _MORE_THAN_A_GREETING * weight and coherence(base.embed(openings)) < _ONE_SUBJECT

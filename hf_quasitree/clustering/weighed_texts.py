@@ -33,10 +33,9 @@ class WeighedText(NamedTuple):
         words = [self.text[start:end].lower() for start, end in self.offsets[is_heavy][:_MOST_WORDS].tolist()]
         return [word for word in words if word[0].isalnum()]
 
-    def share_of(self, passage: str) -> float:
-        """How much of the text's weight lies on a passage that it has."""
-        start = self.text.index(passage)
-        first, last = self.offsets[:, 0].searchsorted([start, start + len(passage)])
+    def share_between(self, start: int, end: int) -> float:
+        """How much of the text's weight lies on the words that start between two of its characters."""
+        first, last = self.offsets[:, 0].searchsorted([start, end])
         return float(self.weights[first:last].sum() / self.weights.sum())
 
     def without_light_ending(self) -> str:

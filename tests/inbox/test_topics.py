@@ -17,6 +17,7 @@ from sklearn.metrics import adjusted_mutual_info_score, silhouette_score
 import hf_quasitree
 from hf_quasitree import topics
 from hf_quasitree.clustering import sample
+from hf_quasitree.clustering.signatures import Signatures, _before
 from hf_quasitree.clustering.vectors import silhouette, tf_idf, unit
 from hf_quasitree.clustering.weighed_texts import weigh, without_light_endings
 from hf_quasitree.data.sources import SAMPLES
@@ -110,8 +111,9 @@ def test_a_language_is_not_a_topic():
     [
         ["Harbour Dental Clinic, gentle care for your teeth", "Oakfield Riding School and pony stables", ""],
         ["Harbour Dental Clinic\nGentle care for your teeth\nImplants and braces", "Pony stables. Riding lessons.", ""],
+        ["Dr. H. Vogt, Harbour Dental Clinic", "Jo\nCEO\nPony stables", ""],
     ],
-    ids=["one line", "several"],
+    ids=["one line", "several", "initials and short lines"],
 )
 def test_a_signature_is_not_a_topic(found, signatures):
     chosen = Random(0).choices(signatures, k=len(INTENTS))
@@ -119,6 +121,19 @@ def test_a_signature_is_not_a_topic(found, signatures):
     assert agreement(signed.labels, chosen) < 0.02
     assert agreement(signed.labels, found.labels) > 0.9
     assert not {"dental", "pony"} & {word for topic in signed.topics for word in topic.words}
+
+
+def test_a_common_signature_is_found_in_the_few_texts_that_keep_it(monkeypatch):
+    monkeypatch.setattr("hf_quasitree.clustering.signatures._LEAST_SHARE_OF_TEXTS", 0.1)
+    base = hf_quasitree.load("base")
+    signed = [f"{text}\n\nHarbour Dental Clinic" for text in INTENTS["text"]]
+    few_signed = [*signed[::30], *INTENTS["text"]]
+    assert Signatures.of(base, signed, few_signed).passages == {"Harbour Dental Clinic"}
+    assert not Signatures.of(base, few_signed, few_signed).passages
+
+
+def test_an_initial_is_not_mistaken_for_the_end_of_a_word():
+    assert _before("M.", "My card is in the ATM.  Help!\n M. Vogt") == "My card is in the ATM.  Help!\n "
 
 
 def test_a_quotation_is_cut_and_a_second_paragraph_is_not():
