@@ -14,7 +14,7 @@ COMMANDS = {
     "topics": "group the messages of a file by what they are about",
     "evaluate": "score a checkpoint on a labelled file, or compare it with another",
     "explain": "show each phrase's label, or how a pair was matched",
-    "export": "write a checkpoint as ONNX, to run with no torch",
+    "export": "write a checkpoint as ONNX or JavaScript, to run with no torch",
     "publish": "put a checkpoint on the Hub",
 }
 

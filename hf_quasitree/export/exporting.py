@@ -24,6 +24,7 @@ if missing := [name for name in ("onnx", "onnxscript", "onnxruntime") if not fin
 
 from . import exported
 from .graphs import model_graph, parser_graph, words_graph
+from .trials import TEST_VECTORS, trial_texts, write_test_vectors
 from .weights import WEIGHTS, save_graph
 
 TOLERANCE = 1e-4
@@ -32,7 +33,8 @@ INT8_TOLERANCE = 0.05
 
 _PARSERS = ("builtin", "chain", "balanced")
 _GRAPHS = (exported.MODEL_GRAPH, exported.WORDS_GRAPH, exported.PARSER_GRAPH)
-_NAMES = {exported.SETTINGS, exported.VOCABULARY, exported.PARSER, *_GRAPHS, WEIGHTS, "exported", "__init__.py"}
+_DATA = (exported.SETTINGS, exported.VOCABULARY, exported.PARSER, WEIGHTS, TEST_VECTORS)
+_NAMES = {*_GRAPHS, *_DATA, "exported", "__init__.py"}
 
 
 class Comparison(NamedTuple):
@@ -65,7 +67,10 @@ def _export(checkpoint: str | Path | None, folder: Path, int8: bool, parser: str
         with _without_library_chatter():
             _write_graphs(classifier, stage, int8)
         _write_code(stage)
-        return _compare(classifier, exported.load(stage), _trial_texts(classifier.tokenizer), int8)
+        tokenizer = classifier.tokenizer
+        texts = trial_texts(classifier, tokenizer.get_vocab(), tokenizer.model_max_length)
+        write_test_vectors(classifier, tokenizer._reader(), texts, stage)
+        return _compare(classifier, exported.load(stage), texts, int8)
 
 
 def _check_exportable(classifier: TorchModel) -> None:
@@ -122,16 +127,6 @@ def _write_code(folder: Path) -> None:
     for name, code in sources.items():
         (package / name).write_text(code, encoding="utf-8")
     (folder / "__init__.py").write_text('from .exported import load\n\n__all__ = ["load"]\n', encoding="utf-8")
-
-
-def _trial_texts(tokenizer: Any) -> list[Any]:
-    """Texts of the model's own words, whatever its language, from one word to a sentence of several hundred."""
-    draw, vocabulary = np.random.default_rng(0), tokenizer.get_vocab()
-    words = sorted((word for word in vocabulary if word.isalpha()), key=vocabulary.__getitem__)[:5000] or ["a"]
-    longest = min(300, tokenizer.model_max_length // 8)
-    texts = [" ".join(draw.choice(words, min(size, longest))) for size in [*range(1, 41), longest]]
-    texts += ["Not bad at all. Isn't it (well) worth $3.50?", "Zzyzxq 猫 😍"]
-    return list(zip(texts, reversed(texts), strict=True)) if tokenizer.pairs else texts
 
 
 def _compare(original: TorchModel, copy: exported.ExportedModel, texts: list[Any], int8: bool) -> Comparison:

@@ -7,8 +7,9 @@ from pathlib import Path
 CONFIG = "config.json"
 MANIFEST = "prepared.json"
 EXPORT_SETTINGS = "exported.json"
+JS_WEIGHTS = "weights.bin"
 INDEX = "quasitree-index.json"
-MARKERS = (CONFIG, MANIFEST, EXPORT_SETTINGS, INDEX)
+MARKERS = (CONFIG, MANIFEST, EXPORT_SETTINGS, JS_WEIGHTS, INDEX)
 FINISHED = ".hf-quasitree-saved"
 """The subfolder that holds a folder's new files while they are being moved in."""
 

@@ -117,10 +117,10 @@ class OpenVocabulary(ClosedVocabulary):
         meant = self.one_slip_away(spelling)
         if meant:
             return [min(meant)]  # Tokenizers number the commoner pieces first.
-        found = list(islice(self._cut(spelling), MAX_PIECES))
-        if not found:
-            found = list(islice(self._cut(symbol_name(spelling)), MAX_PIECES))
-        return found or [UNKNOWN_ID]
+        return list(islice(self._cut(spelling), MAX_PIECES)) or self.pieces_of_name(spelling)
+
+    def pieces_of_name(self, spelling: str) -> list[int]:
+        return list(islice(self._cut(symbol_name(spelling)), MAX_PIECES)) or [UNKNOWN_ID]
 
     def is_unreadable(self, text: str) -> bool:
         """Whether most of the text's first letters are of a script for which there are no pieces."""

@@ -76,12 +76,12 @@ def common_words(language: str, count: int) -> list[str]:
     return [word for word in wordfreq.top_n_list(language, count) if not any(map(str.isdigit, word))]
 
 
-def word_shares(language: str) -> dict[str, float]:
+def word_shares(language: str, wordlist: str = "small") -> dict[str, float]:
     """Each word's share of a language, the commonest first. It is empty for a language that wordfreq lacks."""
     listed = _IN_WORDFREQ.get(language, language)
     if listed not in wordfreq.available_languages():
         return {}
-    return {word: share for word, share in wordfreq.get_frequency_dict(listed, "small").items() if word[0].isalpha()}
+    return {word: share for word, share in wordfreq.get_frequency_dict(listed, wordlist).items() if word[0].isalpha()}
 
 
 def _source_and_language(file: Path) -> tuple[str, str]:

@@ -21,11 +21,11 @@ from hf_quasitree.text.words import UNSPACED, fold, normalize
 Shares = dict[str, float]
 """Each word's share of a language, the commonest first."""
 
-_SCRIPTS = (
+SCRIPTS = (
     "Latin Cyrillic Greek Arabic Hebrew Devanagari Bengali Gujarati Tamil Telugu Thai Han Hiragana Katakana Hangul"
 )
 _IN_OUR_SCRIPTS = regex.compile(
-    "[{}]+".format("".join(rf"\p{{{name}}}" for name in [*_SCRIPTS.split(), "Common", "Inherited"]))
+    "[{}]+".format("".join(rf"\p{{{name}}}" for name in [*SCRIPTS.split(), "Common", "Inherited"]))
 )
 _WORD = regex.compile(r"\p{L}[\p{L}\p{M}]*")
 _STEMMER_OF_A_RELATIVE = {"bg": "ru", "uk": "ru", "hr": "sr", "sl": "sr", "sk": "cs", "lv": "lt", "mr": "hi"}

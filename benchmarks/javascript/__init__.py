@@ -1,0 +1,1 @@
+"""The JavaScript export in Node, beside the ONNX export on onnxruntime-web."""
