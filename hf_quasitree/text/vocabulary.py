@@ -136,8 +136,7 @@ class OpenVocabulary(ClosedVocabulary):
         return OpenVocabulary(dict.fromkeys(kept, UNKNOWN_ID), lower=self.lower, rules=self.rules)
 
     def _numbers(self, spelling: str) -> list[int]:
-        characters = [WORD_START, *map(ord, spelling[:MAX_CHARACTERS]), WORD_END]
-        return _filled(self.pieces(spelling), MAX_PIECES) + _filled(characters, MAX_CHARACTERS)
+        return _filled(self.pieces(spelling), MAX_PIECES) + character_ids(spelling)
 
     def one_slip_away(self, word: str) -> list[int]:
         """The whole words that give this one if an inner letter is dropped, doubled or swapped with the next."""
@@ -206,6 +205,10 @@ def symbol_name(spelling: str) -> str:
     """The Unicode name of the symbol that a word starts with, if it does."""
     is_symbol = spelling and unicodedata.category(spelling[0]) == "So"
     return unicodedata.name(spelling[0], "").lower() if is_symbol else ""
+
+
+def character_ids(spelling: str) -> list[int]:
+    return _filled([WORD_START, *map(ord, spelling[:MAX_CHARACTERS]), WORD_END], MAX_CHARACTERS)
 
 
 def spell(characters: Iterable[int]) -> str:

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from helpers import LIKE_THE_BASE, OPEN, OTHERS, ROOT, TEXTS, WINDOWED, WORDS, needs_data, skip_unless, tiny, with_torch
 
@@ -74,6 +75,27 @@ def test_answers_match_alone_in_batches_and_on_a_long_sentence(name, folders):
     assert found == wanted
     assert copy.labels == original.labels
     assert copy.predict([]) == []
+
+
+@pytest.mark.parametrize("name", ["like the base", "quasi", "mcsm"])
+def test_the_test_vectors_ids_give_their_answers_through_the_bare_graphs(name, folders):
+    """As a port to another language would use them."""
+    _, folder = folders(name)
+    vectors = json.loads((folder / "test_vectors.json").read_bytes())
+    task = exported.load(folder).task
+
+    def run(graph, fields):
+        session = onnxruntime.InferenceSession(folder / graph)
+        inputs = {field.name: np.array(fields[field.name]) for field in session.get_inputs()}
+        return dict(zip((field.name for field in session.get_outputs()), session.run(None, inputs), strict=True))
+
+    assert len(vectors) > 25
+    for vector in vectors:
+        fields = vector | run("words.onnx", vector) if "piece_ids" in vector else vector
+        outputs = run("model.onnx", {name: [values] for name, values in fields.items()})
+        np.testing.assert_allclose(task.probabilities(outputs["logits"])[0], vector["probabilities"], atol=2e-4)
+        np.testing.assert_allclose(outputs["embeddings"][0], vector["embedding"], atol=2e-4, rtol=1e-4)
+        assert len(vector["words"]) == len(vector["offsets"]) == np.count_nonzero(vector["word_positions"])
 
 
 def test_a_base_only_embeds(tmp_path, command):

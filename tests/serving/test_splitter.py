@@ -3,10 +3,10 @@
 import sys
 import unicodedata
 from functools import cache
-from random import Random
 
 import numpy as np
 import pytest
+from generated_texts import FRAGMENTS, STYLES, generated_texts, in_every_setting
 from helpers import compiled
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -20,34 +20,8 @@ from hf_quasitree.packaged import packaged_checkpoint
 from hf_quasitree.text.chain_parser import ChainParser
 from hf_quasitree.text.parser import TextError
 from hf_quasitree.text.reader import TextReader
-from hf_quasitree.text.segmenting import WordRules
 from hf_quasitree.text.vocabulary import OpenVocabulary
-from hf_quasitree.text.words import is_blank
 
-ENGLISH = [
-    *("not", "can", "gon", "wan", "na", "got", "ta", "nt", "NT", "Nt", "n't", "N’T", "is", "Is", "ca", "should"),
-    *("a", "b", "I", "A", "U", "S", "D", "Ph", "www", "com", "jpeg", "Dr", "Mr", "Mrs", "No", "etc", "al", "and", "or"),
-    *("5", "90", "0s", "s", "re", "LL", "d", "em", "til", "wonderfull", "wondreful", "wonderul", "y" * 250),
-]
-MARKS = [
-    *"...,;:?!()-/\\*''’`´ʼ‘“—+#&@_",
-    *("--", "++", "-LRB-", "-RSB-", "-LCB", "B-", "\\/", "\\*", "<p>", "</p>", "&amp;"),
-]
-LETTERS = [
-    *("é", "e\u0301", "\u0301", "\u0316", "\u0323", "\u0301" * 29, *"İıſﬁßΣΑςёЁ½²٣™㈱¨ﷺ"),
-    *("Привет", "κόσμε", "مرحبا", "שלום", "नमस्ते", "Việt", *"أیـ\u064e\u0651क\u094d\u093c\u093eᄀ\u1161\u11a8가을"),
-]
-UNSPACED = [
-    *("天気", "教えて", "ください", "ต้องการ", "โทรศัพท์", *"猫天気のかアｱｰーﾞ゛\u3099。"),
-    *"ก\u0e31\u0e49ำเ๑កឲយ\u17d2က\u1039\u103aါཀ\u0f90\u0f73",
-]
-SYMBOLS = [*"😍🏽❤©ℹ🇩🇪\u200b\u200c\u200d\u200d\ufe0f\u00ad\u2065\U000e0067\x00\x1c\x85\ud83d"]
-SPACES = [*" " * 25, "\n", "\n\n", "\t", "\xa0"]
-FRAGMENTS = [*ENGLISH, *MARKS, *LETTERS, *UNSPACED, *SYMBOLS, *SPACES]
-STYLES = {
-    "the base's": (True, WordRules(skip_markup=True, join_unspaced=True, fold_letters=True, english_ids=28_003)),
-    "cased, with affixes": (False, WordRules(prefixes=("al", "i\u0307"), suffixes=("'s", "을", "ς", "nt"))),
-}
 LIMIT = 60
 
 
@@ -85,11 +59,7 @@ def assert_same_words(texts, style):
 
 @pytest.mark.parametrize("style", STYLES)
 def test_words_places_shapes_and_pieces_are_the_tokenizers(style):
-    """Each text is drawn from a few fragments, so that the rare meetings of those are tried."""
-    random = Random(0)
-    pools = (random.sample(FRAGMENTS, random.choice([3, 6, 12, 60])) for _ in range(20_000))
-    texts = ["".join(random.choices(pool, k=random.randint(1, 12))) for pool in pools]
-    assert_same_words([text for text in texts if not is_blank(text)], style)
+    assert_same_words(generated_texts(20_000), style)
 
 
 @pytest.mark.slow
@@ -102,7 +72,7 @@ def test_every_character_is_read_as_the_tokenizer_reads_it(style):
         if ord(character) % 97 == 0
         or not (unicodedata.category(character) in ("Cn", "Co") or "UNIFIED" in unicodedata.name(character, ""))
     ]
-    assert_same_words([f"{one} a{one}b 猫{one}{one}Σ {unicodedata.normalize('NFD', one)}" for one in characters], style)
+    assert_same_words(list(map(in_every_setting, characters)), style)
 
 
 @settings(max_examples=500)

@@ -93,11 +93,13 @@ def _write_model(checkpoint: Checkpoint, languages: Sequence[str], folder: Path)
     """The weights, and the test vectors. Those have the engine's answers, with the same pieces left out."""
     vocabulary = checkpoint.vocabulary
     if languages:
-        checkpoint.vocabulary = vocabulary = for_languages(vocabulary, languages)
+        checkpoint.vocabulary = vocabulary = for_languages(checkpoint, languages)
     engine = compiled_model(checkpoint, truncation=False, cache_bytes=CACHE_BYTES, threads=Threads(1))
     write_weights(checkpoint, vocabulary, folder / JS_WEIGHTS)
 
-    reader = TextReader(ChainParser(), without_gaps(vocabulary), 0, "dependency", False, (), bool(checkpoint.heads.spans))
+    reader = TextReader(
+        ChainParser(), without_gaps(vocabulary), 0, "dependency", False, (), bool(checkpoint.heads.spans)
+    )
     limit = checkpoint.reading["model_max_length"]
     write_test_vectors(engine, reader, trial_texts(engine, vocabulary.ids, limit), folder)
 

@@ -23,10 +23,7 @@ _ROW_LENGTH = 65_000
 
 
 class Converter:
-    """Args:
-    checkpoint: One with the chain encoder.
-    pieces: For each id of the export, the checkpoint's.
-    """
+    """For a checkpoint with the chain encoder. `pieces` has, for each id of the export, the checkpoint's."""
 
     def __init__(self, checkpoint: Checkpoint, pieces: np.ndarray) -> None:
         self.checkpoint = checkpoint
@@ -52,13 +49,20 @@ class Converter:
         linear = _filled_size([len(self.checkpoint.heads.labels)]) if self.config["linear_buckets"] else 0
         return _filled_size(self.word) + states + linear
 
+    @property
+    def table_steps(self) -> int:
+        """Into how many steps the tables divide each step of 8 bits."""
+        if not self.checkpoint.has(table_bits=4):  # Then the pieces are rounded too, and they are most of a word.
+            return 32
+        return 8 if self.config.get("thresholds") else 1  # Beside a threshold, a score moves 50 times as far.
+
     def _pieces(self) -> Tensors:
         weight = self.checkpoint.weight
         name = "model.inputs.words.table"
         count = self.config["vocab_size"]
         width = self.config["embedding_size"]
         if not self.checkpoint.has(table_bits=4):
-            return _table("pieces", weight(f"{name}.weight", count, width)[self.pieces])
+            return _table("pieces", weight(f"{name}.weight", count, width)[self.pieces], self.table_steps)
         used, rows = np.unique(weight(f"{name}.row_of", count)[self.pieces], return_inverse=True)
         return {
             "pieces.codes": weight(f"{name}.codes", self.config["table_rows"], width // 2)[used],
@@ -76,7 +80,7 @@ class Converter:
         direct, bias = checkpoint.linear(f"{name}.direct", size, sum(self.word))
         both = np.column_stack([direct, checkpoint.weight(f"{name}.output.weight", size, mlp_size)])
         return {
-            **_table("ngrams", ngrams),
+            **_table("ngrams", ngrams, self.table_steps),
             "ngrams.factors": self._hash_factors("model.inputs.words"),
             **_layer("word_hidden", hidden, hidden_bias, [mlp_size], self.word),
             **_layer("word_projection", both - both.mean(0), bias - bias.mean(), self.state, [*self.word, mlp_size]),
@@ -117,14 +121,15 @@ class Converter:
 
     def _text_head(self) -> Tensors:
         weight, bias, scale = calibrated_head(self.checkpoint, sum(self.features))
-        tensors = self._on_features("text_head", weight, bias)
+        tensors = _layer("text_head", weight, bias, [len(weight)], self.features)
         margins, margin_bias = margin_layer(self.checkpoint)
         if len(margins):
             count = self.config["centres"]
-            tensors |= _layer("margins", margins[:count], margin_bias[:count], [count], self.features[:1])
+            margins = margins[:count] / EMBEDDING_LENGTH
+            tensors |= _layer("margins", margins, margin_bias[:count], [count], self.features[:1])
         if self.config["linear_buckets"]:
             table = self.checkpoint.weight("linear_path.table", self.config["linear_buckets"], len(weight) + 1)
-            tensors |= _table("linear_path", scale * table[:, :-1])
+            tensors |= _table("linear_path", scale * table[:, :-1], self.table_steps)
             tensors["linear_path.squares"] = table[:, -1]
             tensors["linear_path.factors"] = self._hash_factors("linear_path")
         return tensors
@@ -143,15 +148,9 @@ class Converter:
         return {
             "shapes": _filled(by_shape, self.state),
             **_layer("around", around, around_bias, [hidden_size], window * self.state),
-            **self._on_features("topic", topic, np.zeros(hidden_size)),
+            **_layer("topic", topic, np.zeros(hidden_size), [hidden_size], self.features),
             **_layer("tags", tags, tag_bias, [len(tags)], [hidden_size]),
         }
-
-    def _on_features(self, name: str, weight: np.ndarray, bias: np.ndarray) -> Tensors:
-        """A layer on a text's features, among which the module's embedding has the length 1."""
-        of_embedding, of_states = np.split(weight, self.features[:1], axis=1)
-        weight = np.column_stack([EMBEDDING_LENGTH * of_embedding, of_states])
-        return _layer(name, weight, bias, [len(weight)], self.features)
 
     def _hash_factors(self, owner: str) -> np.ndarray:
         return self.checkpoint.weight(f"{owner}.hasher.factors", MAX_CHARACTERS).astype(np.int32)
@@ -168,12 +167,19 @@ def _layer(name: str, weight: np.ndarray, bias: np.ndarray, outputs: Sequence[in
     }
 
 
-def _table(name: str, rows: np.ndarray) -> Tensors:
-    """In 8 bits. The scales are rounded up to as few bits, since those compress well."""
+def _table(name: str, rows: np.ndarray, steps: int) -> Tensors:
+    """In 8 bits, with any finer steps as remainders. Those compress well apart, and the scales if they are rounded."""
     rows = _filled(rows, [rows.shape[1]])
     fractions, exponents = np.frexp(np.abs(rows).max(1) / np.iinfo(np.int8).max)
     scales = np.ldexp(np.ceil(256 * fractions) / 256, exponents)
-    return {f"{name}.values": _rounded(rows, scales, np.int8), f"{name}.scales": scales}
+    if steps == 1:
+        return {f"{name}.values": _rounded(rows, scales, np.int8), f"{name}.scales": scales}
+    values, remainders = np.divmod(_rounded(rows, scales / steps, np.int16), steps)
+    return {
+        f"{name}.values": values.astype(np.int8),
+        f"{name}.remainders": remainders.astype(np.int8),
+        f"{name}.scales": scales / steps,
+    }
 
 
 def _rounded(rows: np.ndarray, scales: np.ndarray, dtype: type) -> np.ndarray:

@@ -70,9 +70,9 @@ def vocabulary_tensors(vocabulary: OpenVocabulary) -> dict[str, np.ndarray]:
 
 
 def _as_ranges(pattern: str, every_character: str) -> str:
-    """A class of characters, spelled out in JavaScript's notation."""
-    runs = (match.span() for match in regex.finditer(f"{pattern}+", every_character))
-    ranges = "".join(rf"\u{{{start:x}}}-\u{{{end - 1:x}}}" for start, end in runs)
+    """A class of characters, spelled out. With escapes, the splitter's pattern would be too long for V8 to optimise."""
+    runs = regex.findall(f"{pattern}+", every_character)
+    ranges = "".join(f"{run[0]}-{run[-1]}" for run in runs)
     return f"[{ranges}]"
 
 

@@ -37,6 +37,7 @@ def write_weights(checkpoint: Checkpoint, vocabulary: OpenVocabulary, path: Path
         "hidden_size": config["hidden_size"],
         "sentence_size": config["sentence_size"],
         "floats_a_word": converter.floats_a_word,
+        "table_steps": converter.table_steps,
         "max_words": checkpoint.reading["model_max_length"],
         "do_lower_case": vocabulary.lower,
         "word_rules": vocabulary.rules.as_settings(),

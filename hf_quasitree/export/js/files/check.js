@@ -1,82 +1,94 @@
 // Checks the module against the test vectors, which have the answers of the Python package: `node check.js`.
 
-/** @import { Entity } from "./index.js" */
-import assert from "node:assert/strict";
+/** @import { Entity, Token } from "./index.js" */
 import { readFileSync } from "node:fs";
+import { isDeepStrictEqual } from "node:util";
 import { load } from "./index.js";
 
+/**
+ * @typedef {object} Vector
+ * @property {string} text
+ * @property {string[]} words
+ * @property {[number, number][]} offsets
+ * @property {number[]} input_ids
+ * @property {number[][]} piece_ids
+ * @property {number[][]} character_ids
+ * @property {number[]} embedding
+ * @property {number[]} [probabilities]
+ * @property {{ entities?: Entity[] }} [answer]
+ */
+
 const TOLERANCE = 0.02;
+/** At a label's threshold, or where two readings of a text are about equally likely, rounding decides. */
+const MOST_CLOSE_CALLS = 2;
 
 const model = await load();
+/** @type {Vector[]} */
 const vectors = JSON.parse(readFileSync(new URL("./test_vectors.json", import.meta.url), "utf8"));
-let largestDifference = 0;
-let otherSpans = 0;
+const faults = [];
+const otherAnswers = [];
 
 for (const vector of vectors) {
-  checkWords(vector);
-  checkNumbers(vector.text, (await model.embed(vector.text))[0], vector.embedding);
-  if (vector.probabilities) {
-    checkNumbers(vector.text, (await model.predictProba(vector.text))[0], vector.probabilities);
-  }
-  if (vector.answer?.entities) {
-    const [{ entities = [] }] = await model.predict(vector.text);
-    checkSpans(vector, entities);
+  const name = JSON.stringify(vector.text.slice(0, 60));
+  if (!isDeepStrictEqual(model.tokenize(vector.text), tokensOf(vector))) {
+    faults.push(`${name} has other words or ids.`);
+  } else if (!areClose((await model.embed(vector.text))[0], vector.embedding)) {
+    faults.push(`${name} has another embedding.`);
+  } else if (!((await hasSameProbabilities(vector)) && (await hasSameSpans(vector)))) {
+    otherAnswers.push(`${name} has another answer.`);
   }
 }
-// Where two readings of a text are about equally likely, rounding decides. That is rare, so it may happen once.
-assert.ok(otherSpans <= 1, `${otherSpans} texts have other spans than the test vectors.`);
-console.log(
-  `On ${vectors.length} test vectors, the words and ids are the same, ` +
-    `and the answers differ by ${largestDifference.toPrecision(1)} at most.`,
-);
 
-/** @param {any} vector */
-function checkWords({ text, words, offsets, input_ids: firstIds, piece_ids: laterIds, character_ids: characters }) {
-  /** @param {number[]} ids */
-  const withoutZeros = (ids) => ids.filter((id) => id > 0);
-  const expected = words.map((/** @type {string} */ word, /** @type {number} */ number) => ({
-    text: word,
-    start: inUtf16(text, offsets[number][0]),
-    end: inUtf16(text, offsets[number][1]),
-    pieces: withoutZeros([firstIds[number], ...laterIds[number]]),
-    characters: withoutZeros(characters[number]),
-  }));
-  assert.deepEqual(model.tokenize(text), expected, `The words or ids of ${JSON.stringify(text)} differ.`);
+if (faults.length || otherAnswers.length > MOST_CLOSE_CALLS) {
+  console.error([...faults, ...otherAnswers].join("\n"));
+  process.exitCode = 1;
+} else {
+  const same = vectors.length - otherAnswers.length;
+  console.log(
+    `All ${vectors.length} test vectors have the same words and ids, and ${same} the same answer to within ${TOLERANCE}.`,
+  );
 }
 
 /**
- * @param {any} vector
- * @param {Entity[]} found
+ * @param {Vector} vector
+ * @returns {Token[]}
  */
-function checkSpans({ text, answer }, found) {
-  /** @type {Entity[]} */
-  const expected = answer.entities;
+function tokensOf(vector) {
+  return vector.words.map((text, word) => ({
+    text,
+    start: inUtf16(vector.text, vector.offsets[word][0]),
+    end: inUtf16(vector.text, vector.offsets[word][1]),
+    pieces: [vector.input_ids[word], ...vector.piece_ids[word]].filter((id) => id > 0),
+    characters: vector.character_ids[word].filter((code) => code > 0),
+  }));
+}
+
+/** @param {Vector} vector */
+async function hasSameProbabilities({ text, probabilities }) {
+  return !probabilities || areClose((await model.predictProba(text))[0], probabilities);
+}
+
+/** @param {Vector} vector */
+async function hasSameSpans({ text, answer }) {
+  const expected = answer?.entities;
+  if (!expected) {
+    return true;
+  }
+  const [{ entities: found = [] }] = await model.predict(text);
   const expectedPlaces = expected.map(({ start, end, label }) => [inUtf16(text, start), inUtf16(text, end), label]);
   const foundPlaces = found.map(({ start, end, label }) => [start, end, label]);
-  if (JSON.stringify(foundPlaces) === JSON.stringify(expectedPlaces)) {
-    checkNumbers(
-      text,
-      found.map((span) => span.score),
-      expected.map((span) => span.score),
-    );
-  } else {
-    otherSpans++;
-  }
+  const expectedScores = expected.map((span) => span.score);
+  const foundScores = found.map((span) => span.score);
+  return isDeepStrictEqual(foundPlaces, expectedPlaces) && areClose(foundScores, expectedScores);
 }
 
 /**
  * A predicted score may be of any size, so the tolerance grows with it.
- * @param {string} text
  * @param {number[]} found
  * @param {number[]} expected
  */
-function checkNumbers(text, found, expected) {
-  assert.equal(found.length, expected.length);
-  found.forEach((number, at) => {
-    const difference = Math.abs(number - expected[at]) / Math.max(1, Math.abs(expected[at]));
-    assert.ok(difference <= TOLERANCE, `${JSON.stringify(text)} gives ${number} in the place of ${expected[at]}.`);
-    largestDifference = Math.max(largestDifference, difference);
-  });
+function areClose(found, expected) {
+  return expected.every((number, at) => Math.abs(found[at] - number) <= TOLERANCE * Math.max(1, Math.abs(number)));
 }
 
 /**

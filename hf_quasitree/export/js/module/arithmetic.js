@@ -119,6 +119,33 @@ export class Arithmetic {
   }
 
   /**
+   * In place.
+   * @param {Float32Array} values
+   * @param {number} factor
+   */
+  scale(values, factor) {
+    for (let at = 0; at < values.length; at++) {
+      values[at] *= factor;
+    }
+  }
+
+  /**
+   * The natural logarithm, in place.
+   * @param {Float32Array} values All above 0.
+   */
+  log(values) {
+    for (let at = 0; at < values.length; at++) {
+      values[at] = Math.log(values[at]);
+    }
+  }
+
+  /**
+   * Brings a word's shares of the gates into the form that `step` takes, in place.
+   * @param {Float32Array} _shares
+   */
+  prepareShares(_shares) {}
+
+  /**
    * One word in one direction: `c = i * u + f * c`, and this direction's half of the state becomes `2 * o * tanh(c)`.
    *
    * A gate is a function of two words' shares. For each direction, a word has its shares of its own i, o, u and f, and

@@ -34,10 +34,12 @@ export const f32x4 = {
   fromIntegers: vectorInstruction(0xfa),
 };
 
-/** Four integers of 32 bits. */
+/** Four integers of 32 bits, or the bits of four floats. */
 export const i32x4 = {
   add: vectorInstruction(0xae),
+  sub: vectorInstruction(0xb1),
   shiftLeft: vectorInstruction(0xab),
+  shiftRight: vectorInstruction(0xac),
   fromFloats: vectorInstruction(0xf8),
   fromLowHalf: vectorInstruction(0xa7), // Of eight integers of 16 bits.
   dotOfPairs: vectorInstruction(0xba), // Of twice eight integers of 16 bits.

@@ -11,6 +11,8 @@
 /** @import { WordRecord } from "./word_encoder.js" */
 import { GATES, sigmoid } from "./arithmetic.js";
 
+/** `embedding` has this length, as the heads read it. */
+export const EMBEDDING_LENGTH = 8;
 const LEAST_WEIGHT = 1e-4;
 
 /** `read` leaves its results in `states`, `embedding` and `features`, where they stay until the next text. */
@@ -30,6 +32,7 @@ export class ChainEncoder {
     const stateSize = this.weigh.length;
     this.cell = arithmetic.vector(stateSize / 2);
     this.noShares = arithmetic.vector(2 * GATES * stateSize);
+    arithmetic.prepareShares(this.noShares);
     /** @type {Float32Array[]} Each word's `h`. Those after the text's last word mean nothing. */
     this.states = [];
 
@@ -55,10 +58,7 @@ export class ChainEncoder {
 
     const { arithmetic, embedding } = this;
     arithmetic.apply(this.embed, this.pooled, embedding);
-    const scale = 1 / Math.max(Math.sqrt(arithmetic.dot(embedding, embedding)), 1e-12);
-    for (let at = 0; at < embedding.length; at++) {
-      embedding[at] *= scale;
-    }
+    arithmetic.scale(embedding, EMBEDDING_LENGTH / Math.max(Math.sqrt(arithmetic.dot(embedding, embedding)), 1e-12));
   }
 
   /**
@@ -95,8 +95,7 @@ export class ChainEncoder {
       arithmetic.addPowers(maxima, states[word], share);
       arithmetic.add(this.meanVector, records[word].vector, share);
     }
-    for (let at = 0; at < maxima.length; at++) {
-      maxima[at] = Math.log(maxima[at]) / 2;
-    }
+    arithmetic.log(maxima);
+    arithmetic.scale(maxima, 1 / 2);
   }
 }

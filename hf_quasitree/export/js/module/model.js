@@ -5,7 +5,7 @@
 /** @import { Weights } from "./weights.js" */
 /** @import { WordRecord } from "./word_encoder.js" */
 /** @import { Word } from "./words.js" */
-import { ChainEncoder } from "./chain_encoder.js";
+import { ChainEncoder, EMBEDDING_LENGTH } from "./chain_encoder.js";
 import { LinearPath } from "./linear_path.js";
 import { Segmenter } from "./segmenting.js";
 import { quickestArithmetic } from "./simd.js";
@@ -116,7 +116,9 @@ class TextModel {
   async embed(texts) {
     return listOf(texts).map((text, index) => {
       this.#read(this.#words(text, index));
-      return firstNumbers(this.#encoder.embedding, this.#settings.sentence_size);
+      return firstNumbers(this.#encoder.embedding, this.#settings.sentence_size).map(
+        (value) => value / EMBEDDING_LENGTH,
+      );
     });
   }
 

@@ -6,6 +6,7 @@ import { assemble } from "./assembler.js";
 import { BLOCK, KERNELS } from "./kernels.js";
 
 const PAGE_BYTES = 65_536;
+const UPDATE_GATE = 2;
 /**
  * A layer's input is scaled to this length, and rounded. No sum can then overflow, since it is at most the product of
  * two vectors' lengths, and a row of weights is no longer than 65,000.
@@ -66,7 +67,8 @@ class SimdArithmetic extends Arithmetic {
 
   /** @type {Arithmetic["table"]} */
   table({ values, scales, width }) {
-    const copy = new Int8Array(this.memory, this.#reserve(values.length), values.length);
+    const Integers = values instanceof Int8Array ? Int8Array : Int16Array;
+    const copy = new Integers(this.memory, this.#reserve(values.byteLength), values.length);
     copy.set(values);
     return { values: copy, scales, width };
   }
@@ -95,22 +97,44 @@ class SimdArithmetic extends Arithmetic {
 
   /** @type {Arithmetic["add"]} */
   add(target, source, factor) {
-    this.kernels.add(target.byteOffset, source.byteOffset, target.byteLength, factor);
+    this.kernels.add(target.byteOffset, source.byteOffset, target.length, factor);
   }
 
   /** @type {Arithmetic["addPowers"]} */
   addPowers(target, source, factor) {
-    this.kernels.addPowers(target.byteOffset, source.byteOffset, target.byteLength, factor);
+    this.kernels.addPowers(target.byteOffset, source.byteOffset, target.length, factor);
   }
 
   /** @type {Arithmetic["addRow"]} */
   addRow(target, { values, scales, width }, row, factor) {
-    this.kernels.addBytes(target.byteOffset, values.byteOffset + row * width, width, factor * scales[row]);
+    const add = values instanceof Int8Array ? this.kernels.addInt8 : this.kernels.addInt16;
+    add(target.byteOffset, values.byteOffset + row * width * values.BYTES_PER_ELEMENT, width, factor * scales[row]);
   }
 
   /** @type {Arithmetic["gelu"]} */
   gelu(values) {
     this.kernels.gelu(values.byteOffset, values.byteLength);
+  }
+
+  /** @type {Arithmetic["scale"]} */
+  scale(values, factor) {
+    this.kernels.scale(values.byteOffset, values.byteLength, factor);
+  }
+
+  /** @type {Arithmetic["log"]} */
+  log(values) {
+    this.kernels.log(values.byteOffset, values.byteLength);
+  }
+
+  /**
+   * They become powers of e, as the kernel `step` describes.
+   * @type {Arithmetic["prepareShares"]}
+   */
+  prepareShares(shares) {
+    const bytes = shares.byteLength / (4 * GATES);
+    for (let part = 0; part < 4 * GATES; part++) {
+      this.kernels.exp(shares.byteOffset + part * bytes, bytes, part % GATES === UPDATE_GATE ? -2 : -1);
+    }
   }
 
   /** @type {Arithmetic["step"]} */

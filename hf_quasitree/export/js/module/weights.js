@@ -13,7 +13,7 @@ const ARRAYS = { I8: Int8Array, U8: Uint8Array, I16: Int16Array, I32: Int32Array
 
 /**
  * Vectors to look up. Each is a row of `values` times its scale.
- * @typedef {{ values: Int8Array, scales: Float32Array, width: number }} Table
+ * @typedef {{ values: Int8Array | Int16Array, scales: Float32Array, width: number }} Table
  */
 
 export class Weights {
@@ -59,11 +59,16 @@ export class Weights {
    * @returns {Table}
    */
   table(name) {
-    return {
-      values: this.array(`${name}.values`),
-      scales: this.array(`${name}.scales`),
-      width: this.header[`${name}.values`].shape[1],
-    };
+    let values = this.array(`${name}.values`);
+    const steps = this.settings.table_steps;
+    if (steps > 1) {
+      const remainders = this.array(`${name}.remainders`);
+      values = new Int16Array(values);
+      for (let at = 0; at < values.length; at++) {
+        values[at] = steps * values[at] + remainders[at];
+      }
+    }
+    return { values, scales: this.array(`${name}.scales`), width: this.header[`${name}.values`].shape[1] };
   }
 }
 
@@ -80,8 +85,7 @@ export async function readWeights(source) {
 
   let weights;
   try {
-    const stream = new Blob([compressed]).stream().pipeThrough(new DecompressionStream("gzip"));
-    weights = new Weights(await new Response(stream).arrayBuffer());
+    weights = new Weights(await gunzip(new Blob([compressed])));
   } catch (cause) {
     throw new Error(`${name} is cut short or damaged. ${COPY_AGAIN}`, { cause });
   }
@@ -94,6 +98,19 @@ export async function readWeights(source) {
     );
   }
   return weights;
+}
+
+/**
+ * A `Response` would collect the chunks too, but Node's needs WebAssembly.
+ * @param {Blob} compressed
+ */
+async function gunzip(compressed) {
+  const reader = compressed.stream().pipeThrough(new DecompressionStream("gzip")).getReader();
+  const chunks = [];
+  for (let next = await reader.read(); !next.done; next = await reader.read()) {
+    chunks.push(next.value);
+  }
+  return new Blob(chunks).arrayBuffer();
 }
 
 /** @param {string | URL} address */

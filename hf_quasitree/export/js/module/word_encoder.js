@@ -35,7 +35,7 @@ export class WordEncoder {
     this.arithmetic = arithmetic;
     this.vocabulary = vocabulary;
     this.linearPath = linearPath;
-    this.pieces = weights.has("pieces.codes") ? new QuantizedPieces(weights) : new BytePieces(weights, arithmetic);
+    this.pieces = weights.has("pieces.codes") ? new QuantizedPieces(weights) : new PlainPieces(weights, arithmetic);
     this.ngrams = arithmetic.table(weights.table("ngrams"));
     /** @type {Int32Array} */
     this.factors = weights.array("ngrams.factors");
@@ -97,6 +97,7 @@ export class WordEncoder {
     arithmetic.apply(this.project, this.both, record.projection);
     this.#normalise(record.projection);
     arithmetic.apply(this.shares, record.projection, record.shares);
+    arithmetic.prepareShares(record.shares);
   }
 
   /**
@@ -141,8 +142,8 @@ class QuantizedPieces {
   }
 }
 
-/** The vectors of pieces that the checkpoint has as floats, in 8 bits a number. */
-class BytePieces {
+/** The vectors of pieces that the checkpoint has as floats. */
+class PlainPieces {
   /**
    * @param {Weights} weights
    * @param {Arithmetic} arithmetic
