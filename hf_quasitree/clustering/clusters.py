@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import math
-import warnings
 
 import numpy as np
-from scipy.cluster import hierarchy, vq
 
 from .vectors import means, silhouette, unit
+from .ward import WardTree
 
 MOST_CHOSEN = 50
 """The most topics that there are unless a count is asked for, since a person must read them."""
@@ -22,28 +21,31 @@ _ONE_SUBJECT = 0.87
 def cluster(embeddings: np.ndarray, vectors: np.ndarray, smooth: np.ndarray, count: int | None) -> np.ndarray:
     """Each text's cluster, from 0. The texts are in random order, and the arrays have their three kinds of vector."""
     first = slice(_TEXTS_IN_THE_TREE)
-    tree = hierarchy.ward(smooth[first])
+    tree = WardTree.of(smooth[first])
     chosen = count or _clearest_count(tree, vectors[first])
-    clusters = _k_means(smooth, starts=means(smooth[first], _cut(tree, chosen)))
+    clusters = _k_means(smooth, centres=means(smooth[first], _cut(tree, chosen)))
     return clusters if count else _merged(clusters, embeddings)
 
 
-def _k_means(vectors: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "One of the clusters is empty")  # The others are numbered without it.
-        _, clusters = vq.kmeans2(vectors, starts, _K_MEANS_STEPS, minit="matrix")
-    return _from_zero(clusters)
+def _k_means(vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """A centre that no vector is nearest to stays where it is."""
+    centres = centres.copy()
+    for _ in range(_K_MEANS_STEPS):
+        nearest = (vectors @ centres.T - (centres**2).sum(axis=1) / 2).argmax(axis=1)
+        used, clusters = np.unique(nearest, return_inverse=True)
+        centres[used] = means(vectors, clusters)
+    return clusters
 
 
-def _clearest_count(tree: np.ndarray, vectors: np.ndarray) -> int:
+def _clearest_count(tree: WardTree, vectors: np.ndarray) -> int:
     """The one with the best silhouette. That is measured before smoothing, which makes any cut look clear."""
     most = min(MOST_CHOSEN, math.isqrt(len(vectors)) + 6, len(vectors) // 2)
     counts = np.unique(np.geomspace(1, most, _TRIED_COUNTS).round().astype(int))
     return max(counts.tolist(), key=lambda count: silhouette(vectors, _cut(tree, count)))
 
 
-def _cut(tree: np.ndarray, count: int) -> np.ndarray:
-    return _from_zero(hierarchy.fcluster(tree, count, "maxclust"))
+def _cut(tree: WardTree, count: int) -> np.ndarray:
+    return _from_zero(tree.cut(count))
 
 
 def _merged(clusters: np.ndarray, embeddings: np.ndarray) -> np.ndarray:

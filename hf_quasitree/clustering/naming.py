@@ -47,8 +47,8 @@ def name_topics(
         if is_in_main_language[rows].sum() >= _FEWEST_TEXTS_IN_A_LANGUAGE:
             rows = rows[is_in_main_language[rows]]
             others = others[is_in_main_language]
-        here = has_word[rows].getnnz(axis=0) / len(rows)
-        everywhere = has_word[others].getnnz(axis=0) / len(others)
+        here = has_word.column_counts(rows) / len(rows)
+        everywhere = has_word.column_counts(others) / len(others)
         words = _telling_words(base, vocabulary, here, everywhere, centre)
         texts = [usable[row] for row in rows]
         chosen = next(choice for choice in _choices(words, texts) if frozenset(choice) not in taken)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import sparse
 
-from .terms import STEM, term_counts
-from .vectors import tf_idf, unit
+from ..engine.sparse import Sparse
+from .terms import STEM, term_counts, tf_idf
+from .vectors import unit
 
 _DIRECTIONS = 96
 _WORDS_SHARE = 0.35
@@ -35,13 +36,12 @@ def nearest_neighbours(vectors: np.ndarray, words: Sequence[Sequence[str]], lang
     """`[texts, neighbours]`: the numbers of the other texts that are most like each, the nearest first."""
     count = int(np.clip(len(vectors) // _TEXTS_A_NEIGHBOUR, 1, _MOST_NEIGHBOURS))
     stems = _tf_idf_of_stems(words)
-    by_stem = stems.T.tocsr()
     _, language_numbers = np.unique(languages, return_inverse=True)
     blocks = []
     for start in range(0, len(vectors), _BLOCK):
         rows = slice(start, start + _BLOCK)
         likeness = (1 - _WORDS_SHARE) * vectors[rows] @ vectors.T
-        likeness += (_WORDS_SHARE * stems[rows] @ by_stem).toarray()
+        likeness += _WORDS_SHARE * (stems @ stems.dense_rows(start, start + _BLOCK).T).T
         likeness -= np.float32(_SAME_LANGUAGE) * (language_numbers[rows, None] == language_numbers)
         np.fill_diagonal(likeness[:, rows], -np.inf)
         nearest = np.argpartition(-likeness, count - 1)[:, :count]
@@ -54,14 +54,16 @@ def smoothed(vectors: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
     """Each vector, averaged several times with its neighbours'. The nth nearest has the weight 1 / n."""
     texts, count = neighbours.shape
     weights = np.tile(1 / np.arange(1, count + 1, dtype=np.float32), texts)
-    links = sparse.csr_matrix((weights, (np.arange(texts).repeat(count), neighbours.ravel())), shape=(texts, texts))
-    graph = (links + links.T) / 2 + _OWN_WEIGHT * sparse.identity(texts, np.float32)
+    links = Sparse(np.arange(texts).repeat(count), neighbours.ravel(), weights, (texts, texts))
+    links_back = links._replace(rows=links.columns, columns=links.rows)
     for _ in range(min(1 + texts // _TEXTS_A_STEP, _MOST_STEPS)):
-        vectors = unit(graph @ vectors)
+        vectors = unit((links @ vectors + links_back @ vectors) / 2 + _OWN_WEIGHT * vectors)
     return vectors
 
 
-def _tf_idf_of_stems(words: Sequence[Sequence[str]]) -> sparse.csr_matrix:
+def _tf_idf_of_stems(words: Sequence[Sequence[str]]) -> Sparse:
     """A stem that only one text has joins it to no other, and is left out."""
-    _, has_stem = term_counts([[word[:STEM] for word in own] for own in words])
-    return tf_idf(has_stem[:, has_stem.getnnz(axis=0) > 1])
+    stems = [dict.fromkeys(word[:STEM] for word in own) for own in words]
+    texts_with = Counter(stem for own in stems for stem in own)
+    _, has_stem = term_counts([[stem for stem in own if texts_with[stem] > 1] for own in stems])
+    return tf_idf(has_stem)

@@ -6,16 +6,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.manifold import TSNE
 
 from .sample import Sample
+from .tsne import tsne
 
 WIDTH = 1000
 HEIGHT = 680
 _MARGIN = 30
 _MOST_DOTS = 1500
 _FEWEST_DOTS_A_TOPIC = 3
-_PERPLEXITY = 30
 # A label's size on the map, in the same units. A character of Chinese, Japanese or Korean is about twice as wide.
 _CHARACTER_WIDTH = 7
 _LINE_HEIGHT = 15
@@ -75,9 +74,8 @@ def _rows_to_show(names: Sequence[str | None]) -> list[int]:
 
 
 def _layout(vectors: np.ndarray) -> np.ndarray:
-    """`[vectors, 2]`, by t-SNE. It starts from random places, since copies of one text have no principal axes."""
-    perplexity = min(_PERPLEXITY, len(vectors) / 4)
-    places = TSNE(perplexity=perplexity, init="random", max_iter=500, random_state=0).fit_transform(vectors)
+    """`[vectors, 2]`, within the map."""
+    places = tsne(vectors)
     shares = (places - places.min(axis=0)) / np.ptp(places, axis=0).clip(min=1e-9)
     return _MARGIN + shares.astype(float) * [WIDTH - 2 * _MARGIN, HEIGHT - 2 * _MARGIN]
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy import sparse
 
 _SHORTEST = 1e-12
 
@@ -16,6 +15,15 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 def row_cosines(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Of each unit vector with the other array's in the same row."""
     return np.einsum("ij,ij->i", first, second)
+
+
+def squared_distances(vectors: np.ndarray) -> np.ndarray:
+    """`[vectors, vectors]`."""
+    squares = (vectors**2).sum(axis=1)
+    distances = -2 * vectors @ vectors.T
+    distances += squares
+    distances += squares[:, None]
+    return distances.clip(min=0, out=distances)
 
 
 def means(vectors: np.ndarray, clusters: np.ndarray) -> np.ndarray:
@@ -42,10 +50,3 @@ def silhouette(vectors: np.ndarray, clusters: np.ndarray) -> float:
     between = distances.min(axis=1)
     leads = (between - within) / np.maximum(between, within).clip(min=_SHORTEST)
     return float(np.where(own_sizes > 1, leads, 0).mean())
-
-
-def tf_idf(has_term: sparse.csr_matrix) -> sparse.csr_matrix:
-    """From `[texts, terms]` with a 1 where a text has a term, unit vectors in which a rare term weighs more."""
-    rarity = 1 + np.log((1 + has_term.shape[0]) / (1 + has_term.getnnz(axis=0)), dtype=np.float32)
-    lengths = np.sqrt(has_term @ rarity**2).clip(min=_SHORTEST)
-    return has_term.multiply(rarity).multiply(1 / lengths[:, None]).tocsr()

@@ -10,15 +10,21 @@ import pandas as pd
 import pytest
 import torch
 from helpers import DATA, MARKUP, Page, needs_data, with_torch
-from scipy import sparse
+from scipy.cluster import hierarchy
+from sklearn.cluster import KMeans
 from sklearn.feature_extraction.text import TfidfTransformer
-from sklearn.metrics import adjusted_mutual_info_score, silhouette_score
+from sklearn.manifold import trustworthiness
+from sklearn.metrics import adjusted_mutual_info_score, adjusted_rand_score, silhouette_score
 
 import hf_quasitree
 from hf_quasitree import topics
 from hf_quasitree.clustering import sample
+from hf_quasitree.clustering.clusters import _k_means
 from hf_quasitree.clustering.signatures import Signatures, _before
-from hf_quasitree.clustering.vectors import silhouette, tf_idf, unit
+from hf_quasitree.clustering.terms import term_counts, tf_idf
+from hf_quasitree.clustering.tsne import tsne
+from hf_quasitree.clustering.vectors import silhouette, unit
+from hf_quasitree.clustering.ward import WardTree
 from hf_quasitree.clustering.weighed_texts import weigh, without_light_endings
 from hf_quasitree.data.sources import SAMPLES
 
@@ -212,9 +218,31 @@ def test_the_arithmetic_is_scikit_learns():
     vectors = unit(random.normal(size=(60, 5)))
     clusters = np.append(random.integers(4, size=59), 4)
     assert silhouette(vectors, clusters) == pytest.approx(silhouette_score(vectors, clusters, metric="cosine"))
-    has_term = sparse.csr_matrix(random.random((30, 12)) < 0.15, dtype=np.float32)
-    expected = TfidfTransformer().fit_transform(has_term)
-    np.testing.assert_allclose(tf_idf(has_term).toarray(), expected.toarray(), atol=1e-6)
+    expected = KMeans(5, init=vectors[:5], max_iter=20, tol=0).fit_predict(vectors)
+    assert _k_means(vectors, vectors[:5]).tolist() == expected.tolist()
+
+    has_term = random.random((30, 12)) < 0.15
+    terms, counts = term_counts([[f"{term:02}" for term in np.flatnonzero(row).repeat(2)] for row in has_term])
+    expected = TfidfTransformer().fit_transform(has_term[:, terms.astype(int)]).toarray()
+    np.testing.assert_allclose(tf_idf(counts).dense_rows(7, 99), expected[7:], atol=1e-6)
+    np.testing.assert_allclose(tf_idf(counts) @ vectors[: len(terms)], expected @ vectors[: len(terms)], atol=1e-6)
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 200])
+def test_wards_tree_is_scipys_also_with_copies(size):
+    random = np.random.default_rng(size)
+    vectors = unit(random.normal(size=(size, 6)))[random.integers(size, size=size + 20)]
+    ours = WardTree.of(vectors)
+    theirs = hierarchy.ward(vectors)
+    for count in range(1, len(vectors) - 1):
+        assert adjusted_rand_score(ours.cut(count), hierarchy.fcluster(theirs, count, "maxclust")) == 1
+
+
+def test_the_map_keeps_neighbours_together():
+    random = np.random.default_rng(0)
+    vectors = unit(random.normal(size=(12, 20)).repeat(25, axis=0) + random.normal(size=(300, 20)) / 3)
+    assert trustworthiness(vectors, tsne(vectors), n_neighbors=20) > 0.98
+    assert np.isfinite(tsne(np.ones((2, 20)))).all()
 
 
 def test_the_output_has_every_row_with_its_own_cells(command, tmp_path):

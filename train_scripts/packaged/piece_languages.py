@@ -34,7 +34,7 @@ _TEXTS_AT_ONCE = 5000
 
 
 def texts_by_language(data: Path) -> dict[str, list[str]]:
-    texts = defaultdict(list)
+    texts: dict[str, list[str]] = defaultdict(list)
     for language, pairs in parallel_text(data).items():
         texts[language] += [translation for _, translation in pairs]
     for (_, language), lines in base_texts.monolingual(data).items():

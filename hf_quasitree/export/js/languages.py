@@ -68,7 +68,8 @@ def _trained_words(checkpoint: Checkpoint, pieces: Sequence[str]) -> list[str]:
     buckets = checkpoint.config["linear_buckets"]
     if not (checkpoint.heads.text and buckets):
         return []
-    is_filled = checkpoint.weight("linear_path.table", buckets, len(checkpoint.heads.labels) + 1).any(axis=1)
+    squares = checkpoint.weight("linear_path.table", buckets, len(checkpoint.heads.labels) + 1)[:, -1]
+    is_filled = squares > 0
     factors = checkpoint.weight("linear_path.hasher.factors", MAX_CHARACTERS)
     words = [piece for piece in pieces if len(piece) >= _SHORTEST_TRAINED_WORD]
     characters = np.array(list(map(character_ids, words)))
