@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from wrapt import register_post_import_hook
 
+from .messages import explained_imports
+
 if TYPE_CHECKING:
     from .clustering.discovery import topics
     from .configuration.mcsm import MCSMConfig
@@ -32,12 +34,14 @@ if TYPE_CHECKING:
     from .serving.loading import load
     from .text.tree import Tree
     from .training.api import train
+    from .training.for_sklearn import QuasiTreeClassifier
 
 __all__ = [
     "Index",
     "MCSMConfig",
     "MCSMForSequenceClassification",
     "MCSMModel",
+    "QuasiTreeClassifier",
     "QuasiTreeConfig",
     "QuasiTreeForSequenceClassification",
     "QuasiTreeForTokenClassification",
@@ -64,6 +68,7 @@ _MODULES = {
     "MCSMConfig": "configuration.mcsm",
     "MCSMForSequenceClassification": "models.modeling_mcsm",
     "MCSMModel": "models.modeling_mcsm",
+    "QuasiTreeClassifier": "training.for_sklearn",
     "QuasiTreeConfig": "configuration.quasitree",
     "QuasiTreeForSequenceClassification": "models.modeling_quasitree",
     "QuasiTreeForTokenClassification": "models.modeling_quasitree",
@@ -91,7 +96,8 @@ def __dir__() -> list[str]:
 
 def __getattr__(name: str) -> Any:
     if name in _MODULES:
-        return getattr(import_module(f".{_MODULES[name]}", __name__), name)
+        with explained_imports(additions={}):
+            return getattr(import_module(f".{_MODULES[name]}", __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -5,9 +5,14 @@ from __future__ import annotations
 import logging
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
+
+_INSTALL_WHOLE = (
+    "Install the whole of hf_quasitree: run `pip install .` in a clone, or install its git URL without "
+    "#subdirectory=slim."
+)
 
 
 @contextmanager
@@ -23,6 +28,19 @@ def shown_messages() -> Iterator[None]:
     finally:
         logger.removeHandler(handler)
         logger.setLevel(level)
+
+
+@contextmanager
+def explained_imports(additions: Mapping[str, str]) -> Iterator[None]:
+    """Where the slim install lacks a library, says what to install: its entry in `additions`, or the whole package."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if not error.name:
+            raise
+        library = error.name.partition(".")[0]
+        remedy = f"Run `pip install {additions[library]}`." if library in additions else _INSTALL_WHOLE
+        raise ModuleNotFoundError(f"This needs {library}, which is not installed. {remedy}", name=error.name) from error
 
 
 def say(text: str) -> None:
@@ -55,13 +73,13 @@ def no_bars_from(name: str) -> Iterator[None]:
 def no_library_bars() -> Iterator[None]:
     """Hide both libraries' progress bars, and transformers' warning that quickly saved checkpoints share a time."""
     saving = logging.getLogger("transformers.trainer_utils")
-    saving.addFilter(_is_not_about_file_times)
+
+    def is_not_about_file_times(record: logging.LogRecord) -> bool:  # A new one each time, since these blocks nest.
+        return "mtime" not in record.getMessage()
+
+    saving.addFilter(is_not_about_file_times)
     try:
         with no_bars_from("datasets"), no_bars_from("transformers"):
             yield
     finally:
-        saving.removeFilter(_is_not_about_file_times)
-
-
-def _is_not_about_file_times(record: logging.LogRecord) -> bool:
-    return "mtime" not in record.getMessage()
+        saving.removeFilter(is_not_about_file_times)

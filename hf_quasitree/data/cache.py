@@ -8,6 +8,7 @@ import sys
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from importlib import metadata
 from pathlib import Path
@@ -25,12 +26,23 @@ BATCH = 1000
 _FORKS = sys.platform == "linux"
 _FORMAT = 3
 """The version of the cache. Raise it whenever the same input would be cached differently."""
+_chosen_folder: ContextVar[Path | None] = ContextVar("cache folder", default=None)
 
 
 def cache_folder() -> Path:
-    folder = Path(datasets.config.HF_DATASETS_CACHE) / "hf_quasitree"
+    folder = _chosen_folder.get() or Path(datasets.config.HF_DATASETS_CACHE) / "hf_quasitree"
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+@contextmanager
+def cache_in(folder: Path) -> Iterator[None]:
+    """Keeps the cache there, and not in that of `datasets`."""
+    before = _chosen_folder.set(folder)
+    try:
+        yield
+    finally:
+        _chosen_folder.reset(before)
 
 
 def cache_key(*parts: Any) -> str:
