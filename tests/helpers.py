@@ -40,6 +40,14 @@ for name in "hf_quasitree numba triton stanza spacy datasets evaluate conllu skl
     sys.modules[name] = None
 import transformers as hf
 """
+READ_ONLY = """
+import errno, os, sys
+def refuse(event, arguments):
+    if event == "os.mkdir" or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)):
+        raise OSError(errno.EROFS, "Read-only file system")
+sys.addaudithook(refuse)
+"""
+"""Permissions would not stop root."""
 SAVE_AND_LOAD_AGAIN = (
     WITHOUT_THE_PACKAGE
     + """

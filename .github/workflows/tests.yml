@@ -32,3 +32,4 @@ jobs:
           python-version: "3.11"
       - run: pip install ".[test,lint]"
       - run: ruff check . && ruff format --check . && mypy
+      - run: npm ci --ignore-scripts && npm run lint

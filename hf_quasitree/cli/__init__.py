@@ -7,15 +7,23 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from ..messages import discard_output, shown_messages
+from ..messages import discard_output, explained_imports, shown_messages
 
 _ONLY_PRINT = ("predict", "evaluate", "explain", "duplicates", "topics")
+_SERVING = ("predict", "duplicates", "topics")
+_ADDITIONS = {
+    "pyarrow": "pyarrow",
+    "openpyxl": "openpyxl",
+    "rapidfuzz": "rapidfuzz wordfreq",
+    "wordfreq": "rapidfuzz wordfreq",
+}
+"""What those commands may lack in the slim install: for Parquet, for Excel, and for `duplicates`."""
 
 
 def run_command(name: str, argv: Sequence[str]) -> int:
     """Run a command. What a user can put right is reported in one line; set HF_QUASITREE_DEBUG for the traceback."""
     try:
-        with shown_messages():
+        with shown_messages(), explained_imports(_ADDITIONS if name in _SERVING else {}):
             return import_module(f".{name}", __name__).main(argv) or 0
     except KeyboardInterrupt:
         resumes = name in ("train", "distill")

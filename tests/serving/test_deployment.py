@@ -6,7 +6,7 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import LIKE_THE_BASE, OTHERS, ROOT, TEXTS, run_python, tiny, with_torch
+from helpers import LIKE_THE_BASE, OTHERS, READ_ONLY, ROOT, TEXTS, run_python, tiny, with_torch
 from safetensors.numpy import load_file, save_file
 
 from hf_quasitree import code_cache, load
@@ -20,14 +20,6 @@ with event.install_recorder("numba:compile") as recorder:
 compiled = [each.data["dispatcher"].py_func.__module__ for _, each in recorder.buffer]
 print(json.dumps([hf_quasitree.__file__, answer, [name for name in compiled if name.startswith("hf_quasitree")]]))
 """
-READ_ONLY = """
-import errno, os, sys
-def refuse(event, arguments):
-    if event == "os.mkdir" or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)):
-        raise OSError(errno.EROFS, "Read-only file system")
-sys.addaudithook(refuse)
-"""
-"""Permissions would not stop root."""
 
 
 def save_tiny(folder, **fields):

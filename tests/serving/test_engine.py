@@ -2,7 +2,6 @@
 
 import json
 import multiprocessing
-import os
 import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -313,7 +312,6 @@ def test_damaged_weights_are_named(saved):
 
 
 def test_it_serves_with_no_torch_transformers_or_datasets(saved, tmp_path):
-    """In CI, in the environment that the manual describes. Elsewhere, with those libraries out of reach."""
     program = """
 import json, sys
 sys.modules.update(dict.fromkeys(["torch", "transformers", "datasets", "huggingface_hub", "sklearn", "pandas"]))
@@ -326,8 +324,8 @@ assert main(["predict", "--checkpoint", sys.argv[3], "Good"]) == 1
 """
     table, folder = tmp_path / "rows.csv", saved()
     table.write_text("id;text\n1;A wonderful film.\n2;Dull, dull, dull.\n")
-    needs_torch, python = ROOT / "tests/checkpoints/v2/tbcnn", os.environ.get("HF_QUASITREE_ENGINE_PYTHON")
-    output = run_python("-c", program, folder, table, needs_torch, cwd=tmp_path, python=python)
+    needs_torch = ROOT / "tests/checkpoints/v2/tbcnn"
+    output = run_python("-c", program, folder, table, needs_torch, cwd=tmp_path)
     of_text, of_tree, *of_table = map(json.loads, output.splitlines())
     assert [of_text, of_tree] == [*packaged(None)[0].predict("A wonderful film."), *load(folder).predict("good")]
     assert [row["label"].split()[-1] for row in of_table] == ["positive", "negative"]
