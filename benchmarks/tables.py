@@ -18,6 +18,7 @@ from . import (
     tasks,
 )
 from .inbox import clutter, english, languages, queues, retriever, topics
+from .javascript import in_node
 from .papers import pairs, trees
 
 
@@ -29,6 +30,7 @@ def main() -> None:
         cut_offs,
         duplicates,
         english,
+        in_node,
         languages,
         memory,
         own_data,

@@ -14,7 +14,7 @@ const SHORTEST_SWAPPED = 8; // From this length on, two swapped letters are a ty
 const CONTINUES = "##";
 const SELECTOR = "\ufe0f"; // The same emoji comes with and without it.
 
-const ASCII_WORD = /^[a-zA-Z0-9]+$/;
+const ALREADY_NORMAL = /^[\w.,:?!()]*'?\w*$/; // As most words and marks are.
 const ALL_LETTERS = /^\p{L}+$/u;
 const STARTS_WITH_A_LETTER = /^\p{L}/u;
 const LETTER_OR_NUMBER = /[\p{L}\p{N}]/u;
@@ -64,7 +64,7 @@ export class Vocabulary {
     if (start === "nt" || start === "NT") {
       return this.#cased(`${start[0]}'${start[1]}`); // The end of "isnt".
     }
-    if (ASCII_WORD.test(start)) {
+    if (ALREADY_NORMAL.test(start)) {
       return this.#cased(start);
     }
     const { brackets, plain } = this.tables;
