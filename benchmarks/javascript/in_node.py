@@ -1,7 +1,7 @@
 """The JavaScript export in Node: its speed beside onnxruntime-web, its start-up, its size and its answers.
 
 Writes the tables of docs/javascript.md, which describes the method. Run `npm ci` first, and keep the machine otherwise
-idle. About 15 minutes.
+idle. About 20 minutes.
 """
 
 from __future__ import annotations
@@ -11,7 +11,6 @@ import json
 import subprocess
 from pathlib import Path
 from statistics import median
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,7 @@ from hf_quasitree.export.exporting import export
 from hf_quasitree.export.js.exporting import export_js
 
 from .. import tagging
-from ..runs import lines_of, read_results, timed, write_results, write_table
+from ..runs import ROOT, lines_of, read_results, timed, write_results, write_table
 from ..serving import distinct_texts
 
 HERE = Path(__file__).parent
@@ -106,7 +105,8 @@ def measure(data: Path, work: Path) -> dict[str, Any]:
     exports = {}
     for name, (_, files, language) in MODELS.items():
         checkpoint = work / name
-        hf_quasitree.train(data / files.format("train"), output_dir=checkpoint)
+        if not (checkpoint / "config.json").exists():
+            hf_quasitree.train(data / files.format("train"), output_dir=checkpoint)
         texts = texts_of(data, name)
         exports[name] = {
             "all": export_figures(checkpoint, texts, work / f"{name}-all", []),
@@ -145,9 +145,9 @@ def write_tables() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="It holds tasks, more-tasks, words and unlabelled.")
-    data = parser.parse_args().data
-    with TemporaryDirectory() as work:
-        write_results("javascript", measure(data, Path(work)))
+    parser.add_argument("--work", type=Path, default=ROOT / "runs" / "javascript", help="Models there are reused.")
+    arguments = parser.parse_args()
+    write_results("javascript", measure(arguments.data, arguments.work))
     write_tables()
 
 

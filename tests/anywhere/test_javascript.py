@@ -79,6 +79,18 @@ def test_trained_models_answer_as_on_the_engine_in_many_scripts(name, in_javascr
     assert_agrees(outputs_in_node(folder, MANY_SCRIPTS), load(checkpoint), MANY_SCRIPTS)
 
 
+def test_a_checkpoint_of_the_last_release_is_exported(tmp_path):
+    checkpoint = ROOT / "tests/checkpoints/v3/quasi"
+    export_js(checkpoint, tmp_path)
+    assert_agrees(outputs_in_node(tmp_path, tiny_texts()), load(checkpoint), tiny_texts())
+
+
+def test_a_score_in_the_thousands_passes_the_check(tmp_path):
+    for part in tiny(**LIKE_THE_BASE, parser="chain", num_labels=1, score_deviation=50_000.0):
+        part.save_pretrained(tmp_path)
+    assert re.search(r"All (\d+) test vectors .* and \1 the same answer", export_js(tmp_path, tmp_path / "js").check)
+
+
 @needs_data
 def test_spans_are_the_engines_on_real_texts(tmp_path):
     def rows(split):

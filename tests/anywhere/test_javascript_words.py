@@ -11,7 +11,7 @@ from generated_texts import FRAGMENTS, STYLES, generated_texts, in_every_setting
 from javascript import in_node, in_utf16, needs_node
 
 from hf_quasitree.engine.checkpoint import Checkpoint
-from hf_quasitree.export.js.exporting import joined_module
+from hf_quasitree.export.js.joining import joined_module
 from hf_quasitree.export.js.weights_file import write_weights
 from hf_quasitree.packaged import packaged_checkpoint
 from hf_quasitree.serving.checkpoints import fetch_file

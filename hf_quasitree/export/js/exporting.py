@@ -24,18 +24,10 @@ from ...storage.markers import JS_WEIGHTS
 from ...text.chain_parser import ChainParser
 from ...text.reader import TextReader
 from ..trials import TEST_VECTORS, trial_texts, write_test_vectors
+from .joining import SOURCE, joined_module
 from .languages import for_languages, without_gaps
 from .weights_file import write_weights
 
-_SOURCE = Path(__file__).with_name("module")
-_PARTS = (
-    *("model", "weights", "segmenting", "markup", "words", "vocabulary"),
-    *("word_cache", "word_encoder", "chain_encoder", "linear_path", "text_head", "tasks", "span_head"),
-    *("arithmetic", "simd", "assembler", "kernels"),
-)
-"""The files of `module/`, in the order in which `index.js` has them."""
-_IMPORT = re.compile(r'(?m)^(?:/\*\* @)?import \{[^}]*\} from "\./(?!index\.js)\w+\.js"(?:;| \*/)\n')
-_TYPES_IMPORT = re.compile(r'(?m)^/\*\* @import \{([^}]*)\} from "\./index\.js" \*/\n')
 _FILES = Path(__file__).with_name("files")
 _COPIED = ("check.js", "index.html", "page.css", "page.js", "worker.js")
 _NAMES = {*_COPIED, "index.js", "index.d.ts", "package.json", "README.md", JS_WEIGHTS, TEST_VECTORS}
@@ -66,19 +58,6 @@ def export_js(checkpoint: str | Path | None, output_dir: str | Path, *, language
             return Package(sum(file.stat().st_size for file in stage.iterdir()) / 1e6, _run_check(stage))
 
 
-def joined_module() -> str:
-    """All of `module/` as one file, which exports only what `model.js` does."""
-    parts = []
-    types: set[str] = set()
-    for name in _PARTS:
-        code = _IMPORT.sub("", (_SOURCE / f"{name}.js").read_text(encoding="utf-8"))
-        for names in _TYPES_IMPORT.findall(code):
-            types.update(names.replace(",", " ").split())
-        code = re.sub(r"\n{3,}", "\n\n", _TYPES_IMPORT.sub("", code))
-        parts.append(code if name == "model" else re.sub(r"(?m)^export ", "", code))
-    return "\n".join([f'/** @import {{ {", ".join(sorted(types))} }} from "./index.js" */\n', *parts])
-
-
 def _check_exportable(checkpoint: Checkpoint) -> None:
     encoder = checkpoint.config["encoder"]
     lacking = why_not_compiled(checkpoint) if encoder == CHAIN else f"encoder={encoder}"
@@ -91,22 +70,21 @@ def _check_exportable(checkpoint: Checkpoint) -> None:
 
 def _write_model(checkpoint: Checkpoint, languages: Sequence[str], folder: Path) -> None:
     """The weights, and the test vectors. Those have the engine's answers, with the same pieces left out."""
-    vocabulary = checkpoint.vocabulary
     if languages:
-        checkpoint.vocabulary = vocabulary = for_languages(checkpoint, languages)
+        checkpoint.vocabulary = for_languages(checkpoint, languages)
+    vocabulary = checkpoint.vocabulary  # The engine leaves a smaller one in its place.
     engine = compiled_model(checkpoint, truncation=False, cache_bytes=CACHE_BYTES, threads=Threads(1))
     write_weights(checkpoint, vocabulary, folder / JS_WEIGHTS)
 
-    reader = TextReader(
-        ChainParser(), without_gaps(vocabulary), 0, "dependency", False, (), bool(checkpoint.heads.spans)
-    )
+    has_shapes = bool(checkpoint.heads.spans)
+    reader = TextReader(ChainParser(), without_gaps(vocabulary), 0, "dependency", False, (), has_shapes)
     limit = checkpoint.reading["model_max_length"]
     write_test_vectors(engine, reader, trial_texts(engine, vocabulary.ids, limit), folder)
 
 
 def _write_package(checkpoint: Checkpoint, languages: Sequence[str], name: str, folder: Path) -> None:
     (folder / "index.js").write_bytes(joined_module().encode())
-    shutil.copyfile(_SOURCE / "index.d.ts", folder / "index.d.ts")
+    shutil.copyfile(SOURCE / "index.d.ts", folder / "index.d.ts")
     for file in _COPIED:
         shutil.copyfile(_FILES / file, folder / file)
     card = render_part("export/js/card.md", name=name, languages=languages, is_base=not checkpoint.heads)

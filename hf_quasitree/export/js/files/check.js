@@ -25,6 +25,8 @@ const MOST_CLOSE_CALLS = 2;
 const model = await load();
 /** @type {Vector[]} */
 const vectors = JSON.parse(readFileSync(new URL("./test_vectors.json", import.meta.url), "utf8"));
+// A predicted score may be of any size, so its tolerance grows with the largest.
+const scale = Math.max(1, ...vectors.map((vector) => Math.abs(vector.probabilities?.[0] ?? 0)));
 const faults = [];
 const otherAnswers = [];
 
@@ -65,7 +67,7 @@ function tokensOf(vector) {
 
 /** @param {Vector} vector */
 async function hasSameProbabilities({ text, probabilities }) {
-  return !probabilities || areClose((await model.predictProba(text))[0], probabilities);
+  return !probabilities || areClose((await model.predictProba(text))[0], probabilities, scale * TOLERANCE);
 }
 
 /** @param {Vector} vector */
@@ -83,12 +85,11 @@ async function hasSameSpans({ text, answer }) {
 }
 
 /**
- * A predicted score may be of any size, so the tolerance grows with it.
  * @param {number[]} found
  * @param {number[]} expected
  */
-function areClose(found, expected) {
-  return expected.every((number, at) => Math.abs(found[at] - number) <= TOLERANCE * Math.max(1, Math.abs(number)));
+function areClose(found, expected, tolerance = TOLERANCE) {
+  return expected.every((number, at) => Math.abs(found[at] - number) <= tolerance);
 }
 
 /**

@@ -2,7 +2,7 @@
 export type Texts = string | Iterable<string>;
 
 /** A URL, in Node also a path, or the file's content. */
-export type WeightsSource = string | URL | Blob | ArrayBuffer | Uint8Array<ArrayBuffer>;
+export type WeightsSource = string | URL | ArrayBuffer | Uint8Array;
 
 export interface LoadOptions {
   /** By default, the `weights.bin` beside this module. */

@@ -173,7 +173,8 @@ function expOfLanes(kernel, value, factor = 1) {
 }
 
 /**
- * The logarithm of `2^whole * rest`, where `rest` is from 1 to 2. A series gives its own to within 0.00002.
+ * The logarithm of `2^whole * rest`, where `rest` is from 1 to 2. A series gives that of `rest` to within 0.00002.
+ * Taking the bits of 1.0 from a float's leaves `whole` in the place of its exponent.
  * @param {Kernel} kernel
  * @param {Code} value
  */

@@ -2,6 +2,10 @@
 
 /** @import { WeightsSource } from "./index.js" */
 
+// An `import` of Node's modules would break the bundlers that build for browsers.
+const files = globalThis.process?.getBuiltinModule?.("node:fs/promises");
+const zlib = globalThis.process?.getBuiltinModule?.("node:zlib");
+
 const FORMAT_VERSION = 1;
 const COPY_AGAIN = "Copy the whole folder that `hf-quasitree export` wrote.";
 const ARRAYS = { I8: Int8Array, U8: Uint8Array, I16: Int16Array, I32: Int32Array, F32: Float32Array };
@@ -85,7 +89,7 @@ export async function readWeights(source) {
 
   let weights;
   try {
-    weights = new Weights(await gunzip(new Blob([compressed])));
+    weights = new Weights(await gunzip(compressed));
   } catch (cause) {
     throw new Error(`${name} is cut short or damaged. ${COPY_AGAIN}`, { cause });
   }
@@ -101,22 +105,20 @@ export async function readWeights(source) {
 }
 
 /**
- * A `Response` would collect the chunks too, but Node's needs WebAssembly.
- * @param {Blob} compressed
+ * Node has the browsers' stream too, but there it takes twice as long, and a `Response` needs WebAssembly.
+ * @param {ArrayBuffer | Uint8Array} compressed
+ * @returns {Promise<ArrayBuffer>}
  */
 async function gunzip(compressed) {
-  const reader = compressed.stream().pipeThrough(new DecompressionStream("gzip")).getReader();
-  const chunks = [];
-  for (let next = await reader.read(); !next.done; next = await reader.read()) {
-    chunks.push(next.value);
+  if (zlib) {
+    return new Uint8Array(zlib.gunzipSync(compressed, { chunkSize: 2 ** 20 })).buffer;
   }
-  return new Blob(chunks).arrayBuffer();
+  const stream = new Blob([/** @type {BlobPart} */ (compressed)]).stream();
+  return new Response(stream.pipeThrough(new DecompressionStream("gzip"))).arrayBuffer();
 }
 
 /** @param {string | URL} address */
 async function bytesAt(address) {
-  // An `import` of Node's module would break the bundlers that build for browsers.
-  const files = globalThis.process?.getBuiltinModule?.("node:fs/promises");
   const written = String(address);
   if (files && !/^(https?|blob|data):/.test(written)) {
     return files.readFile(written.startsWith("file:") ? new URL(written) : written);
