@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .clustering.discovery import topics
     from .configuration.mcsm import MCSMConfig
     from .configuration.quasitree import QuasiTreeConfig
+    from .estimator.classifier import QuasiTreeClassifier
     from .evaluation.evaluate_module import TaskMetrics
     from .explaining.explanation import explain
     from .formats.tree_files import read_trees, write_trees
@@ -34,7 +35,6 @@ if TYPE_CHECKING:
     from .serving.loading import load
     from .text.tree import Tree
     from .training.api import train
-    from .training.for_sklearn import QuasiTreeClassifier
 
 __all__ = [
     "Index",
@@ -68,7 +68,7 @@ _MODULES = {
     "MCSMConfig": "configuration.mcsm",
     "MCSMForSequenceClassification": "models.modeling_mcsm",
     "MCSMModel": "models.modeling_mcsm",
-    "QuasiTreeClassifier": "training.for_sklearn",
+    "QuasiTreeClassifier": "estimator.classifier",
     "QuasiTreeConfig": "configuration.quasitree",
     "QuasiTreeForSequenceClassification": "models.modeling_quasitree",
     "QuasiTreeForTokenClassification": "models.modeling_quasitree",

@@ -13,7 +13,8 @@ LAYERS = [
     *("flat_code", "code_cache", "packaged", "messages", "encoder_names", "migrations"),
     *("text", "tasks", "engine", "configuration", "kernels", "layouts", "layers", "parsers", "models"),
     *("formats", "storage", "data", "serving", "searching", "clustering", "explaining", "export", "evaluation"),
-    *("publishing", "loop", "augmentation", "distillation", "fitting", "papers", "planning", "training", "cli"),
+    *("publishing", "loop", "augmentation", "distillation", "fitting", "papers", "planning", "training"),
+    *("estimator", "cli"),
 ]
 """A module may import from its own layer, and from those before it."""
 

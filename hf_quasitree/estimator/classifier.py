@@ -21,7 +21,7 @@ from ..serving.loading import load
 from ..serving.text_model import TextModel
 from ..storage.folders import our_files
 from ..text.words import or_stand_in
-from .api import train
+from ..training.api import train
 from .isolation import isolated
 
 _NOT_FLAGS = ("data", "validation", "test", "task", "prepare_only")
