@@ -33,6 +33,8 @@ class Head(NamedTuple):
     first_margin: int
     linear_path: HashedTable
     """With no rows if the model has none."""
+    linear_scale: np.ndarray
+    """`[1]`: the calibration's factor. In the table, a large one would leave no bits for a row's IDF."""
     applies_margin: int
     """1 or 0. Where the model has thresholds, those come first, and Python applies both."""
     none: int
@@ -112,7 +114,6 @@ def _head(checkpoint: Checkpoint, rotation: np.ndarray) -> Head:
     path = HashedTable.empty()
     if checkpoint.heads.text and config["linear_buckets"]:
         table = checkpoint.weight("linear_path.table", config["linear_buckets"], len(weight) + 1)
-        table[:, :-1] *= scale
         path = HashedTable.of(table, checkpoint, "linear_path")
     margins, margin_bias = margin_layer(checkpoint)
     margins = np.pad(margins / EMBEDDING_LENGTH, ((0, 0), (0, 2 * config["hidden_size"])))
@@ -122,6 +123,7 @@ def _head(checkpoint: Checkpoint, rotation: np.ndarray) -> Head:
         layer=Dense.of(both, np.concatenate([in_lanes(bias), margin_bias])),
         first_margin=whole_lanes(len(bias)),
         linear_path=path,
+        linear_scale=np.array([scale], np.float32),
         applies_margin=int(len(margins) > 0 and not config.get("thresholds")),
         none=heads.labels.index(heads.none_label) if heads.none_label else -1,
     )
@@ -194,7 +196,7 @@ def classify(
         doubts[text, _UNREADABLE] = unreadable_share(records.sizes, slots, bounds[text], bounds[text + 1])
         unreadable += doubts[text, _UNREADABLE] > 0
     if head.linear_path.width:
-        add_linear_logits(head.linear_path, records.linear, slots, bounds, outputs)
+        add_linear_logits(head.linear_path, records.linear, slots, bounds, head.linear_scale[0], outputs)
     _copy(outputs, 1.0, logits)
     if head.applies_margin:
         for text in range(len(rows)):

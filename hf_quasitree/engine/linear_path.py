@@ -45,7 +45,7 @@ def write_linear_records(
 
 @routine
 def add_linear_logits(
-    table: HashedTable, records: LinearRecords, slots: np.ndarray, bounds: np.ndarray, logits: np.ndarray
+    table: HashedTable, records: LinearRecords, slots: np.ndarray, bounds: np.ndarray, factor: float, logits: np.ndarray
 ) -> None:
     """A row's last column is its IDF squared. The texts' words are `slots[bounds[0] : bounds[-1]]`."""
     sums = new_rows(1, 2 * _part_size(table))
@@ -58,7 +58,7 @@ def add_linear_logits(
             if pairs[word - bounds[0]]:
                 add_record(table.rows, pairs[word - bounds[0]], table.width, sums, 0, 0)
         for part in range(0, sums.shape[1], _part_size(table)):
-            scale = 1 / math.sqrt(max(sums[0, part + table.width - 1], 1))
+            scale = factor / math.sqrt(max(sums[0, part + table.width - 1], 1))
             for column in range(0, table.width - 1, WIDTH):
                 add(logits, text, column, scale * load(sums, 0, part + column))
 

@@ -133,6 +133,13 @@ def test_every_kind_of_answer_is_as_with_torch(fields, saved):
         assert_same_answers(load(folder), with_torch(folder), rows)
 
 
+@pytest.mark.parametrize("deviation", [1e-5, 1e6])
+def test_a_score_of_any_size_is_as_with_torch(deviation, saved):
+    folder = saved(**LIKE_THE_BASE, parser="chain", num_labels=1, score_deviation=deviation)
+    found, expected = (model.predict_proba(TEXTS) / deviation for model in (load(folder), with_torch(folder)))
+    np.testing.assert_allclose(found, expected, atol=TOLERANCE, rtol=0)
+
+
 @pytest.mark.parametrize(
     "fields",
     [{}, {"inner_nodes": "zero", "hidden_size": 40, "base": True}, {"tree": "dependency"}, {"parser": "builtin"}],
