@@ -13,7 +13,7 @@ TOLERANCE = 0.02
 needs_node = skip_unless(shutil.which("node"), "needs Node 20.16 or later")
 
 WORDS = ["book", "a table", "in", "Paris", "for", "tomorrow", "at 7 pm", "refund", "my parcel", "password", "Anna"]
-MANY_SCRIPTS = generated_texts(1000, [*FRAGMENTS, *[f" {word} " for word in WORDS] * 8])
+MANY_SCRIPTS = generated_texts(3000, [*FRAGMENTS, *[f" {word} " for word in WORDS] * 8])
 
 
 def in_node(folder, body, given=None, *, flags=()):
