@@ -185,11 +185,11 @@ def python_path(folders):
     return os.pathsep.join(filter(None, [folders, str(ROOT / "tests" / "startup")]))
 
 
-def run_python(*arguments, cwd, python=None, **environment):
+def run_python(*arguments, cwd, **environment):
     if "PYTHONPATH" in environment:
         environment["PYTHONPATH"] = python_path(environment["PYTHONPATH"])
     done = subprocess.run(
-        [python or sys.executable, *map(str, arguments)],
+        [sys.executable, *map(str, arguments)],
         cwd=cwd,
         env={**os.environ, **environment},
         capture_output=True,
